@@ -1,0 +1,27 @@
+/* The traffic ceiling: a loop that moves an operator's bytes and computes nothing. */
+#ifndef MXKIT_BENCH_CEILING_H
+#define MXKIT_BENCH_CEILING_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Elements per step: FP4 codes then fill a cache line. */
+enum { CEILING_STEP = 128 };
+
+typedef struct traffic {
+    const uint8_t *source;
+    uint8_t *target, *scales;
+    int source_bits, target_bits; /* per element */
+    int scale_bytes;              /* per step: at most 8 */
+    bool reads_scales;            /* else it writes them */
+    bool scans_first;             /* a pass that only reads the source comes first */
+    bool stream, prefetch;
+} traffic;
+
+/* Moves steps [begin, end) of the `traffic` in `argument`. There is one for each tier. */
+void move_bytes(void *argument, int64_t begin, int64_t end);
+void move_bytes_avx2(void *argument, int64_t begin, int64_t end);
+void move_bytes_avx512(void *argument, int64_t begin, int64_t end);
+void move_bytes_avx512vbmi(void *argument, int64_t begin, int64_t end);
+
+#endif

@@ -1,0 +1,160 @@
+/* Prints, as Markdown, how each kernel compares with its traffic ceiling. */
+#include <getopt.h>
+#include <inttypes.h>
+#include <regex.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "core/common.h"
+#include "measure.h"
+
+static const char usage[] =
+    "usage: mxkit-bench [options]\n"
+    "  --case RE         only the cases whose name matches\n"
+    "  --tier RE         only the tiers whose name matches\n"
+    "  --shape RxC       measure this shape, not the usual ones; may be repeated\n"
+    "  --rounds N        samples for each figure (default 15)\n"
+    "  --malloc          buffers from plain malloc, not aligned huge pages\n";
+
+enum { MAX_SHAPES = 16, MAX_CASES = 64 };
+
+typedef struct shape {
+    int64_t rows, columns;
+} shape;
+
+typedef struct plan {
+    const bench_case *cases[MAX_CASES];
+    shape shapes[MAX_SHAPES];
+    int case_count, shape_count;
+    unsigned tiers;
+    int threads, rounds;
+    bool plain_memory;
+} plan;
+
+/* On one thread, and on all. */
+static measurement results[MAX_CASES][MAX_SHAPES][2];
+
+static _Noreturn void fail_usage(void) {
+    fputs(usage, stderr);
+    exit(2);
+}
+
+static bool matches(const char *pattern, const char *name) {
+    regex_t regex;
+    if (regcomp(&regex, pattern, REG_EXTENDED | REG_NOSUB) != 0) fail_usage();
+    const bool found = regexec(&regex, name, 0, NULL, 0) == 0;
+    regfree(&regex);
+    return found;
+}
+
+static void add_shape(plan *run, const char *text) {
+    char *end;
+    const int64_t rows = strtol(text, &end, 10), columns = *end == 'x' ? strtol(end + 1, &end, 10) : 0;
+    if (*end || rows < 1 || columns < 1 || run->shape_count == MAX_SHAPES) fail_usage();
+    run->shapes[run->shape_count++] = (shape){rows, columns};
+}
+
+static void read_options(int argc, char **argv, plan *run) {
+    static const struct option options[] = {
+        {"case", required_argument, NULL, 'c'},  {"tier", required_argument, NULL, 't'},
+        {"shape", required_argument, NULL, 's'}, {"rounds", required_argument, NULL, 'r'},
+        {"malloc", no_argument, NULL, 'm'},      {0}};
+    const char *case_pattern = ".", *tier_pattern = ".";
+    run->rounds = 15;
+    for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
+        switch (option) {
+        case 'c': case_pattern = optarg; break;
+        case 't': tier_pattern = optarg; break;
+        case 's': add_shape(run, optarg); break;
+        case 'r': run->rounds = (int)mxk_min(strtol(optarg, NULL, 10), MAX_ROUNDS); break;
+        case 'm': run->plain_memory = true; break;
+        default: fail_usage();
+        }
+    }
+    if (optind < argc || run->rounds < 1) fail_usage();
+
+    static const char *const usual[] = {"1x4096", "64x4096", "512x4096", "16384x4096", "16384x2880"};
+    if (!run->shape_count)
+        for (size_t i = 0; i < MXK_COUNT(usual); i++) add_shape(run, usual[i]);
+    for (int i = 0; i < bench_case_count && run->case_count < MAX_CASES; i++)
+        if (matches(case_pattern, bench_cases[i].name)) run->cases[run->case_count++] = &bench_cases[i];
+
+    mxk_context best = MXK_CONTEXT;
+    if (mxk_context_resolve(NULL, &best) != MXK_OK) {
+        fprintf(stderr, "%s\n", mxk_last_error());
+        exit(1);
+    }
+    run->threads = best.threads;
+    for (mxk_isa isa = MXK_ISA_SCALAR; (int)isa < MXK_ISA_COUNT; isa++)
+        if (mxk_isa_includes(best.max_isa, isa) && matches(tier_pattern, mxk_isa_name(isa)))
+            run->tiers |= 1U << isa;
+}
+
+typedef void cell_printer(const measurement *result, mxk_isa isa);
+
+static void print_share(const measurement *result, mxk_isa isa) {
+    printf("%.0f%%", 100 * result->tiers[isa].share);
+}
+
+static void print_time(const measurement *result, mxk_isa isa) {
+    const double microseconds = result->tiers[isa].seconds * 1e6;
+    printf(microseconds < 100 ? "%.3g" : "%.0f", microseconds);
+}
+
+static void print_cycles(const measurement *result, mxk_isa isa) {
+    printf("%.1f", result->tiers[isa].cycles);
+}
+
+static void print_ceiling(const measurement *result, mxk_isa isa) {
+    (void)isa;
+    printf("%.0f", result->ceiling_bytes_per_second * 1e-9);
+}
+
+static void print_table(const plan *run, const char *title, mxk_isa isa, cell_printer *print) {
+    printf("\n| %s: %s |", isa ? mxk_isa_name(isa) : "ceiling", title);
+    for (int s = 0; s < run->shape_count; s++)
+        printf(" %" PRId64 " × %" PRId64 " |", run->shapes[s].rows, run->shapes[s].columns);
+    printf("\n|---|");
+    for (int s = 0; s < run->shape_count; s++) printf("--:|");
+    for (int c = 0; c < run->case_count; c++) {
+        printf("\n| %s |", run->cases[c]->name);
+        for (int s = 0; s < run->shape_count; s++) {
+            for (int all = 0; all < 2; all++) {
+                printf(all ? " / " : " ");
+                print(&results[c][s][all], isa);
+            }
+            printf(" |");
+        }
+    }
+    printf("\n");
+}
+
+int main(int argc, char **argv) {
+    static plan run;
+    read_options(argc, argv, &run);
+    int64_t largest = 0;
+    for (int s = 0; s < run.shape_count; s++)
+        largest = mxk_max(largest, run.shapes[s].rows * run.shapes[s].columns);
+    static buffers memory;
+    allocate_buffers(&memory, largest, run.plain_memory);
+
+    for (int c = 0; c < run.case_count; c++) {
+        fprintf(stderr, "%d/%d %s\n", c + 1, run.case_count, run.cases[c]->name);
+        for (int s = 0; s < run.shape_count; s++) {
+            workload work;
+            prepare_workload(&work, run.cases[c], &memory, run.shapes[s].rows, run.shapes[s].columns);
+            for (int all = 0; all < 2; all++)
+                results[c][s][all] = measure(&work, run.tiers, all ? run.threads : 1, run.rounds);
+        }
+    }
+
+    printf("mxkit %s. Each cell is 1 thread / %d threads.\n", mxk_version(), run.threads);
+    print_table(&run, "GB/s", MXK_ISA_BEST, print_ceiling);
+    for (mxk_isa isa = (mxk_isa)(MXK_ISA_COUNT - 1); isa > MXK_ISA_BEST; isa--) {
+        if (!(run.tiers >> isa & 1)) continue;
+        print_table(&run, "share of the ceiling", isa, print_share);
+        print_table(&run, "µs", isa, print_time);
+        print_table(&run, "cycles per 32 elements", isa, print_cycles);
+    }
+    return 0;
+}

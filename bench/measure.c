@@ -1,0 +1,141 @@
+#include "measure.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include "core/parallel.h"
+
+/* A sample repeats a call for this long. A slow contender stops when it has used its budget. */
+static const double SAMPLE_SECONDS = 300e-6, BUDGET_SECONDS = 0.4;
+
+static double now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
+
+/* Virtual machines often have no cycle counter, so time a chain of one-cycle additions. */
+static double cycles_per_second(void) {
+    enum { LOOPS = 10000, CHAIN = 16 };
+    uint64_t value = 1, step = 1;
+    __asm__ volatile("" : "+r"(step));
+    const double start = now();
+    for (int i = 0; i < LOOPS; i++) {
+#pragma GCC unroll 16
+        for (int j = 0; j < CHAIN; j++) {
+            value += step;
+            __asm__ volatile("" : "+r"(value));
+        }
+    }
+    return LOOPS * CHAIN / (now() - start);
+}
+
+typedef struct contender {
+    const workload *work;
+    mxk_context context;
+    traffic *bytes; /* NULL for the library */
+} contender;
+
+/* The ceiling always uses the machine's widest vectors, whichever tier it is compared with. */
+static mxk_range_fn *best_mover(void) {
+    switch (mxk_cpu_isa()) {
+#ifdef __x86_64__
+    case MXK_ISA_AVX2: return move_bytes_avx2;
+    case MXK_ISA_AVX512: return move_bytes_avx512;
+    case MXK_ISA_AVX512_VBMI: return move_bytes_avx512vbmi;
+#endif
+    default: return move_bytes;
+    }
+}
+
+static double time_calls(const contender *who, int64_t calls) {
+    mxk_range_fn *mover = best_mover();
+    const int64_t steps = mxk_numel(&who->work->values) / CEILING_STEP;
+    const double start = now();
+    for (int64_t i = 0; i < calls; i++) {
+        if (who->bytes)
+            mxk_parallel_for(&who->context, steps, 256, mover, who->bytes);
+        else
+            run_workload(who->work, &who->context);
+    }
+    return (now() - start) / (double)calls;
+}
+
+/* The first call warms the caches. One that outlasts any cache is a sample in itself. */
+static double sample(const contender *who) {
+    const double first = time_calls(who, 1);
+    return first > 2e-3 ? first : time_calls(who, 1 + (int64_t)(SAMPLE_SECONDS / first));
+}
+
+static int compare_doubles(const void *a, const void *b) {
+    const double x = *(const double *)a, y = *(const double *)b;
+    return (x > y) - (x < y);
+}
+
+static double median(double *values, int count) {
+    qsort(values, (size_t)count, sizeof *values, compare_doubles);
+    return values[count / 2];
+}
+
+/* Ordinary or non-temporal stores, with or without prefetch: whichever is fastest here. */
+static void tune_ceiling(const contender *ceiling) {
+    enum { VARIANTS = 4, TRIES = 5 };
+    double seconds[VARIANTS][TRIES], best_seconds = INFINITY;
+    traffic variants[VARIANTS];
+    for (int attempt = 0; attempt < TRIES; attempt++) {
+        for (int i = 0; i < VARIANTS; i++) {
+            ceiling->bytes->stream = i & 1;
+            ceiling->bytes->prefetch = i & 2;
+            variants[i] = *ceiling->bytes;
+            seconds[i][attempt] = sample(ceiling);
+        }
+    }
+    for (int i = 0; i < VARIANTS; i++) {
+        const double own = median(seconds[i], TRIES);
+        if (own >= best_seconds) continue;
+        best_seconds = own;
+        *ceiling->bytes = variants[i];
+    }
+}
+
+typedef struct samples {
+    double seconds[MAX_ROUNDS], share[MAX_ROUNDS], cycles[MAX_ROUNDS];
+    double spent;
+    int count;
+} samples;
+
+measurement measure(const workload *work, unsigned tiers, int threads, int rounds) {
+    traffic bytes = work->bytes;
+    contender ceiling = {work, MXK_CONTEXT, &bytes}, library = {work, MXK_CONTEXT, NULL};
+    ceiling.context.threads = library.context.threads = threads;
+    tune_ceiling(&ceiling);
+
+    const double elements = (double)mxk_numel(&work->values);
+    double ceiling_seconds[MAX_ROUNDS];
+    samples taken[MXK_ISA_COUNT] = {0};
+    for (int round = 0; round < rounds; round++) {
+        ceiling_seconds[round] = sample(&ceiling);
+        for (int isa = MXK_ISA_COUNT - 1; isa > 0; isa--) {
+            samples *own = &taken[isa];
+            if (!(tiers >> isa & 1) || own->spent > BUDGET_SECONDS) continue;
+            library.context.max_isa = (mxk_isa)isa;
+            const double seconds = sample(&library);
+            own->seconds[own->count] = seconds;
+            own->share[own->count] = ceiling_seconds[round] / seconds;
+            own->cycles[own->count++] = seconds * cycles_per_second() / (elements / 32);
+            own->spent += seconds;
+        }
+    }
+
+    const int bits = bytes.source_bits * (bytes.scans_first ? 2 : 1) + bytes.target_bits;
+    const double moved = elements * (bits / 8.0 + (double)bytes.scale_bytes / CEILING_STEP);
+    measurement result = {.ceiling_bytes_per_second = moved / median(ceiling_seconds, rounds)};
+    for (int isa = 0; isa < MXK_ISA_COUNT; isa++) {
+        samples *own = &taken[isa];
+        if (own->count)
+            result.tiers[isa] = (timing){median(own->seconds, own->count), median(own->share, own->count),
+                                         median(own->cycles, own->count)};
+    }
+    return result;
+}

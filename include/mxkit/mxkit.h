@@ -1,0 +1,12 @@
+/* The whole of mxkit's C interface. Each header below is the reference for its calls. */
+#ifndef MXKIT_MXKIT_H
+#define MXKIT_MXKIT_H
+
+#include <mxkit/context.h>
+#include <mxkit/kernels.h>
+#include <mxkit/mx.h>
+#include <mxkit/status.h>
+#include <mxkit/tensor.h>
+#include <mxkit/version.h>
+
+#endif

@@ -1,0 +1,58 @@
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+
+# For code of this project that reaches below the public headers.
+add_library(mxkit_internal INTERFACE)
+target_include_directories(mxkit_internal INTERFACE . ../include)
+
+add_library(mxkit_portable OBJECT
+  builtins.c
+  core/check.c
+  core/context.c
+  core/dims.c
+  core/fpenv.c
+  core/machine.c
+  core/parallel.c
+  core/registry.c
+  core/sized.c
+  core/status.c
+  core/tensor.c
+  core/version.c
+  cpu/byte_tables.c
+  cpu/cpu.c
+  cpu/gather.c
+  cpu/microkernels.c
+  cpu/mx_dequantize.c
+  cpu/mx_quantize.c
+  cpu/mx_scales.c
+  cpu/mx_tiles.c
+  cpu/scalar/scalar.c
+  ops/mx.c
+  ops/mx_params.c)
+target_link_libraries(mxkit_portable PRIVATE mxkit_internal)
+
+mxkit_add_tiers(mxkit_simd
+  cpu/simd/dequantize.c
+  cpu/simd/install.c
+  cpu/simd/quantize.c
+  cpu/simd/quantize_bf16.c
+  cpu/simd/transpose.c)
+
+set(dependencies m Threads::Threads)
+if(OpenMP_C_FOUND)
+  target_link_libraries(mxkit_portable PRIVATE OpenMP::OpenMP_C)
+  list(APPEND dependencies OpenMP::OpenMP_C)
+endif()
+
+add_library(mxkit SHARED $<TARGET_OBJECTS:mxkit_portable> ${mxkit_simd_objects})
+add_library(mxkit_static STATIC $<TARGET_OBJECTS:mxkit_portable> ${mxkit_simd_objects})
+# The interface only ever grows, so the soname stays.
+set_target_properties(mxkit PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+set_target_properties(mxkit_static PROPERTIES OUTPUT_NAME mxkit)
+foreach(library mxkit mxkit_static)
+  add_library(mxkit::${library} ALIAS ${library})
+  target_link_libraries(${library} PRIVATE ${dependencies})
+  target_include_directories(${library} INTERFACE
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+    $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+endforeach()

@@ -1,0 +1,97 @@
+#include "core/tensor.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "core/common.h"
+
+static const struct {
+    const char *name;
+    int bits;
+} dtypes[] = {
+    {"unknown", 0},
+    [MXK_F32] = {"f32", 32},
+    [MXK_F16] = {"f16", 16},
+    [MXK_BF16] = {"bf16", 16},
+    [MXK_E4M3] = {"e4m3", 8},
+    [MXK_E5M2] = {"e5m2", 8},
+    [MXK_E2M3] = {"e2m3", 8},
+    [MXK_E3M2] = {"e3m2", 8},
+    [MXK_E2M1] = {"e2m1", 4},
+    [MXK_E1M2] = {"e1m2", 4},
+    [MXK_E8M0] = {"e8m0", 8},
+    [MXK_I8] = {"int8", 8},
+    [MXK_U8] = {"uint8", 8},
+};
+
+static size_t dtype_row(mxk_dtype dtype) { return (size_t)dtype < MXK_COUNT(dtypes) ? dtype : 0; }
+
+const char *mxk_dtype_name(mxk_dtype dtype) { return dtypes[dtype_row(dtype)].name; }
+
+int mxk_dtype_bits(mxk_dtype dtype) { return dtypes[dtype_row(dtype)].bits; }
+
+const char *mxk_device_name(mxk_device_type type) {
+    static const char *const names[] = {[MXK_DEVICE_CPU] = "cpu", [MXK_DEVICE_CUDA] = "cuda"};
+    return (size_t)type < MXK_COUNT(names) ? names[type] : "unknown";
+}
+
+mxk_tensor mxk_contiguous(const void *data, mxk_dtype dtype, int rank, const int64_t *shape) {
+    mxk_tensor tensor = {.data = (void *)data, .dtype = dtype, .rank = rank};
+    if (rank > 0 && !shape) tensor.rank = -1;
+    if (tensor.rank <= 0 || rank > MXK_MAX_RANK) return tensor;
+    uint64_t stride = 1; /* unsigned, so that a shape which will be refused may wrap */
+    for (int d = rank - 1; d >= 0; d--) {
+        tensor.shape[d] = shape[d];
+        tensor.strides[d] = (int64_t)stride;
+        stride *= (uint64_t)mxk_max(shape[d], 1);
+    }
+    return tensor;
+}
+
+mxk_tensor mxk_vector(const void *data, mxk_dtype dtype, int64_t length) {
+    return mxk_contiguous(data, dtype, 1, &length);
+}
+
+mxk_tensor mxk_matrix(const void *data, mxk_dtype dtype, int64_t rows, int64_t columns) {
+    return mxk_contiguous(data, dtype, 2, (const int64_t[]){rows, columns});
+}
+
+int64_t mxk_count_elements(const mxk_tensor *tensor) {
+    if (!tensor || tensor->rank < 0 || tensor->rank > MXK_MAX_RANK) return -1;
+    int64_t product = 1;
+    bool empty = false;
+    for (int d = 0; d < tensor->rank; d++) {
+        const int64_t size = tensor->shape[d];
+        empty |= size == 0;
+        if (size < 0 || __builtin_mul_overflow(product, mxk_max(size, 1), &product)) return -1;
+    }
+    if (product > MXK_MAX_ELEMENTS) return -1;
+    return empty ? 0 : product;
+}
+
+int64_t mxk_numel(const mxk_tensor *tensor) { return mxk_max(mxk_count_elements(tensor), 0); }
+
+size_t mxk_nbytes(const mxk_tensor *tensor) {
+    return tensor ? (size_t)mxk_div_up(mxk_numel(tensor) * mxk_dtype_bits(tensor->dtype), 8) : 0;
+}
+
+bool mxk_is_contiguous(const mxk_tensor *tensor) {
+    const int64_t count = mxk_count_elements(tensor);
+    if (count <= 0) return count == 0;
+    int64_t stride = 1;
+    for (int d = tensor->rank - 1; d >= 0; d--) {
+        if (tensor->shape[d] != 1 && tensor->strides[d] != stride) return false;
+        stride *= tensor->shape[d];
+    }
+    return true;
+}
+
+mxk_shape_text mxk_format_shape(const mxk_tensor *tensor) {
+    mxk_shape_text shape = {"["};
+    size_t used = 1;
+    for (int d = 0; d < tensor->rank; d++)
+        used += (size_t)snprintf(shape.text + used, sizeof shape.text - used, "%s%" PRId64,
+                                 d ? ", " : "", tensor->shape[d]);
+    shape.text[used] = ']';
+    return shape;
+}

@@ -1,0 +1,22 @@
+/* What the library knows about views beyond the public header. */
+#ifndef MXKIT_CORE_TENSOR_H
+#define MXKIT_CORE_TENSOR_H
+
+#include <mxkit/tensor.h>
+
+/* No size, and no distance between two elements, may exceed this. It leaves room to count in
+ * bits and to round up without overflow, and is far beyond any address space in use. */
+#define MXK_MAX_ELEMENTS (INT64_C(1) << 56)
+
+/* The number of elements, or -1 if the rank or a dimension is out of range. Dimensions of 0 do not
+ * excuse the others, so a product of any of them is safe after this. */
+int64_t mxk_count_elements(const mxk_tensor *tensor);
+
+/* A shape as "[2, 3]", for messages. */
+typedef struct mxk_shape_text {
+    char text[MXK_MAX_RANK * 22 + 3];
+} mxk_shape_text;
+
+mxk_shape_text mxk_format_shape(const mxk_tensor *tensor);
+
+#endif

@@ -1,0 +1,3 @@
+#include <mxkit/version.h>
+
+const char *mxk_version(void) { return MXK_VERSION; }

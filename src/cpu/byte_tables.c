@@ -1,0 +1,60 @@
+#include "cpu/byte_tables.h"
+
+#include <pthread.h>
+
+enum { MANTISSAS = 128, NEAREST_ROUNDINGS = MXK_ROUNDING_ROUND + 1 };
+
+static uint8_t code_at(const mxk_element *element, mxk_rounding rounding, int level, int mantissa) {
+    const int field = 127 - mxk_level_depth(element) + level;
+    return mxk_encode(element, rounding, mxk_bf16_to_f32((uint16_t)(field << 7 | mantissa)));
+}
+
+/* A new class starts wherever some level's code changes. Only the levels up to the first normal
+ * one can add any. Returns their number, and the first mantissa of each. */
+static int find_classes(const mxk_element *element, mxk_rounding rounding, mxk_byte_tables *tables,
+                        int first[MANTISSAS]) {
+    int count = 0;
+    for (int mantissa = 0; mantissa < MANTISSAS; mantissa++) {
+        bool changes = mantissa == 0;
+        for (int level = 1; level <= element->mantissa_bits + 2 && !changes; level++)
+            changes = code_at(element, rounding, level, mantissa) !=
+                      code_at(element, rounding, level, mantissa - 1);
+        if (changes) first[count++] = mantissa;
+        tables->mantissa_class[mantissa] = (uint8_t)(count - 1);
+    }
+    return count;
+}
+
+/* E4M3 needs the most room: 7 rows (constant, 4 subnormal, normal, top) of 17 classes. */
+static void fill(const mxk_element *element, mxk_rounding rounding, mxk_byte_tables *tables) {
+    int first[MANTISSAS], used = 0;
+    const int classes = find_classes(element, rounding, tables, first);
+    for (int level = 0; level < MXK_LEVELS; level++) {
+        const uint8_t base = code_at(element, rounding, level, 0);
+        uint8_t row[MANTISSAS];
+        for (int i = 0; i < classes; i++)
+            row[i] = (uint8_t)(code_at(element, rounding, level, first[i]) - base);
+        int at = 0;
+        while (at < used && memcmp(tables->row_code + at, row, (size_t)classes) != 0) at += classes;
+        if (at == used) {
+            memcpy(tables->row_code + at, row, (size_t)classes);
+            used += classes;
+        }
+        tables->level_row[level] = (uint8_t)at;
+        tables->level_code[level] = base;
+    }
+}
+
+static pthread_once_t filled = PTHREAD_ONCE_INIT;
+static mxk_byte_tables all_tables[MXK_ELEMENT_COUNT][NEAREST_ROUNDINGS];
+
+static void fill_all(void) {
+    for (int i = 0; i < MXK_ELEMENT_COUNT; i++)
+        for (int rounding = 0; rounding < NEAREST_ROUNDINGS && !mxk_elements[i].is_integer; rounding++)
+            fill(&mxk_elements[i], (mxk_rounding)rounding, &all_tables[i][rounding]);
+}
+
+const mxk_byte_tables *mxk_byte_tables_for(const mxk_mx_codec *codec) {
+    pthread_once(&filled, fill_all);
+    return &all_tables[mxk_element_index(codec->element.dtype)][codec->rounding];
+}

@@ -1,0 +1,13 @@
+/* The CPU back end, as the registry sees it. */
+#ifndef MXKIT_CPU_CPU_H
+#define MXKIT_CPU_CPU_H
+
+#include "core/registry.h"
+
+extern const mxk_kernel_list mxk_cpu_kernels;
+
+/* The drivers. Each takes its op's job. */
+mxk_status mxk_cpu_mx_quantize(const mxk_context *context, const void *job);
+mxk_status mxk_cpu_mx_dequantize(const mxk_context *context, const void *job);
+
+#endif

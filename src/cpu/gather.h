@@ -1,0 +1,21 @@
+/* Strided memory to flat memory, so that the micro-kernels need handle only the latter. */
+#ifndef MXKIT_CPU_GATHER_H
+#define MXKIT_CPU_GATHER_H
+
+#include "core/dims.h"
+#include "cpu/microkernels.h"
+
+typedef struct mxk_area {
+    int64_t line, lines;
+    int64_t column, columns;
+} mxk_area;
+
+/* Copies an area of a plane to dense lines that start `pitch` bytes apart. */
+void mxk_gather(const mxk_microkernels *kernels, const mxk_plane *plane, mxk_area area,
+                uint8_t *target, int64_t pitch);
+
+/* Copies `lines` runs of `bytes`. */
+void mxk_copy_lines(const uint8_t *source, int64_t source_pitch, uint8_t *target,
+                    int64_t target_pitch, int64_t lines, int64_t bytes);
+
+#endif

@@ -1,0 +1,72 @@
+/* The micro-kernels: loops over flat memory, which know nothing of shapes or threads.
+ *
+ * Scalar fills the whole table, and each tier then replaces what it does better. Every tier gives
+ * scalar's bits, takes any alignment, and touches no byte outside what it is given. */
+#ifndef MXKIT_CPU_MICROKERNELS_H
+#define MXKIT_CPU_MICROKERNELS_H
+
+#include <mxkit/context.h>
+
+#include "formats/mx.h"
+
+/* Column kernels work on a multiple of this many elements: the bytes of the widest vector. */
+enum { MXK_COLUMN_STEP = 64 };
+
+/* `lines` runs of `width` elements, read from `source` and written to `target`. */
+typedef struct mxk_rect {
+    const uint8_t *source;
+    uint8_t *target;
+    int64_t source_pitch, target_pitch; /* bytes from one line to the next */
+    int64_t lines, width;
+    /* The tensors are too large for the cache, so prefetch the source and write around the cache.
+     * The caller ends its work with mxk_finish_streaming. */
+    bool stream;
+    int64_t next; /* bytes from `source` to that of the next rectangle; a hint for columns */
+} mxk_rect;
+
+typedef struct mxk_microkernels {
+    /* Turns `rows` by `columns` elements of 1, 2 or 4 bytes into `columns` by `rows`. */
+    void (*transpose)(const uint8_t *source, int64_t source_pitch, uint8_t *target,
+                      int64_t target_pitch, int64_t rows, int64_t columns, int element_bytes);
+
+    mxk_isa mx_isa; /* the tier of those below */
+
+    /* Blocks along a line. The rectangle is one line of whole blocks. */
+    void (*quantize_span)(const mxk_mx_codec *codec, const mxk_rect *rect, uint8_t *scales);
+    void (*dequantize_span)(const mxk_mx_codec *codec, const mxk_rect *rect, const uint8_t *scales);
+
+    /* Blocks down the columns, with one peak, scale and multiplier for each column. Quantising
+     * takes three steps, so that a tall block can pass through in parts: raise the peaks, which
+     * start at MXK_NO_PEAK; choose the scales; encode. choose_scales tells encode_columns whether
+     * the blocks are tame, which is a tier's own notion of what its fastest loop can take. */
+    void (*raise_peaks)(const mxk_mx_codec *codec, const mxk_rect *rect, int32_t *peaks);
+    bool (*choose_scales)(const mxk_mx_codec *codec, const int32_t *peaks, int64_t count,
+                          uint8_t *scales, float *multipliers);
+    void (*encode_columns)(const mxk_mx_codec *codec, const mxk_rect *rect,
+                           const float *multipliers, bool tame);
+    void (*dequantize_columns)(const mxk_mx_codec *codec, const mxk_rect *rect,
+                               const uint8_t *scales);
+
+    /* The bits of the largest finite magnitude among `count` elements, or of 0. */
+    int32_t (*finite_peak)(mxk_dtype dtype, const uint8_t *values, int64_t count);
+} mxk_microkernels;
+
+/* The widest rectangle that a column kernel is given. */
+enum { MXK_MAX_COLUMNS = 2048 };
+
+/* The table of a tier that this CPU supports. */
+const mxk_microkernels *mxk_microkernels_for(mxk_isa isa);
+
+/* Orders this thread's streamed stores before whatever it does next. */
+static inline void mxk_finish_streaming(void) {
+#ifdef __x86_64__
+    __asm__ volatile("sfence" ::: "memory");
+#endif
+}
+
+void mxk_install_scalar(mxk_microkernels *table);
+void mxk_install_avx2(mxk_microkernels *table);
+void mxk_install_avx512(mxk_microkernels *table);
+void mxk_install_avx512vbmi(mxk_microkernels *table);
+
+#endif

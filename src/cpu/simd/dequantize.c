@@ -1,0 +1,205 @@
+/* The dequantiser for every codec.
+ *
+ * A float code, with its sign at the top and its mantissa under f16's, is an f16 that is too small
+ * by a fixed power of two, subnormals included. So the hardware's f16 conversion decodes it. */
+#include "cpu/simd/scales.h"
+#include "cpu/simd/tier.h"
+#include "cpu/simd/values.h"
+
+enum {
+    STEP = 2 * VEC_LANES,
+    CHUNK_CELLS = 128,
+    PREFETCH_BYTES = 2048,
+};
+
+/* What the values of the codes are multiplied by after decode_step. */
+static float decode_unit(const mxk_element *element) {
+    return element->is_integer ? 1.0F / 64 : mxk_pow2(15 - element->bias);
+}
+
+/* Scales are "tame" if the unit can be folded into them, and no result is then NaN, or needs
+ * rounding that the scale alone did not. Works in whole vectors. */
+static bool decode_scales(const mxk_mx_codec *shared, const uint8_t *scales, int64_t count,
+                          float *values, float *folded) {
+    const mxk_mx_codec codec = *shared;
+    const vecf unit = splatf(decode_unit(&codec.element));
+    vec wild = splat32(0);
+    for (int64_t i = 0; i < count; i += VEC_LANES) {
+        const vecf value = scale_values(&codec, load_u8_as_32(scales + i));
+        const vec magnitude = as_bits(value) & splat32(MXK_F32_MAGNITUDE);
+        vec_store(values + i, as_bits(value));
+        vec_store(folded + i, as_bits(value * unit));
+        wild |= sub32(magnitude, splat_bits(0x1p-100F)) | sub32(splat_bits(0x1p100F), magnitude);
+    }
+    return !any_bit(sar32(wild, 31));
+}
+
+typedef enum code_kind { BYTE_CODES, NIBBLE_CODES, INTEGER_CODES } code_kind;
+
+typedef struct decoder {
+    int to_top, to_f16; /* shifts: the sign to bit 15, then the exponent down to f16's */
+    vec fields;         /* the sign, exponent and mantissa of that f16 */
+} decoder;
+
+/* STEP codes from `index` on. `largest` gathers their f16 magnitudes, shifted left by one. */
+MXK_INLINE void decode_step(code_kind kind, const decoder *format, const uint8_t *codes,
+                            int64_t index, vecf values[2], vec *largest) {
+    if (kind == INTEGER_CODES) {
+        values[0] = i32_to_floats(load_i8_as_32(codes + index));
+        values[1] = i32_to_floats(load_i8_as_32(codes + index + VEC_LANES));
+        return;
+    }
+    vec at_top;
+    if (kind == NIBBLE_CODES) {
+        const vec pairs = load_u8_as_32(codes + (index >> 1));
+        at_top = shl32(pairs, 12) | shl32(pairs, 24);
+    } else {
+        at_top = shl16(load_u8_as_16(codes + index), format->to_top);
+    }
+    const vec halves = sar16(at_top, format->to_f16) & format->fields;
+    if (kind == BYTE_CODES) *largest = max_u16(*largest, add16(halves, halves));
+    values[0] = f16_to_floats(halves, 0);
+    values[1] = f16_to_floats(halves, 1);
+}
+
+/* `count` elements, a multiple of STEP. */
+typedef struct decode_run {
+    const uint8_t *codes;
+    const float *scales, *folded; /* as decode_scales leaves them */
+    uint8_t *values;
+    int64_t count;
+    int64_t ahead; /* bytes from a code to the one to prefetch */
+    bool tame, stream;
+} decode_run;
+
+typedef enum care {
+    EXACT,   /* tame powers of two */
+    ROUNDED, /* other tame scales */
+    CAREFUL, /* any scales and codes */
+} care;
+
+/* Returns false if a code was NaN or Inf, which only CAREFUL gets right. */
+MXK_INLINE bool decode_with(mxk_dtype dtype, int cell_shift, code_kind kind, care how,
+                            const mxk_element *element, decode_run run) {
+    const int below = 10 - element->mantissa_bits; /* f16's mantissa bits that the format lacks */
+    const decoder format = {16 - element->bits, 16 - element->bits - below,
+                            splat16(0x8000 | ((1 << (element->bits - 1)) - 1) << below)};
+    const vecf unit = splatf(decode_unit(element));
+    const vec unsign = splat32(MXK_F32_MAGNITUDE), nan = splat32(MXK_F32_NAN);
+    const vec last_number = splat_bits(element->has_inf || element->is_integer ? INFINITY : element->max);
+
+    vec largest = splat16(0);
+    for (int64_t at = 0; at < run.count; at += STEP) {
+        prefetch_l1(run.codes, (kind == NIBBLE_CODES ? at >> 1 : at) + run.ahead);
+        vecf values[2];
+        decode_step(kind, &format, run.codes, at, values, &largest);
+        UNROLLED for (int i = 0; i < 2; i++) {
+            if (how != CAREFUL) {
+                values[i] *= load_multipliers(run.folded, cell_shift, at, i * VEC_LANES);
+                continue;
+            }
+            vec bits = as_bits(values[i] * unit);
+            bits = if_greater_i32(bits & unsign, last_number, nan, bits);
+            bits = as_bits(as_floats(bits) * load_multipliers(run.scales, cell_shift, at, i * VEC_LANES));
+            values[i] = as_floats(if_greater_i32(bits & unsign, splat32(MXK_F32_INF), nan, bits));
+        }
+        store_values(dtype, run.values, at, values[0], values[1], how == EXACT, run.stream);
+    }
+    const vec top = splat16(element->top << below << 1);
+    return kind != BYTE_CODES || !any_bit(max_u16(largest, top) ^ top);
+}
+
+MXK_INLINE void decode_kind(mxk_dtype dtype, int cell_shift, code_kind kind,
+                            const mxk_mx_codec *codec, decode_run run) {
+    const mxk_element *element = &codec->element;
+    bool done = false;
+    if (run.tame && dtype == MXK_BF16 && kind == NIBBLE_CODES && mxk_scales_are_e4m3(codec))
+        done = decode_with(dtype, cell_shift, kind, ROUNDED, element, run);
+    else if (run.tame)
+        done = decode_with(dtype, cell_shift, kind, EXACT, element, run);
+    if (!done) decode_with(dtype, cell_shift, kind, CAREFUL, element, run);
+}
+
+MXK_INLINE void decode(mxk_dtype dtype, int cell_shift, const mxk_mx_codec *codec, decode_run run) {
+    if (codec->element.is_integer)
+        decode_kind(dtype, cell_shift, INTEGER_CODES, codec, run);
+    else if (codec->element.bits == 4)
+        decode_kind(dtype, cell_shift, NIBBLE_CODES, codec, run);
+    else
+        decode_kind(dtype, cell_shift, BYTE_CODES, codec, run);
+}
+
+/* Cells of 16 serve every block size here: a second multiplier costs only a load. */
+enum { CELL_SHIFT = 4, CELL = 1 << CELL_SHIFT };
+
+static void decode_cells(const mxk_mx_codec *codec, const decode_run *run) {
+    WITH_DTYPE(codec->dtype, decode, CELL_SHIFT, codec, *run);
+}
+
+/* The last cell of a span, where that is only half a step, goes through a copy. */
+static void decode_last_cell(const mxk_mx_codec *codec, const decode_run *run) {
+    const int code_shift = codec->element.bits == 4, size = mxk_float_bytes(codec->dtype);
+    uint8_t padded[STEP] = {0}, decoded[STEP * sizeof(float)];
+    const float scales[2] = {run->scales[run->count >> CELL_SHIFT], 0};
+    memcpy(padded, run->codes + (run->count >> code_shift), CELL >> code_shift);
+    decode_cells(codec, &(decode_run){padded, scales, scales, decoded, STEP, 0, false, false});
+    memcpy(run->values + run->count * size, decoded, (size_t)CELL * (size_t)size);
+}
+
+/* A scale for each cell of `blocks` blocks, and then repeats of the first up to a whole vector. */
+static void spread_scales(const uint8_t *scales, int64_t blocks, int cells_per_block,
+                          uint8_t spread[CHUNK_CELLS]) {
+    if (blocks * cells_per_block < CHUNK_CELLS) memset(spread, scales[0], CHUNK_CELLS);
+    if (cells_per_block == 1) {
+        memcpy(spread, scales, (size_t)blocks);
+        return;
+    }
+    int64_t block = 0;
+    for (; cells_per_block == 2 && block + STEP <= blocks; block += STEP) {
+        const vec words = load_u8_as_16(scales + block);
+        vec_store(spread + 2 * block, words | shl16(words, 8));
+    }
+    for (uint8_t *cell = spread + block * cells_per_block; block < blocks; block++)
+        for (int i = 0; i < cells_per_block; i += 2) {
+            *cell++ = scales[block];
+            *cell++ = scales[block];
+        }
+}
+
+static void dequantize_span(const mxk_mx_codec *codec, const mxk_rect *rect, const uint8_t *scales) {
+    const int code_shift = codec->element.bits == 4, size = mxk_float_bytes(codec->dtype);
+    const int cells_per_block = codec->block_size >> CELL_SHIFT;
+    const int64_t all_blocks = rect->width / codec->block_size;
+    const int64_t chunk_blocks = CHUNK_CELLS / cells_per_block;
+    alignas(VEC_BYTES) uint8_t spread[CHUNK_CELLS];
+    alignas(VEC_BYTES) float values[CHUNK_CELLS], folded[CHUNK_CELLS];
+    for (int64_t block = 0; block < all_blocks; block += chunk_blocks) {
+        const int64_t blocks = mxk_min(chunk_blocks, all_blocks - block);
+        const int64_t at = block * codec->block_size, count = blocks * codec->block_size;
+        spread_scales(scales + block, blocks, cells_per_block, spread);
+        const bool tame = decode_scales(codec, spread, count >> CELL_SHIFT, values, folded);
+        const decode_run run = {rect->source + (at >> code_shift), values, folded,
+                                rect->target + at * size, count & -STEP, PREFETCH_BYTES, tame, rect->stream};
+        decode_cells(codec, &run);
+        if (run.count < count) decode_last_cell(codec, &run);
+    }
+}
+
+static void dequantize_columns(const mxk_mx_codec *codec, const mxk_rect *rect,
+                               const uint8_t *scales) {
+    alignas(VEC_BYTES) float values[MXK_MAX_COLUMNS], folded[MXK_MAX_COLUMNS];
+    const bool tame = decode_scales(codec, scales, rect->width, values, folded);
+    for (int64_t line = 0; line < rect->lines; line++) {
+        /* Two lines down, which for the last two is in the next rectangle. */
+        const int64_t down = 2 * rect->source_pitch, height = rect->lines * rect->source_pitch;
+        const decode_run run = {rect->source + line * rect->source_pitch, values, folded,
+                                rect->target + line * rect->target_pitch, rect->width,
+                                line + 2 < rect->lines ? down : rect->next + down - height, tame, rect->stream};
+        WITH_DTYPE(codec->dtype, decode, CELL_SHIFT_COLUMNS, codec, run);
+    }
+}
+
+void TIER(mxk_install_dequantize)(mxk_microkernels *table) {
+    table->dequantize_span = dequantize_span;
+    table->dequantize_columns = dequantize_columns;
+}

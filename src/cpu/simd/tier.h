@@ -1,0 +1,16 @@
+/* What the files of one tier share. */
+#ifndef MXKIT_CPU_SIMD_TIER_H
+#define MXKIT_CPU_SIMD_TIER_H
+
+#include "cpu/microkernels.h"
+#include "cpu/simd/vec.h"
+
+void TIER(mxk_install_transpose)(mxk_microkernels *table);
+void TIER(mxk_install_quantize)(mxk_microkernels *table);
+void TIER(mxk_install_dequantize)(mxk_microkernels *table);
+
+/* quantize_span for any codec, and the one in front of it that takes the commonest itself. */
+void TIER(mxk_quantize_span)(const mxk_mx_codec *codec, const mxk_rect *rect, uint8_t *scales);
+void TIER(mxk_quantize_span_bf16)(const mxk_mx_codec *codec, const mxk_rect *rect, uint8_t *scales);
+
+#endif

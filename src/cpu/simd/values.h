@@ -1,0 +1,52 @@
+/* f32, f16 and bf16 in vectors. `dtype` is a constant wherever these are inlined. */
+#ifndef MXKIT_CPU_SIMD_VALUES_H
+#define MXKIT_CPU_SIMD_VALUES_H
+
+#include "cpu/simd/vec.h"
+#include "formats/float.h"
+
+/* Calls function(dtype, ...) with a constant first argument. */
+#define WITH_DTYPE(dtype, function, ...) \
+    ((dtype) == MXK_BF16 ? function(MXK_BF16, __VA_ARGS__) : (dtype) == MXK_F16 ? function(MXK_F16, __VA_ARGS__) : function(MXK_F32, __VA_ARGS__))
+
+/* VEC_LANES elements from `index` on. */
+MXK_INLINE vecf load_values(mxk_dtype dtype, const uint8_t *array, int64_t index) {
+    if (dtype == MXK_F32) return vecf_load(array + 4 * index);
+    return dtype == MXK_F16 ? load_f16(array + 2 * index) : load_bf16(array + 2 * index);
+}
+
+/* Leaves a bf16 in each upper half, rounded to nearest even. MXK_F32_NAN survives. */
+MXK_INLINE vec round_to_bf16(vecf v) {
+    const vec bits = as_bits(v);
+    return add32(add32(bits, splat32(0x7FFF)), shr32(bits, 16) & splat32(1));
+}
+
+/* 2 * VEC_LANES elements from `index` on. `exact` promises that bf16 holds them as they are. */
+MXK_INLINE void store_values(mxk_dtype dtype, uint8_t *array, int64_t index, vecf a, vecf b,
+                             bool exact, bool stream) {
+    if (dtype == MXK_F32) {
+        put_bytes(array + 4 * index, as_bits(a), VEC_BYTES, stream);
+        put_bytes(array + 4 * index + VEC_BYTES, as_bits(b), VEC_BYTES, stream);
+        return;
+    }
+    const vec halves = dtype == MXK_F16 ? floats_to_f16(a, b)
+                       : exact          ? high_halves(as_bits(a), as_bits(b))
+                                        : high_halves(round_to_bf16(a), round_to_bf16(b));
+    put_bytes(array + 2 * index, halves, VEC_BYTES, stream);
+}
+
+/* The loops over a span keep one multiplier for each "cell" of 16 or 32 elements, whatever the
+ * block size; the loops over columns keep one for each element. */
+enum { CELL_SHIFT_COLUMNS = 0 };
+
+static inline int cell_shift_for(int block_size) { return block_size == 16 ? 4 : 5; }
+
+/* The multipliers of the VEC_LANES elements from index + offset on, where `index` starts a cell or
+ * `offset` stays within one. */
+MXK_INLINE vecf load_multipliers(const float *multipliers, int cell_shift, int64_t index,
+                                 int offset) {
+    if (cell_shift == CELL_SHIFT_COLUMNS) return vecf_load(multipliers + index + offset);
+    return splatf(multipliers[(index >> cell_shift) + (offset >> cell_shift)]);
+}
+
+#endif

@@ -1,0 +1,45 @@
+/* The files in this folder are written once, and compiled once for each tier. This header gives
+ * them the tier's vectors:
+ *
+ *   vec     VEC_BYTES bytes of integers. &, |, ^ and ~ work on it, and functions name the lane width.
+ *   vecf    VEC_LANES floats, with the arithmetic operators.
+ *
+ * x86/common.h and x86/avx2.h say what each function does. */
+#ifndef MXKIT_CPU_SIMD_VEC_H
+#define MXKIT_CPU_SIMD_VEC_H
+
+#include <stdalign.h>
+
+#include "core/common.h"
+
+#if defined(MXK_TIER_AVX2)
+#include "cpu/x86/avx2.h"
+#define TIER_ISA MXK_ISA_AVX2
+#define TIER(name) name##_avx2
+#elif defined(MXK_TIER_AVX512)
+#include "cpu/x86/avx512.h"
+#define TIER_ISA MXK_ISA_AVX512
+#define TIER(name) name##_avx512
+#elif defined(MXK_TIER_AVX512VBMI)
+#include "cpu/x86/avx512vbmi.h"
+#define TIER_ISA MXK_ISA_AVX512_VBMI
+#define TIER(name) name##_avx512vbmi
+#else
+#error "the build names the tier"
+#endif
+
+/* For short loops over arrays of vectors, which must end up in registers. */
+#define UNROLLED _Pragma("GCC unroll 16")
+
+/* The address may lie outside the tensor, so it is never formed as a pointer. */
+MXK_INLINE void prefetch_l1(const uint8_t *base, int64_t offset) {
+    __builtin_prefetch((const void *)((uintptr_t)base + (uintptr_t)offset), 0, 3);
+}
+
+MXK_INLINE void prefetch_l2(const uint8_t *base, int64_t offset) {
+    __builtin_prefetch((const void *)((uintptr_t)base + (uintptr_t)offset), 0, 2);
+}
+
+enum { CACHE_LINE = 64 };
+
+#endif

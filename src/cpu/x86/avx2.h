@@ -1,0 +1,89 @@
+/* Vectors for AVX2 with FMA and F16C. */
+#ifndef MXKIT_CPU_X86_AVX2_H
+#define MXKIT_CPU_X86_AVX2_H
+
+#include <immintrin.h>
+
+typedef __m256i vec;
+typedef __m256 vecf;
+#define VEC_BYTES 32
+#define MM(name) _mm256_##name
+#define MM_SI(name) _mm256_##name##_si256
+
+#include "cpu/x86/common.h"
+
+/* The first `bytes`, a multiple of 32 that may be negative or large, and zeros after them. */
+MXK_INLINE vec load_up_to(const uint8_t *base, int64_t offset, int64_t bytes) {
+    return bytes > offset ? vec_load(base + offset) : splat8(0);
+}
+
+/* Sixteen bytes, repeated. */
+MXK_INLINE vec load_repeated16(const void *p) {
+    return _mm256_broadcastsi128_si256(_mm_loadu_si128(p));
+}
+
+/* Loads that fill a vector from narrower elements. */
+MXK_INLINE vec load_u8_as_16(const void *p) { return _mm256_cvtepu8_epi16(_mm_loadu_si128(p)); }
+MXK_INLINE vec load_u8_as_32(const void *p) { return _mm256_cvtepu8_epi32(_mm_loadl_epi64(p)); }
+MXK_INLINE vec load_i8_as_32(const void *p) { return _mm256_cvtepi8_epi32(_mm_loadl_epi64(p)); }
+MXK_INLINE vecf load_f16(const void *p) { return _mm256_cvtph_ps(_mm_loadu_si128(p)); }
+
+MXK_INLINE vecf load_bf16(const void *p) {
+    /* A negative index gives a zero byte. */
+    const vec widen = _mm256_setr_epi16(-1, 0x100, -1, 0x302, -1, 0x504, -1, 0x706, -1, 0x908, -1,
+                                        0xB0A, -1, 0xD0C, -1, 0xF0E);
+    return as_floats(lookup16(load_repeated16(p), widen));
+}
+
+/* The first or second half of a vector of f16, widened. */
+MXK_INLINE vecf f16_to_floats(vec v, int half) {
+    return _mm256_cvtph_ps(half ? _mm256_extracti128_si256(v, 1) : _mm256_castsi256_si128(v));
+}
+
+/* a, then b, rounded to nearest even. */
+MXK_INLINE vec floats_to_f16(vecf a, vecf b) {
+    return _mm256_set_m128i(_mm256_cvtps_ph(b, _MM_FROUND_TO_NEAREST_INT),
+                            _mm256_cvtps_ph(a, _MM_FROUND_TO_NEAREST_INT));
+}
+
+/* The upper 16 bits of each 32 in a, then in b. */
+MXK_INLINE vec high_halves(vec a, vec b) {
+    return _mm256_permute4x64_epi64(_mm256_packus_epi32(shr32(a, 16), shr32(b, 16)), 0xD8);
+}
+
+/* Puts the bytes of pack_16(pack_32(a, b), pack_32(c, d)) in the order a, b, c, d. */
+MXK_INLINE vec in_order(vec v) {
+    return _mm256_permutevar8x32_epi32(v, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+}
+
+/* The 16-bit lanes, each below 256, as bytes in the first half of a vector. */
+MXK_INLINE vec narrow_16(vec v) { return _mm256_permute4x64_epi64(pack_u16(v, v), 0xD8); }
+
+/* Stores the 32-bit lanes, each below 256, as VEC_LANES bytes. */
+MXK_INLINE void store_32_as_u8(uint8_t *p, vec v) {
+    const vec words = pack_i32(v, v), bytes = in_order(pack_u16(words, words));
+    memcpy(p, &bytes, VEC_LANES);
+}
+
+/* One side of a step in a reduction tree. Combine fold(a, b, level, 0) with fold(a, b, level, 1),
+ * for neighbouring vectors and from level 0 up: when one vector is left, its lane i has combined
+ * the i-th of VEC_LANES equal parts of the input. */
+MXK_INLINE vec fold(vec a, vec b, int level, int side) {
+    if (level == 2)
+        return side ? _mm256_permute2x128_si256(a, b, 0x21) : _mm256_blend_epi32(a, b, 0xF0);
+    const vecf x = as_floats(a), y = as_floats(b);
+    return as_bits(side ? _mm256_shuffle_ps(x, y, 0xDD) : _mm256_shuffle_ps(x, y, 0x88));
+}
+
+/* Lane by lane, a > b ? yes : no, and sign < 0 ? yes : no. */
+MXK_INLINE vec if_greater_i32(vec a, vec b, vec yes, vec no) {
+    return _mm256_blendv_epi8(no, yes, _mm256_cmpgt_epi32(a, b));
+}
+
+MXK_INLINE vec if_negative_i8(vec sign, vec yes, vec no) {
+    return _mm256_blendv_epi8(no, yes, sign);
+}
+
+MXK_INLINE bool any_bit(vec v) { return !_mm256_testz_si256(v, v); }
+
+#endif

@@ -1,0 +1,96 @@
+/* The vector functions that AVX2 and AVX-512 spell alike. The including header defines vec, vecf,
+ * MM(name), for the intrinsic of its width, and MM_SI(name), for one that ends in that width. */
+#ifndef MXKIT_CPU_X86_COMMON_H
+#define MXKIT_CPU_X86_COMMON_H
+
+#include <immintrin.h>
+#include <stdbool.h>
+#include <string.h>
+
+#include "core/common.h"
+
+enum { VEC_LANES = VEC_BYTES / 4 };
+
+MXK_INLINE vec as_bits(vecf v) { return (vec)v; }
+MXK_INLINE vecf as_floats(vec v) { return (vecf)v; }
+
+/* Memory needs no alignment. */
+MXK_INLINE vec vec_load(const void *p) { return MM_SI(loadu)(p); }
+MXK_INLINE vecf vecf_load(const void *p) { return MM(loadu_ps)(p); }
+MXK_INLINE void vec_store(void *p, vec v) { MM_SI(storeu)(p, v); }
+
+MXK_INLINE vec splat8(int value) { return MM(set1_epi8)((char)value); }
+MXK_INLINE vec splat16(int value) { return MM(set1_epi16)((short)value); }
+MXK_INLINE vec splat32(uint32_t value) { return MM(set1_epi32)((int)value); }
+MXK_INLINE vecf splatf(float value) { return MM(set1_ps)(value); }
+
+#define BINARY(name, intrinsic) \
+    MXK_INLINE vec name(vec a, vec b) { return MM(intrinsic)(a, b); }
+BINARY(add8, add_epi8)
+BINARY(add16, add_epi16)
+BINARY(add32, add_epi32)
+BINARY(sub8, sub_epi8)
+BINARY(sub16, sub_epi16)
+BINARY(sub32, sub_epi32)
+BINARY(add_sat_u8, adds_epu8)
+BINARY(sub_sat_u8, subs_epu8)
+BINARY(min_u8, min_epu8)
+BINARY(min_u16, min_epu16)
+BINARY(min_i32, min_epi32)
+BINARY(max_u8, max_epu8)
+BINARY(max_u16, max_epu16)
+BINARY(max_i16, max_epi16)
+BINARY(max_i32, max_epi32)
+BINARY(mul_high_u16, mulhi_epu16)
+/* Each lane twice as wide as the inputs' gets the sum of its two products. */
+BINARY(dot_u8, maddubs_epi16)
+BINARY(dot_i16, madd_epi16)
+/* Narrow with saturation, in an order of their own: in_order undoes one of each width. */
+BINARY(pack_i32, packs_epi32)
+BINARY(pack_i16, packs_epi16)
+BINARY(pack_u16, packus_epi16)
+/* Within each 16 bytes: a[b], for indices below 16. */
+BINARY(lookup16, shuffle_epi8)
+#undef BINARY
+
+#define SHIFT(name, intrinsic) \
+    MXK_INLINE vec name(vec v, int count) { return MM(intrinsic)(v, (unsigned char)count); }
+SHIFT(shl16, slli_epi16)
+SHIFT(shl32, slli_epi32)
+SHIFT(shr16, srli_epi16)
+SHIFT(shr32, srli_epi32)
+SHIFT(sar16, srai_epi16)
+SHIFT(sar32, srai_epi32)
+#undef SHIFT
+
+/* Within each 16 bytes: the elements of the low or high half of a and b, taken in turn. */
+MXK_INLINE vec zip(vec a, vec b, int element_bytes, bool high) {
+    if (element_bytes == 1) return high ? MM(unpackhi_epi8)(a, b) : MM(unpacklo_epi8)(a, b);
+    if (element_bytes == 2) return high ? MM(unpackhi_epi16)(a, b) : MM(unpacklo_epi16)(a, b);
+    return high ? MM(unpackhi_epi32)(a, b) : MM(unpacklo_epi32)(a, b);
+}
+
+/* a * b + c and c - a * b, rounded once. */
+MXK_INLINE vecf mul_add(vecf a, vecf b, vecf c) { return MM(fmadd_ps)(a, b, c); }
+MXK_INLINE vecf mul_sub_from(vecf a, vecf b, vecf c) { return MM(fnmadd_ps)(a, b, c); }
+MXK_INLINE vecf i32_to_floats(vec v) { return MM(cvtepi32_ps)(v); }
+
+/* Stores `bytes`, a multiple of 16, from `v`; around the cache if `stream` and the address allows.
+ * Sixteen bytes at a time serve malloc's alignment, and the CPU joins them into whole lines. */
+MXK_INLINE void put_bytes(uint8_t *p, vec v, int bytes, bool stream) {
+    const uintptr_t misfit = (uintptr_t)p | !stream;
+    if (misfit % 16) {
+        memcpy(p, &v, (size_t)bytes);
+    } else if (bytes == VEC_BYTES && misfit % VEC_BYTES == 0) {
+        MM_SI(stream)((void *)p, v);
+    } else {
+        const union {
+            vec whole;
+            __m128i parts[VEC_BYTES / 16];
+        } pieces = {v};
+        _Pragma("GCC unroll 4") for (int i = 0; i < bytes / 16; i++)
+            _mm_stream_si128((__m128i *)p + i, pieces.parts[i]);
+    }
+}
+
+#endif

@@ -1,0 +1,82 @@
+/* The element formats as data, and the reference codec for one element. */
+#ifndef MXKIT_FORMATS_ELEMENT_H
+#define MXKIT_FORMATS_ELEMENT_H
+
+#include <math.h>
+
+#include <mxkit/mx.h>
+
+#include "formats/float.h"
+
+/* A code is a sign bit, an exponent field and a mantissa, with subnormals, so magnitudes rise with
+ * the code. MXINT8 fits too: its magnitudes are those of E1M6, and only its sign differs. */
+typedef struct mxk_element {
+    mxk_dtype dtype;
+    int bits;
+    int mantissa_bits;
+    int bias;
+    int emax;     /* the exponent of `max` */
+    int top;      /* the code of `max`; magnitude codes above it are NaN, or Inf */
+    float max;
+    bool has_inf; /* at top + 1 */
+    bool is_integer;
+} mxk_element;
+
+enum { MXK_ELEMENT_COUNT = 7 };
+
+static const mxk_element mxk_elements[MXK_ELEMENT_COUNT] = {
+    {MXK_E4M3, 8, 3, 7, 8, 0x7E, 448.0F, false, false},
+    {MXK_E5M2, 8, 2, 15, 15, 0x7B, 57344.0F, true, false},
+    {MXK_E2M3, 6, 3, 1, 2, 0x1F, 7.5F, false, false},
+    {MXK_E3M2, 6, 2, 3, 4, 0x1F, 28.0F, false, false},
+    {MXK_E2M1, 4, 1, 1, 2, 0x07, 6.0F, false, false},
+    {MXK_E1M2, 4, 2, 1, 0, 0x07, 1.75F, false, false},
+    {MXK_I8, 8, 6, 1, 0, 0x7F, 127.0F / 64, false, true},
+};
+
+/* The row of mxk_elements, or -1 if `dtype` is no element format. */
+static inline int mxk_element_index(mxk_dtype dtype) {
+    for (int i = 0; i < MXK_ELEMENT_COUNT; i++)
+        if (mxk_elements[i].dtype == dtype) return i;
+    return -1;
+}
+
+/* NVFP4's block scales are E4M3 too. */
+#define MXK_ELEMENT_E4M3 (&mxk_elements[0])
+
+/* The code of `value`, which is not NaN. Saturates, and keeps the sign of a zero. */
+static inline uint8_t mxk_encode(const mxk_element *element, mxk_rounding rounding, float value) {
+    const bool negative = mxk_f32_bits(value) >> 31;
+    const float magnitude = fabsf(value) < element->max ? fabsf(value) : element->max;
+    const int emin = 1 - element->bias, own = (int)(mxk_f32_bits(magnitude) >> 23) - 127;
+    const int exponent = own > emin ? own : emin;
+
+    /* Count the format's steps at this exponent. The product and the difference are exact. */
+    const float steps = magnitude * mxk_pow2(element->mantissa_bits - exponent);
+    const int whole = (int)steps;
+    const float rest = steps - (float)whole;
+    int up;
+    switch (rounding) {
+    case MXK_ROUNDING_FLOOR: up = negative & (rest > 0); break;
+    case MXK_ROUNDING_ROUND: up = rest >= 0.5F; break;
+    default: up = (rest > 0.5F) | ((rest == 0.5F) & whole); break;
+    }
+
+    const int code = ((exponent - emin) << element->mantissa_bits) + whole + up;
+    if (element->is_integer) return (uint8_t)((code ^ -negative) + negative);
+    return (uint8_t)(code | negative << (element->bits - 1));
+}
+
+/* The value of `code`. Bits above the format's width are ignored. */
+static inline float mxk_decode(const mxk_element *element, uint8_t code) {
+    if (element->is_integer) return (float)(int8_t)code / 64;
+    const int m = element->mantissa_bits, sign = code >> (element->bits - 1) & 1;
+    const int magnitude = code & ((1 << (element->bits - 1)) - 1);
+    const int field = magnitude >> m ? magnitude >> m : 1;
+    float value = (float)(magnitude - ((field - 1) << m)) * mxk_pow2(field - element->bias - m);
+    if (magnitude > element->top)
+        value = element->has_inf && magnitude == element->top + 1 ? INFINITY : NAN;
+    return mxk_f32_from_bits(mxk_f32_bits(value) | (uint32_t)sign << 31);
+}
+
+#endif

@@ -1,0 +1,122 @@
+/* MX arithmetic for one block, resolved from the parameters so that no kernel sees a rule's name.
+ *
+ * A block's "peak" is the f32 bit pattern of its largest magnitude. Patterns order as the
+ * magnitudes do, with Inf above them and NaN above that, so the maximum is an integer one. */
+#ifndef MXKIT_FORMATS_MX_H
+#define MXKIT_FORMATS_MX_H
+
+#include <float.h>
+
+#include "formats/element.h"
+
+enum { MXK_E8M0_NAN = 255, MXK_E4M3_NAN = 0x7F };
+
+typedef enum mxk_scale_formula {
+    MXK_FORMULA_CARRY,     /* E8M0: the exponent of peak + carry, less emax */
+    MXK_FORMULA_RATIO,     /* E8M0: the exponent of max(peak, low) * ratio, rounded up */
+    MXK_FORMULA_NVFP4,     /* E4M3: peak / 6 / global, at least 2^-6 */
+    MXK_FORMULA_NVFP4_CANN /* E4M3: max(peak, low) * ratio; the peak leaves NaN out */
+} mxk_scale_formula;
+
+/* The peak of no elements at all. It is below every other as a signed number, and a NaN. */
+#define MXK_NO_PEAK (-1)
+
+typedef struct mxk_mx_codec {
+    mxk_element element;
+    mxk_dtype dtype; /* of the unquantised side */
+    int block_size;
+    mxk_rounding rounding;
+
+    mxk_scale_formula formula;
+    uint32_t nan_from;   /* a peak from here up gets the NaN scale */
+    uint32_t carry;
+    bool flush;          /* under scale byte 0, every element becomes a zero */
+    float low, ratio;
+    uint32_t zero_up_to; /* a quotient with bits up to here gets scale byte 0 */
+    float global, inverse_global;
+
+    float nan_product;  /* stands in for an element whose product is NaN */
+    float underflow_to; /* a product up to this magnitude has underflowed to zero */
+} mxk_mx_codec;
+
+static inline bool mxk_scales_are_e4m3(const mxk_mx_codec *codec) {
+    return codec->formula == MXK_FORMULA_NVFP4 || codec->formula == MXK_FORMULA_NVFP4_CANN;
+}
+
+static inline bool mxk_peak_skips_nan(const mxk_mx_codec *codec) {
+    return codec->formula == MXK_FORMULA_NVFP4_CANN;
+}
+
+static inline float mxk_clamp(float value, float low, float high) {
+    const float raised = value > low ? value : low;
+    return raised < high ? raised : high;
+}
+
+/* torchao's: the largest finite magnitude over 448 * 6. It is kept normal, so that it has an
+ * inverse, and a tensor of zeros gets 1. */
+static inline float mxk_global_scale_for(float peak) {
+    return peak > 0 ? mxk_clamp(peak / 2688, FLT_MIN, FLT_MAX) : 1;
+}
+
+static inline uint8_t mxk_choose_e8m0(const mxk_mx_codec *codec, uint32_t peak) {
+    int scale = 0;
+    if (codec->formula == MXK_FORMULA_CARRY) {
+        scale = (int)((peak + codec->carry) >> 23) - codec->element.emax;
+    } else if (peak != 0) {
+        const float bounded = mxk_clamp(mxk_f32_from_bits(peak), codec->low, FLT_MAX);
+        const uint32_t quotient = mxk_f32_bits(bounded * codec->ratio);
+        if (quotient > codec->zero_up_to) scale = (int)((quotient + MXK_F32_FRACTION) >> 23);
+    }
+    if (scale < 0) return 0;
+    return scale < MXK_E8M0_NAN ? (uint8_t)scale : MXK_E8M0_NAN - 1;
+}
+
+/* A block's scale byte, and in `multiplier` what its elements are multiplied by. */
+static inline uint8_t mxk_choose_scale(const mxk_mx_codec *codec, int32_t signed_peak,
+                                       float *multiplier) {
+    const uint32_t peak = (uint32_t)signed_peak & MXK_F32_MAGNITUDE;
+    if (peak >= codec->nan_from) {
+        *multiplier = NAN;
+        return mxk_scales_are_e4m3(codec) ? MXK_E4M3_NAN : MXK_E8M0_NAN;
+    }
+    if (!mxk_scales_are_e4m3(codec)) {
+        const uint8_t scale = mxk_choose_e8m0(codec, peak);
+        *multiplier = scale == 0 && codec->flush ? 0 : mxk_pow2(127 - scale);
+        return scale;
+    }
+
+    const float magnitude = mxk_f32_from_bits(peak);
+    float ideal;
+    if (codec->formula == MXK_FORMULA_NVFP4) {
+        ideal = mxk_clamp(magnitude / 6 / codec->global, 0x1p-6F, FLT_MAX);
+    } else if (peak != 0) {
+        ideal = mxk_clamp(magnitude, codec->low, FLT_MAX) * codec->ratio;
+    } else {
+        *multiplier = 0;
+        return 0;
+    }
+    const uint8_t scale = mxk_encode(MXK_ELEMENT_E4M3, MXK_ROUNDING_RINT, ideal);
+    *multiplier = codec->inverse_global / mxk_decode(MXK_ELEMENT_E4M3, scale);
+    return scale;
+}
+
+static inline uint8_t mxk_quantize_element(const mxk_mx_codec *codec, float value,
+                                           float multiplier) {
+    float product = value * multiplier;
+    if (isnan(product)) product = codec->nan_product;
+    if (fabsf(product) <= codec->underflow_to) product = copysignf(0, product);
+    return mxk_encode(&codec->element, codec->rounding, product);
+}
+
+/* What the decoded elements of a block are multiplied by. */
+static inline float mxk_scale_value(const mxk_mx_codec *codec, uint8_t scale) {
+    if (mxk_scales_are_e4m3(codec)) return mxk_decode(MXK_ELEMENT_E4M3, scale) * codec->global;
+    return scale == MXK_E8M0_NAN ? NAN : mxk_pow2(scale - 127);
+}
+
+static inline float mxk_dequantize_element(const mxk_mx_codec *codec, uint8_t code, float scale) {
+    const float value = mxk_decode(&codec->element, code) * scale;
+    return isnan(value) ? mxk_f32_from_bits(MXK_F32_NAN) : value;
+}
+
+#endif

@@ -1,0 +1,19 @@
+/* From mxk_mx_params to the codec that kernels use. */
+#ifndef MXKIT_OPS_MX_PARAMS_H
+#define MXKIT_OPS_MX_PARAMS_H
+
+#include "formats/mx.h"
+
+/* Copies the caller's parameters, and checks all that does not depend on a tensor. */
+mxk_status mxk_mx_read_params(const mxk_mx_params *given, mxk_mx_params *params);
+
+/* `values` is the unquantised tensor, and `axis` one of its dimensions. */
+void mxk_mx_resolve_codec(const mxk_mx_params *params, const mxk_tensor *values, int axis,
+                          mxk_mx_codec *codec);
+
+static inline mxk_dtype mxk_mx_scale_dtype(const mxk_mx_params *params) {
+    const mxk_scale_rule rule = params->scale_rule;
+    return rule == MXK_SCALE_NVFP4 || rule == MXK_SCALE_CANN_ALG3 ? MXK_E4M3 : MXK_E8M0;
+}
+
+#endif

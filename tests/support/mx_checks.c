@@ -1,0 +1,63 @@
+#include "mx_checks.h"
+
+void run_backwards(void *pool, int count, mxk_task_fn *task, void *argument) {
+    (void)pool;
+    while (count-- > 0) task(argument, count);
+}
+
+static void schedule_at_random(mxk_context *context) {
+    context->threads = random_between(1, 7);
+    context->parallel_for = random_below(2) ? run_backwards : NULL;
+}
+
+static void check_output(const mxk_tensor *output, const void *expected, const char *what) {
+    assert_bytes(output->data, expected, (int64_t)mxk_nbytes(output), what);
+    memset(output->data, UNWRITTEN, mxk_nbytes(output));
+}
+
+static void expect_all(const mxk_tensor *x, const mxk_mx_params *params, const uint8_t *codes,
+                       const uint8_t *scales, float global) {
+    mxk_tensor got_codes, got_scales;
+    assert_ok(mxk_mx_quantize_infer(x, params, &got_codes, &got_scales));
+    assert_int_equal(mxk_nbytes(&got_scales), oracle_scale_bytes(x, params));
+    allocate(&got_codes);
+    allocate(&got_scales);
+    FOR_EACH_TIER(context) {
+        schedule_at_random(&context);
+        assert_ok(mxk_mx_quantize(&context, x, params, &got_codes, &got_scales));
+        const char *what = describe_mx(context.max_isa, x, params);
+        if (params->global_scale_out) check_output(params->global_scale_out, &global, what);
+        check_output(&got_scales, scales, what);
+        check_output(&got_codes, codes, what);
+    }
+}
+
+void expect_quantized(const mxk_tensor *x, const mxk_mx_params *params, const uint8_t *codes,
+                      const uint8_t *scales) {
+    assert_null(params->global_scale_out);
+    expect_all(x, params, codes, scales, 1);
+}
+
+void expect_dequantized(const mxk_tensor *data, const mxk_tensor *scales,
+                        const mxk_mx_params *params, mxk_dtype dtype, const void *values) {
+    mxk_tensor out;
+    assert_ok(mxk_mx_dequantize_infer(data, scales, params, dtype, &out));
+    allocate(&out);
+    FOR_EACH_TIER(context) {
+        schedule_at_random(&context);
+        assert_ok(mxk_mx_dequantize(&context, data, scales, params, &out));
+        check_output(&out, values, describe_mx(context.max_isa, &out, params));
+    }
+}
+
+void check_quantize_against_oracle(const mxk_tensor *x, const mxk_tensor *dense,
+                                   const mxk_mx_params *params) {
+    float global = 1;
+    if (params->global_scale)
+        global = (float)oracle_load(MXK_F32, params->global_scale->data, 0);
+    else if (params->global_scale_out)
+        global = oracle_global_scale(dense);
+    uint8_t *codes = guarded(mxk_numel(x)), *scales = guarded(oracle_scale_bytes(x, params));
+    oracle_quantize(dense, params, global, codes, scales);
+    expect_all(x, params, codes, scales, global);
+}

@@ -1,0 +1,21 @@
+/* Calls the library on every tier, into guarded memory, and compares the bytes. */
+#ifndef MXKIT_TESTS_MX_CHECKS_H
+#define MXKIT_TESTS_MX_CHECKS_H
+
+#include "oracle.h"
+#include "test.h"
+
+/* A host scheduler that runs its tasks backwards on the calling thread. */
+void run_backwards(void *pool, int count, mxk_task_fn *task, void *argument);
+
+void expect_quantized(const mxk_tensor *x, const mxk_mx_params *params, const uint8_t *codes,
+                      const uint8_t *scales);
+
+void expect_dequantized(const mxk_tensor *data, const mxk_tensor *scales,
+                        const mxk_mx_params *params, mxk_dtype dtype, const void *values);
+
+/* `dense` is a contiguous copy of x, or x itself. */
+void check_quantize_against_oracle(const mxk_tensor *x, const mxk_tensor *dense,
+                                   const mxk_mx_params *params);
+
+#endif

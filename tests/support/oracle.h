@@ -1,0 +1,24 @@
+/* MX as docs/mx.md words it: slow, in doubles, by searching tables of values. It shares nothing
+ * with the library but the public types. Its tensors are contiguous. */
+#ifndef MXKIT_TESTS_ORACLE_H
+#define MXKIT_TESTS_ORACLE_H
+
+#include <mxkit/mxkit.h>
+
+double oracle_load(mxk_dtype dtype, const void *array, int64_t index);
+
+/* Rounds to nearest even. */
+void oracle_store(mxk_dtype dtype, void *array, int64_t index, double value);
+
+float oracle_global_scale(const mxk_tensor *x);
+
+/* The size of the scales, padding included. */
+int64_t oracle_scale_bytes(const mxk_tensor *x, const mxk_mx_params *params);
+
+void oracle_quantize(const mxk_tensor *x, const mxk_mx_params *params, float global, uint8_t *codes,
+                     uint8_t *scales);
+
+void oracle_dequantize(const uint8_t *codes, const uint8_t *scales, const mxk_mx_params *params,
+                       float global, const mxk_tensor *out);
+
+#endif
