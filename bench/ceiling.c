@@ -11,25 +11,27 @@
 #define VEC_BYTES 16
 typedef long long vec __attribute__((vector_size(VEC_BYTES), aligned(1), may_alias));
 #define vec_load(p) (*(const vec *)(p))
-#define put_bytes(p, v, bytes, stream) ((void)(stream), *(vec *)(p) = (v))
-#define prefetch_l1(base, offset) ((void)0)
+#define put_bytes(p, v, bytes, mode) ((void)stream, *(vec *)(p) = (v))
+#define prefetch(base, offset, bytes) ((void)0)
 #endif
 
 MXK_INLINE void move_steps(const traffic work, int64_t begin, int64_t end, int read, int written,
                            bool stream) {
     vec scanned = {0};
-    for (int64_t at = begin * read; work.scans_first && at < end * read; at += VEC_BYTES)
+    for (int64_t at = begin * read; work.scans_first && at < end * read; at += VEC_BYTES) {
+        if (work.prefetch) prefetch(work.source, at + PREFETCH_BYTES, 1);
         scanned ^= vec_load(work.source + at);
+    }
     for (int64_t step = begin; step < end; step++) {
         const uint8_t *source = work.source + step * read;
         vec sum = scanned;
         if (work.reads_scales) sum ^= (long long)work.scales[step * work.scale_bytes];
-        UNROLLED for (int at = 0; at < read; at += VEC_BYTES) sum ^= vec_load(source + at);
-        if (work.prefetch) {
-            UNROLLED for (int at = 0; at < read; at += 64) prefetch_l1(source, at + 4096);
-        }
-        UNROLLED for (int at = 0; at < written; at += VEC_BYTES)
-            put_bytes(work.target + step * written + at, sum, VEC_BYTES, stream);
+        UNROLLED
+        for (int at = 0; at < read; at += VEC_BYTES) sum ^= vec_load(source + at);
+        if (work.prefetch) prefetch(source, PREFETCH_BYTES, read);
+        UNROLLED
+        for (int at = 0; at < written; at += VEC_BYTES)
+            put_bytes(work.target + step * written + at, sum, VEC_BYTES, store_mode_for(work.target, VEC_BYTES, stream));
         /* One byte brings in, or writes back, its whole cache line. */
         if (!work.reads_scales) work.scales[step * work.scale_bytes] = (uint8_t)step;
     }

@@ -100,8 +100,8 @@ static void tune_ceiling(const contender *ceiling) {
 }
 
 typedef struct samples {
-    double seconds[MAX_ROUNDS], share[MAX_ROUNDS], cycles[MAX_ROUNDS];
-    double spent;
+    double shares[MAX_ROUNDS];
+    double least, spent;
     int count;
 } samples;
 
@@ -111,8 +111,7 @@ measurement measure(const workload *work, unsigned tiers, int threads, int round
     ceiling.context.threads = library.context.threads = threads;
     tune_ceiling(&ceiling);
 
-    const double elements = (double)mxk_numel(&work->values);
-    double ceiling_seconds[MAX_ROUNDS];
+    double ceiling_seconds[MAX_ROUNDS], clock_rates[MAX_ROUNDS];
     samples taken[MXK_ISA_COUNT] = {0};
     for (int round = 0; round < rounds; round++) {
         ceiling_seconds[round] = sample(&ceiling);
@@ -121,21 +120,24 @@ measurement measure(const workload *work, unsigned tiers, int threads, int round
             if (!(tiers >> isa & 1) || own->spent > BUDGET_SECONDS) continue;
             library.context.max_isa = (mxk_isa)isa;
             const double seconds = sample(&library);
-            own->seconds[own->count] = seconds;
-            own->share[own->count] = ceiling_seconds[round] / seconds;
-            own->cycles[own->count++] = seconds * cycles_per_second() / (elements / 32);
+            own->least = own->count ? fmin(own->least, seconds) : seconds;
+            own->shares[own->count++] = ceiling_seconds[round] / seconds;
             own->spent += seconds;
         }
+        clock_rates[round] = cycles_per_second();
     }
 
+    const double elements = (double)mxk_numel(&work->values);
     const int bits = bytes.source_bits * (bytes.scans_first ? 2 : 1) + bytes.target_bits;
     const double moved = elements * (bits / 8.0 + (double)bytes.scale_bytes / CEILING_STEP);
     measurement result = {.ceiling_bytes_per_second = moved / median(ceiling_seconds, rounds)};
+    double clock_rate = 0;
+    for (int round = 0; round < rounds; round++) clock_rate = fmax(clock_rate, clock_rates[round]);
     for (int isa = 0; isa < MXK_ISA_COUNT; isa++) {
         samples *own = &taken[isa];
         if (own->count)
-            result.tiers[isa] = (timing){median(own->seconds, own->count), median(own->share, own->count),
-                                         median(own->cycles, own->count)};
+            result.tiers[isa] = (timing){own->least, median(own->shares, own->count),
+                                         own->least * clock_rate / (elements / 32)};
     }
     return result;
 }

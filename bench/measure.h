@@ -5,11 +5,10 @@
 #include "cases.h"
 #include "core/machine.h"
 
-/* Each figure is a median over rounds. */
 typedef struct timing {
-    double seconds;
-    double share;  /* the ceiling's time over ours, within one round */
-    double cycles; /* per 32 elements, at the clock rate of that round */
+    double seconds; /* the least of any round: other tenants of a machine only ever add time */
+    double share;  /* the ceiling's time over ours within a round; the median of those */
+    double cycles; /* per 32 elements, from `seconds` and the highest clock rate seen */
 } timing;
 
 typedef struct measurement {

@@ -26,14 +26,15 @@ static int find_classes(const mxk_element *element, mxk_rounding rounding, mxk_b
 }
 
 /* E4M3 needs the most room: 7 rows (constant, 4 subnormal, normal, top) of 17 classes. */
-static void fill(const mxk_element *element, mxk_rounding rounding, mxk_byte_tables *tables) {
+static void fill_rows(const mxk_element *element, mxk_rounding rounding, mxk_byte_tables *tables) {
     int first[MANTISSAS], used = 0;
+    const int to_top = 8 - element->bits;
     const int classes = find_classes(element, rounding, tables, first);
     for (int level = 0; level < MXK_LEVELS; level++) {
-        const uint8_t base = code_at(element, rounding, level, 0);
+        const int base = element->bits == 4 ? 0 : code_at(element, rounding, level, 0);
         uint8_t row[MANTISSAS];
         for (int i = 0; i < classes; i++)
-            row[i] = (uint8_t)(code_at(element, rounding, level, first[i]) - base);
+            row[i] = (uint8_t)((code_at(element, rounding, level, first[i]) - base) << to_top);
         int at = 0;
         while (at < used && memcmp(tables->row_code + at, row, (size_t)classes) != 0) at += classes;
         if (at == used) {
@@ -41,7 +42,16 @@ static void fill(const mxk_element *element, mxk_rounding rounding, mxk_byte_tab
             used += classes;
         }
         tables->level_row[level] = (uint8_t)at;
-        tables->level_code[level] = base;
+        tables->level_code[level] = (uint8_t)(base << to_top);
+    }
+}
+
+static void fill_thresholds(const mxk_element *element, mxk_rounding rounding, mxk_byte_tables *tables) {
+    for (int level = 0; level < MXK_LOW_LEVELS; level++) {
+        const uint8_t first = tables->first_code[level] = code_at(element, rounding, level, 0);
+        for (int mantissa = 0; mantissa < MANTISSAS; mantissa++)
+            for (int i = code_at(element, rounding, level, mantissa) - first; i < MXK_THRESHOLDS; i++)
+                tables->thresholds[i][level] = (uint8_t)mantissa;
     }
 }
 
@@ -49,12 +59,17 @@ static pthread_once_t filled = PTHREAD_ONCE_INIT;
 static mxk_byte_tables all_tables[MXK_ELEMENT_COUNT][NEAREST_ROUNDINGS];
 
 static void fill_all(void) {
-    for (int i = 0; i < MXK_ELEMENT_COUNT; i++)
-        for (int rounding = 0; rounding < NEAREST_ROUNDINGS && !mxk_elements[i].is_integer; rounding++)
-            fill(&mxk_elements[i], (mxk_rounding)rounding, &all_tables[i][rounding]);
+    for (int i = 0; i < MXK_ELEMENT_COUNT; i++) {
+        if (mxk_elements[i].is_integer) continue;
+        for (int rounding = 0; rounding < NEAREST_ROUNDINGS; rounding++) {
+            fill_rows(&mxk_elements[i], (mxk_rounding)rounding, &all_tables[i][rounding]);
+            fill_thresholds(&mxk_elements[i], (mxk_rounding)rounding, &all_tables[i][rounding]);
+        }
+    }
 }
 
 const mxk_byte_tables *mxk_byte_tables_for(const mxk_mx_codec *codec) {
+    if (codec->element.is_integer || codec->rounding == MXK_ROUNDING_FLOOR) return NULL;
     pthread_once(&filled, fill_all);
     return &all_tables[mxk_element_index(codec->element.dtype)][codec->rounding];
 }

@@ -1,19 +1,17 @@
 /* The dequantiser for every codec.
  *
  * A float code, with its sign at the top and its mantissa under f16's, is an f16 that is too small
- * by a fixed power of two, subnormals included. So the hardware's f16 conversion decodes it. */
+ * by a fixed power of two, subnormals included. So the hardware's f16 conversion decodes it.
+ * FP4 has so few codes that it looks them up. */
 #include "cpu/simd/scales.h"
 #include "cpu/simd/tier.h"
 #include "cpu/simd/values.h"
 
-enum {
-    STEP = 2 * VEC_LANES,
-    CHUNK_CELLS = 128,
-    PREFETCH_BYTES = 2048,
-};
+enum { STEP = 2 * VEC_LANES, CHUNK_CELLS = 256 };
 
 /* What the values of the codes are multiplied by after decode_step. */
 static float decode_unit(const mxk_element *element) {
+    if (element->bits == 4) return 1;
     return element->is_integer ? 1.0F / 64 : mxk_pow2(15 - element->bias);
 }
 
@@ -34,11 +32,18 @@ static bool decode_scales(const mxk_mx_codec *shared, const uint8_t *scales, int
     return !any_bit(sar32(wild, 31));
 }
 
+/* E2M1, then E1M2. */
+static const float nibble_values[2][16] = {
+    {0, 0.5F, 1, 1.5F, 2, 3, 4, 6, -0.0F, -0.5F, -1, -1.5F, -2, -3, -4, -6},
+    {0, 0.25F, 0.5F, 0.75F, 1, 1.25F, 1.5F, 1.75F, -0.0F, -0.25F, -0.5F, -0.75F, -1, -1.25F, -1.5F, -1.75F},
+};
+
 typedef enum code_kind { BYTE_CODES, NIBBLE_CODES, INTEGER_CODES } code_kind;
 
 typedef struct decoder {
     int to_top, to_f16; /* shifts: the sign to bit 15, then the exponent down to f16's */
     vec fields;         /* the sign, exponent and mantissa of that f16 */
+    vecf nibbles;       /* the value of each FP4 code */
 } decoder;
 
 /* STEP codes from `index` on. `largest` gathers their f16 magnitudes, shifted left by one. */
@@ -49,15 +54,14 @@ MXK_INLINE void decode_step(code_kind kind, const decoder *format, const uint8_t
         values[1] = i32_to_floats(load_i8_as_32(codes + index + VEC_LANES));
         return;
     }
-    vec at_top;
     if (kind == NIBBLE_CODES) {
-        const vec pairs = load_u8_as_32(codes + (index >> 1));
-        at_top = shl32(pairs, 12) | shl32(pairs, 24);
-    } else {
-        at_top = shl16(load_u8_as_16(codes + index), format->to_top);
+        values[0] = decode_nibbles(format->nibbles, codes + (index >> 1));
+        values[1] = decode_nibbles(format->nibbles, codes + (index >> 1) + VEC_LANES / 2);
+        return;
     }
+    const vec at_top = shl16(load_u8_as_16(codes + index), format->to_top);
     const vec halves = sar16(at_top, format->to_f16) & format->fields;
-    if (kind == BYTE_CODES) *largest = max_u16(*largest, add16(halves, halves));
+    *largest = max_u16(*largest, add16(halves, halves));
     values[0] = f16_to_floats(halves, 0);
     values[1] = f16_to_floats(halves, 1);
 }
@@ -83,17 +87,20 @@ MXK_INLINE bool decode_with(mxk_dtype dtype, int cell_shift, code_kind kind, car
                             const mxk_element *element, decode_run run) {
     const int below = 10 - element->mantissa_bits; /* f16's mantissa bits that the format lacks */
     const decoder format = {16 - element->bits, 16 - element->bits - below,
-                            splat16(0x8000 | ((1 << (element->bits - 1)) - 1) << below)};
+                            splat16(0x8000 | ((1 << (element->bits - 1)) - 1) << below),
+                            vecf_load(nibble_values[element->dtype == MXK_E1M2])};
+    const store_mode mode = store_mode_for(run.values, VEC_BYTES, run.stream);
     const vecf unit = splatf(decode_unit(element));
     const vec unsign = splat32(MXK_F32_MAGNITUDE), nan = splat32(MXK_F32_NAN);
     const vec last_number = splat_bits(element->has_inf || element->is_integer ? INFINITY : element->max);
 
     vec largest = splat16(0);
     for (int64_t at = 0; at < run.count; at += STEP) {
-        prefetch_l1(run.codes, (kind == NIBBLE_CODES ? at >> 1 : at) + run.ahead);
+        prefetch(run.codes, (kind == NIBBLE_CODES ? at >> 1 : at) + run.ahead, 1);
         vecf values[2];
         decode_step(kind, &format, run.codes, at, values, &largest);
-        UNROLLED for (int i = 0; i < 2; i++) {
+        UNROLLED
+        for (int i = 0; i < 2; i++) {
             if (how != CAREFUL) {
                 values[i] *= load_multipliers(run.folded, cell_shift, at, i * VEC_LANES);
                 continue;
@@ -103,7 +110,7 @@ MXK_INLINE bool decode_with(mxk_dtype dtype, int cell_shift, code_kind kind, car
             bits = as_bits(as_floats(bits) * load_multipliers(run.scales, cell_shift, at, i * VEC_LANES));
             values[i] = as_floats(if_greater_i32(bits & unsign, splat32(MXK_F32_INF), nan, bits));
         }
-        store_values(dtype, run.values, at, values[0], values[1], how == EXACT, run.stream);
+        store_values(dtype, run.values, at, values[0], values[1], how == EXACT, mode);
     }
     const vec top = splat16(element->top << below << 1);
     return kind != BYTE_CODES || !any_bit(max_u16(largest, top) ^ top);
@@ -155,7 +162,7 @@ static void spread_scales(const uint8_t *scales, int64_t blocks, int cells_per_b
         return;
     }
     int64_t block = 0;
-    for (; cells_per_block == 2 && block + STEP <= blocks; block += STEP) {
+    for (; cells_per_block == 2 && block + STEP <= mxk_min(blocks, CHUNK_CELLS / 2); block += STEP) {
         const vec words = load_u8_as_16(scales + block);
         vec_store(spread + 2 * block, words | shl16(words, 8));
     }

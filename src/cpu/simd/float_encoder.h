@@ -49,7 +49,8 @@ MXK_INLINE vecf binade_of(const float_encoder *encoder, vec magnitude) {
 /* From four vectors of sums, and the products for their signs, to a code in each byte. */
 MXK_INLINE vec finish_codes(const float_encoder *encoder, const vec sums[4], const vec products[4]) {
     vec codes[2], signs[2];
-    UNROLLED for (int i = 0; i < 4; i += 2) {
+    UNROLLED
+    for (int i = 0; i < 4; i += 2) {
         const vec shifted =
             pack_i32(dot_i16(sums[i], encoder->weights), dot_i16(sums[i + 1], encoder->weights));
         codes[i / 2] = mul_high_u16(shifted, encoder->unshift);
@@ -63,7 +64,8 @@ MXK_INLINE vec finish_codes(const float_encoder *encoder, const vec sums[4], con
 /* VEC_BYTES products, none of them NaN, rounded to nearest. */
 MXK_INLINE vec encode_nearest(const float_encoder *encoder, const vec products[4]) {
     vec sums[4];
-    UNROLLED for (int i = 0; i < 4; i++) {
+    UNROLLED
+    for (int i = 0; i < 4; i++) {
         const vec magnitude = (products[i] & splat32(MXK_F32_MAGNITUDE)) | encoder->tie_break;
         sums[i] = as_bits(mul_add(binade_of(encoder, products[i]), encoder->magic, as_floats(magnitude)));
     }
@@ -74,13 +76,15 @@ MXK_INLINE vec encode_nearest(const float_encoder *encoder, const vec products[4
 MXK_INLINE vec encode_any(const float_encoder *encoder, const vec raw[4]) {
     const vec unsign = splat32(MXK_F32_MAGNITUDE);
     vec products[4], sums[4];
-    UNROLLED for (int i = 0; i < 4; i++) {
+    UNROLLED
+    for (int i = 0; i < 4; i++) {
         const vec number = if_greater_i32(raw[i] & unsign, splat32(MXK_F32_INF), encoder->nan_product, raw[i]);
         products[i] = number;
     }
     if (!encoder->floor) return encode_nearest(encoder, products);
 
-    UNROLLED for (int i = 0; i < 4; i++) {
+    UNROLLED
+    for (int i = 0; i < 4; i++) {
         vec magnitude = min_i32(products[i] & unsign, encoder->max);
         magnitude = if_greater_i32(magnitude, encoder->underflow_to, magnitude, splat32(0));
         const vecf binade = binade_of(encoder, magnitude);

@@ -5,7 +5,4 @@ void TIER(mxk_install)(mxk_microkernels *table) {
     TIER(mxk_install_quantize)(table);
     TIER(mxk_install_dequantize)(table);
     table->mx_isa = TIER_ISA;
-#ifdef VEC_HAS_BYTE_TABLES
-    table->quantize_span = TIER(mxk_quantize_span_bf16);
-#endif
 }

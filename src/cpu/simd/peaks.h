@@ -37,16 +37,20 @@ MXK_INLINE vec cell_peaks(mxk_dtype dtype, int cell_shift, skip what, const uint
     const int vectors = (VEC_LANES * mxk_float_bytes(dtype) << cell_shift) / VEC_BYTES;
     const int leaves = vectors < VEC_LANES ? vectors : VEC_LANES, per_leaf = vectors / leaves;
     vec tree[VEC_LANES];
-    UNROLLED for (int leaf = 0; leaf < leaves; leaf++) {
-        UNROLLED for (int i = 0; i < per_leaf; i++) {
+    UNROLLED
+    for (int leaf = 0; leaf < leaves; leaf++) {
+        UNROLLED
+        for (int i = 0; i < per_leaf; i++) {
             const int offset = (leaf * per_leaf + i) * VEC_BYTES;
             const vec raw = bounded ? load_up_to(cells, offset, bytes) : vec_load(cells + offset);
             const vec v = magnitudes(dtype, raw, what);
             tree[leaf] = i ? larger(dtype, tree[leaf], v) : v;
         }
     }
-    UNROLLED for (int level = 0; level < 4; level++) {
-        UNROLLED for (int i = 0; i < leaves >> level; i += 2) {
+    UNROLLED
+    for (int level = 0; level < 4; level++) {
+        UNROLLED
+        for (int i = 0; i < leaves >> level; i += 2) {
             if (leaves >> level == 1) break;
             const vec a = tree[i], b = tree[i + 1];
             tree[i / 2] = larger(dtype, fold(a, b, level, 0), fold(a, b, level, 1));

@@ -4,12 +4,9 @@
 #include "cpu/simd/scales.h"
 #include "cpu/simd/tier.h"
 
-enum {
-    /* A span goes in chunks of about this many elements, and of at least two blocks. */
-    CHUNK = 1024,
-    MAX_CELLS = 64,
-    PREFETCH_BYTES = 2048, /* beyond the next chunk */
-};
+/* A span goes in chunks of at most this many elements: an even number of blocks, so that it is a
+ * whole number of vectors. */
+enum { CHUNK = 4096, MAX_CELLS = CHUNK / 16 };
 
 /* Works in whole vectors, so the arrays must have room for `count` rounded up. */
 static bool choose_scales(const mxk_mx_codec *shared, const int32_t *peaks, int64_t count,
@@ -81,28 +78,28 @@ static void encode_tail(const mxk_mx_codec *codec, const uint8_t *values, const 
     for (int at = 0; at < VEC_BYTES; at += VEC_LANES)
         vec_store(each + at, as_bits(splatf(at < count ? multipliers[at >> cell_shift] : 0)));
     const encode_run run = {padded, each, encoded, VEC_BYTES, 0, false};
-    WITH_DTYPE(codec->dtype, encode_with, CELL_SHIFT_COLUMNS, ENCODE_ANY, codec, run);
+    WITH_DTYPE(codec->dtype, encode_in_floats, CELL_SHIFT_COLUMNS, false, codec, run);
     memcpy(codes, encoded, (size_t)(codec->element.bits == 4 ? count / 2 : count));
 }
 
 MXK_INLINE void quantize_chunks(mxk_dtype dtype, int cell_shift, const mxk_mx_codec *codec,
                                 const mxk_rect *rect, uint8_t *scales) {
     const int size = mxk_float_bytes(dtype), code_shift = codec->element.bits == 4;
-    const int64_t chunk_blocks = mxk_max(CHUNK / codec->block_size & ~1, 2);
+    const int64_t chunk_blocks = CHUNK / codec->block_size & ~1;
     const int64_t chunk = chunk_blocks * codec->block_size;
+    const mxk_byte_tables *tables = mxk_byte_tables_for(codec);
     alignas(VEC_BYTES) float multipliers[MAX_CELLS];
-    for (int64_t at = 0; at < rect->width; at += chunk, scales += chunk_blocks) {
+    for (int64_t at = 0; at < rect->width; at += chunk) {
         const int64_t count = mxk_min(chunk, rect->width - at), whole = count & -VEC_BYTES;
         const encode_run run = {rect->source + at * size,      multipliers,
                                 rect->target + (at >> code_shift), whole,
                                 chunk * size + PREFETCH_BYTES, rect->stream};
         const bool tame = scale_chunk(dtype, cell_shift, codec, run.values, count >> cell_shift,
-                                      scales, multipliers);
-        encode(dtype, cell_shift, codec, run, tame);
+                                      scales + at / codec->block_size, multipliers);
+        encode(dtype, cell_shift, codec, tables, run, tame);
         if (whole < count)
             encode_tail(codec, run.values + whole * size, multipliers + (whole >> cell_shift),
                         count - whole, run.codes + (whole >> code_shift));
-        if (at + count == rect->width) break;
     }
 }
 
@@ -119,13 +116,16 @@ MXK_INLINE void raise_column_peaks(mxk_dtype dtype, skip what, const mxk_rect *r
     const int size = mxk_float_bytes(dtype), step = VECTORS * VEC_BYTES / size;
     for (int64_t at = 0; at < rect->width; at += step) {
         vec best[VECTORS];
-        UNROLLED for (int i = 0; i < VECTORS; i++) best[i] = splat8(MXK_NO_PEAK);
+        UNROLLED
+        for (int i = 0; i < VECTORS; i++) best[i] = splat8(MXK_NO_PEAK);
         for (int64_t line = 0; line < rect->lines; line++) {
             const uint8_t *values = rect->source + line * rect->source_pitch + at * size;
-            UNROLLED for (int64_t i = 0; i < VECTORS; i++) best[i] =
+            UNROLLED
+            for (int64_t i = 0; i < VECTORS; i++) best[i] =
                 larger(dtype, best[i], magnitudes(dtype, vec_load(values + i * VEC_BYTES), what));
         }
-        UNROLLED for (int i = 0; i < step; i += VEC_LANES) {
+        UNROLLED
+        for (int i = 0; i < step; i += VEC_LANES) {
             const vec widened = as_bits(load_values(dtype, (const uint8_t *)best, i));
             vec_store(peaks + at + i, max_i32(vec_load(peaks + at + i), widened));
         }
@@ -139,14 +139,60 @@ static void raise_peaks(const mxk_mx_codec *codec, const mxk_rect *rect, int32_t
         WITH_DTYPE(codec->dtype, raise_column_peaks, SKIP_NOTHING, rect, peaks);
 }
 
+/* Turns multipliers into the woven bases that scale bf16 in byte lanes. False if some scale is so
+ * small that subnormals count, which a column of zeros has too. */
+static bool find_bases(const mxk_mx_codec *codec, const float *multipliers, int64_t count, uint8_t *bases) {
+    /* A multiplier's exponent field is 254 less the scale. */
+    const vec highest = splat8(254 - mxk_level_depth(&codec->element));
+    vec unfit = splat8(0);
+    for (int64_t at = 0; at < count; at += VEC_BYTES) {
+        vec halves[2];
+        UNROLLED
+        for (int64_t i = 0; i < 2; i++) {
+            const float *pair = multipliers + at + 2 * i * VEC_LANES;
+            halves[i] = high_halves(vec_load(pair), vec_load(pair + VEC_LANES));
+        }
+        const vec fields = weave_exponents(halves[0], halves[1]);
+        vec_store(bases + at, sub8(highest, fields));
+        unfit |= sub_sat_u8(fields, highest) | sub_sat_u8(splat8(1), fields);
+    }
+    return !any_bit(unfit);
+}
+
+MXK_INLINE void encode_bf16_columns(const mxk_mx_codec *codec, const mxk_byte_tables *tables,
+                                    const mxk_rect rect, const uint8_t *bases, bool nibbles) {
+    const byte_encoder encoder = make_byte_encoder(codec, tables);
+    for (int64_t line = 0; line < rect.lines; line++) {
+        const uint8_t *values = rect.source + line * rect.source_pitch;
+        uint8_t *codes = rect.target + line * rect.target_pitch;
+        const store_mode mode = store_mode_for(codes, VEC_BYTES >> nibbles, rect.stream);
+        for (int64_t at = 0; at < rect.width; at += VEC_BYTES) {
+            prefetch(values, 2 * at + rect.next, 2 * VEC_BYTES);
+            const vec a = vec_load(values + 2 * at), b = vec_load(values + 2 * at + VEC_BYTES);
+            const vec levels = sub_sat_u8(weave_exponents(a, b), vec_load(bases + at));
+            store_woven(&encoder, nibbles, codes, at, encode_woven(&encoder, nibbles, a, b, levels), mode);
+        }
+    }
+}
+
 static void encode_columns(const mxk_mx_codec *codec, const mxk_rect *rect,
                            const float *multipliers, bool tame) {
     tame &= !mxk_peak_skips_nan(codec); /* such peaks do not tell */
+    const mxk_byte_tables *tables = tame ? mxk_byte_tables_for(codec) : NULL;
+    alignas(VEC_BYTES) uint8_t bases[MXK_MAX_COLUMNS];
+    if (tables && codec->dtype == MXK_BF16 && !mxk_scales_are_e4m3(codec) &&
+        find_bases(codec, multipliers, rect->width, bases)) {
+        if (codec->element.bits == 4)
+            encode_bf16_columns(codec, tables, *rect, bases, true);
+        else
+            encode_bf16_columns(codec, tables, *rect, bases, false);
+        return;
+    }
     for (int64_t line = 0; line < rect->lines; line++) {
         const encode_run run = {rect->source + line * rect->source_pitch, multipliers,
                                 rect->target + line * rect->target_pitch, rect->width,
                                 rect->next, rect->stream};
-        WITH_DTYPE(codec->dtype, encode, CELL_SHIFT_COLUMNS, codec, run, tame);
+        WITH_DTYPE(codec->dtype, encode, CELL_SHIFT_COLUMNS, codec, tables, run, tame);
     }
 }
 
@@ -155,8 +201,10 @@ MXK_INLINE int32_t finite_peak_of(mxk_dtype dtype, const uint8_t *values, int64_
     uint8_t tail[VEC_BYTES] = {0};
     memcpy(tail, values + whole, (size_t)(bytes - whole));
     vec best = larger(dtype, splat8(0), magnitudes(dtype, vec_load(tail), SKIP_NON_FINITE));
-    for (int64_t at = 0; at < whole; at += VEC_BYTES)
+    for (int64_t at = 0; at < whole; at += VEC_BYTES) {
+        prefetch(values, at + PREFETCH_BYTES, 1);
         best = larger(dtype, best, magnitudes(dtype, vec_load(values + at), SKIP_NON_FINITE));
+    }
 
     int32_t lanes[VEC_LANES], peak = 0;
     vec_store(lanes, lane_peaks(dtype, best));
@@ -169,7 +217,7 @@ static int32_t finite_peak(mxk_dtype dtype, const uint8_t *values, int64_t count
 }
 
 void TIER(mxk_install_quantize)(mxk_microkernels *table) {
-    table->quantize_span = TIER(mxk_quantize_span);
+    table->quantize_span = TIER(mxk_quantize_span_bf16);
     table->raise_peaks = raise_peaks;
     table->choose_scales = choose_scales;
     table->encode_columns = encode_columns;

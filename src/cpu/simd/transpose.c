@@ -5,16 +5,22 @@ MXK_INLINE void transpose_squares(const uint8_t *source, int64_t source_pitch, u
                                   int64_t target_pitch, int size) {
     const int side = 16 / size, half = side / 2;
     vec rows[16], zipped[16];
-    UNROLLED for (int i = 0; i < side; i++) rows[i] = vec_load(source + i * source_pitch);
+    UNROLLED
+    for (int i = 0; i < side; i++) rows[i] = vec_load(source + i * source_pitch);
     /* Each perfect shuffle moves one bit of the row number into the column number. */
-    UNROLLED for (int bit = 1; bit < 16; bit *= 2) {
+    UNROLLED
+    for (int bit = 1; bit < 16; bit *= 2) {
         if (bit >= side) break;
-        UNROLLED for (int i = 0; i < side; i++)
+        UNROLLED
+        for (int i = 0; i < side; i++)
             zipped[i] = zip(rows[i / 2], rows[i / 2 + half], size, i % 2);
-        UNROLLED for (int i = 0; i < side; i++) rows[i] = zipped[i];
+        UNROLLED
+        for (int i = 0; i < side; i++) rows[i] = zipped[i];
     }
-    UNROLLED for (int64_t square = 0; square < VEC_BYTES / 16; square++) {
-        UNROLLED for (int i = 0; i < side; i++)
+    UNROLLED
+    for (int64_t square = 0; square < VEC_BYTES / 16; square++) {
+        UNROLLED
+        for (int i = 0; i < side; i++)
             memcpy(target + (square * side + i) * target_pitch, (uint8_t *)&rows[i] + 16 * square, 16);
     }
 }

@@ -15,24 +15,25 @@ MXK_INLINE vecf load_values(mxk_dtype dtype, const uint8_t *array, int64_t index
     return dtype == MXK_F16 ? load_f16(array + 2 * index) : load_bf16(array + 2 * index);
 }
 
-/* Leaves a bf16 in each upper half, rounded to nearest even. MXK_F32_NAN survives. */
-MXK_INLINE vec round_to_bf16(vecf v) {
-    const vec bits = as_bits(v);
-    return add32(add32(bits, splat32(0x7FFF)), shr32(bits, 16) & splat32(1));
+/* a, then b, rounded to nearest even. MXK_F32_NAN survives. */
+MXK_INLINE vec floats_to_bf16(vecf a, vecf b) {
+    const vec high = high_halves(as_bits(a), as_bits(b)), low = low_halves(as_bits(a), as_bits(b));
+    /* The top bit of the average is the carry out of low + 0x7FFF + the last bit of high. */
+    return add16(high, shr16(average_u16(low, (high & splat16(1)) | splat16(0x7FFE)), 15));
 }
 
 /* 2 * VEC_LANES elements from `index` on. `exact` promises that bf16 holds them as they are. */
 MXK_INLINE void store_values(mxk_dtype dtype, uint8_t *array, int64_t index, vecf a, vecf b,
-                             bool exact, bool stream) {
+                             bool exact, store_mode mode) {
     if (dtype == MXK_F32) {
-        put_bytes(array + 4 * index, as_bits(a), VEC_BYTES, stream);
-        put_bytes(array + 4 * index + VEC_BYTES, as_bits(b), VEC_BYTES, stream);
+        put_bytes(array + 4 * index, as_bits(a), VEC_BYTES, mode);
+        put_bytes(array + 4 * index + VEC_BYTES, as_bits(b), VEC_BYTES, mode);
         return;
     }
     const vec halves = dtype == MXK_F16 ? floats_to_f16(a, b)
                        : exact          ? high_halves(as_bits(a), as_bits(b))
-                                        : high_halves(round_to_bf16(a), round_to_bf16(b));
-    put_bytes(array + 2 * index, halves, VEC_BYTES, stream);
+                                        : floats_to_bf16(a, b);
+    put_bytes(array + 2 * index, halves, VEC_BYTES, mode);
 }
 
 /* The loops over a span keep one multiplier for each "cell" of 16 or 32 elements, whatever the

@@ -31,15 +31,15 @@
 /* For short loops over arrays of vectors, which must end up in registers. */
 #define UNROLLED _Pragma("GCC unroll 16")
 
-/* The address may lie outside the tensor, so it is never formed as a pointer. */
-MXK_INLINE void prefetch_l1(const uint8_t *base, int64_t offset) {
-    __builtin_prefetch((const void *)((uintptr_t)base + (uintptr_t)offset), 0, 3);
+/* The address may lie outside the tensor, so it is never formed as a pointer. The data goes to L2,
+ * which can have many more lines on their way than L1. */
+MXK_INLINE void prefetch(const uint8_t *base, int64_t offset, int bytes) {
+    UNROLLED
+    for (int line = 0; line < bytes; line += 64)
+        __builtin_prefetch((const void *)((uintptr_t)base + (uintptr_t)(offset + line)), 0, 2);
 }
 
-MXK_INLINE void prefetch_l2(const uint8_t *base, int64_t offset) {
-    __builtin_prefetch((const void *)((uintptr_t)base + (uintptr_t)offset), 0, 2);
-}
-
-enum { CACHE_LINE = 64 };
+/* How far a loop over a span prefetches. From DRAM, 8 to 32 KiB measured alike, and 4 KiB worse. */
+enum { PREFETCH_BYTES = 16384 };
 
 #endif

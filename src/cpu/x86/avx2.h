@@ -51,9 +51,39 @@ MXK_INLINE vec high_halves(vec a, vec b) {
     return _mm256_permute4x64_epi64(_mm256_packus_epi32(shr32(a, 16), shr32(b, 16)), 0xD8);
 }
 
+/* The lower 16 bits, likewise. */
+MXK_INLINE vec low_halves(vec a, vec b) { return high_halves(shl32(a, 16), shl32(b, 16)); }
+
+/* VEC_LANES codes of four bits, decoded by a table of 16 floats whose second half is the negative
+ * of its first. */
+MXK_INLINE vecf decode_nibbles(vecf table, const uint8_t *p) {
+    uint32_t packed;
+    memcpy(&packed, p, sizeof packed);
+    const vec codes = _mm256_srlv_epi32(splat32(packed), _mm256_setr_epi32(0, 4, 8, 12, 16, 20, 24, 28));
+    return as_floats(as_bits(_mm256_permutevar8x32_ps(table, codes)) | (shl32(codes, 28) & splat32(1U << 31)));
+}
+
+/* "Woven" bytes come from two vectors of 16-bit lanes: the even ones from a, the odd ones from b.
+ * These weave their low bytes, their high bytes, and their bits 7 to 14. */
+MXK_INLINE vec weave(vec even, vec odd) { return _mm256_blendv_epi8(odd, even, splat16(0xFF)); }
+MXK_INLINE vec weave_low(vec a, vec b) { return weave(a, shl16(b, 8)); }
+MXK_INLINE vec weave_high(vec a, vec b) { return weave(shr16(a, 8), b); }
+MXK_INLINE vec weave_exponents(vec a, vec b) { return weave(shr16(a, 7), add16(b, b)); }
+
+/* The even bytes, then the odd ones. */
+MXK_INLINE vec unweave(vec v) {
+    const vec within = pattern(0x06040200, 0x0E0C0A08, 0x07050301, 0x0F0D0B09);
+    return _mm256_permute4x64_epi64(lookup16(v, within), 0xD8);
+}
+
 /* Puts the bytes of pack_16(pack_32(a, b), pack_32(c, d)) in the order a, b, c, d. */
 MXK_INLINE vec in_order(vec v) {
     return _mm256_permutevar8x32_epi32(v, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+}
+
+/* Byte 2 of each 32-bit lane, then byte 3 of each, in the first half of a vector. */
+MXK_INLINE vec unweave_upper(vec v) {
+    return in_order(lookup16(v, pattern(0x0E0A0602, 0x0F0B0703, 0, 0)));
 }
 
 /* The 16-bit lanes, each below 256, as bytes in the first half of a vector. */
@@ -84,6 +114,10 @@ MXK_INLINE vec if_negative_i8(vec sign, vec yes, vec no) {
     return _mm256_blendv_epi8(no, yes, sign);
 }
 
+/* count + (a > b) */
+MXK_INLINE vec count_greater_i8(vec count, vec a, vec b) { return sub8(count, _mm256_cmpgt_epi8(a, b)); }
+
+MXK_INLINE bool any_negative_i8(vec v) { return _mm256_movemask_epi8(v) != 0; }
 MXK_INLINE bool any_bit(vec v) { return !_mm256_testz_si256(v, v); }
 
 #endif

@@ -54,6 +54,42 @@ MXK_INLINE vec in_order(vec v) {
     return _mm512_permutexvar_epi32(order, v);
 }
 
+MXK_INLINE vec low_halves(vec a, vec b) {
+    return _mm512_permutex2var_epi16(a, RAMP(0x20000, 0x40004), b);
+}
+
+MXK_INLINE vecf decode_nibbles(vecf table, const uint8_t *p) {
+    const vec words = (vec)(__v16si){RAMP4(0, 0), RAMP4(0, 0), RAMP4(1, 0), RAMP4(1, 0)};
+    const vec shifts = (vec)(__v16si){RAMP4(0, 4), RAMP4(16, 4), RAMP4(0, 4), RAMP4(16, 4)};
+    const vec packed = _mm512_castsi128_si512(_mm_loadl_epi64((const void *)p));
+    return _mm512_permutexvar_ps(_mm512_srlv_epi32(_mm512_permutexvar_epi32(words, packed), shifts), table);
+}
+
+#define EVEN_BYTES 0x5555555555555555U
+
+MXK_INLINE vec weave_low(vec a, vec b) {
+    return _mm512_mask_shuffle_epi8(a, ~EVEN_BYTES, b, pattern(0x02000000, 0x06000400, 0x0A000800, 0x0E000C00));
+}
+
+MXK_INLINE vec weave_high(vec a, vec b) {
+    return _mm512_mask_shuffle_epi8(b, EVEN_BYTES, a, pattern(0x030001, 0x070005, 0x0B0009, 0x0F000D));
+}
+
+#ifndef VEC_HAS_BYTE_TABLES /* avx512vbmi.h does these in fewer steps */
+MXK_INLINE vec weave_exponents(vec a, vec b) {
+    return _mm512_mask_mov_epi8(add16(b, b), EVEN_BYTES, shr16(a, 7));
+}
+
+MXK_INLINE vec unweave(vec v) {
+    const vec within = pattern(0x06040200, 0x0E0C0A08, 0x07050301, 0x0F0D0B09);
+    return _mm512_permutexvar_epi64(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7), lookup16(v, within));
+}
+
+MXK_INLINE vec unweave_upper(vec v) {
+    return in_order(lookup16(v, pattern(0x0E0A0602, 0x0F0B0703, 0, 0)));
+}
+#endif
+
 MXK_INLINE vec narrow_16(vec v) { return _mm512_castsi256_si512(_mm512_cvtepi16_epi8(v)); }
 
 MXK_INLINE void store_32_as_u8(uint8_t *p, vec v) {
@@ -73,6 +109,11 @@ MXK_INLINE vec if_negative_i8(vec sign, vec yes, vec no) {
     return _mm512_mask_mov_epi8(no, _mm512_movepi8_mask(sign), yes);
 }
 
+MXK_INLINE vec count_greater_i8(vec count, vec a, vec b) {
+    return _mm512_mask_add_epi8(count, _mm512_cmpgt_epi8_mask(a, b), count, splat8(1));
+}
+
+MXK_INLINE bool any_negative_i8(vec v) { return _mm512_movepi8_mask(v) != 0; }
 MXK_INLINE bool any_bit(vec v) { return _mm512_test_epi32_mask(v, v) != 0; }
 
 #endif

@@ -2,9 +2,8 @@
 #ifndef MXKIT_CPU_X86_AVX512VBMI_H
 #define MXKIT_CPU_X86_AVX512VBMI_H
 
-#include "cpu/x86/avx512.h"
-
 #define VEC_HAS_BYTE_TABLES
+#include "cpu/x86/avx512.h"
 
 /* table[index % 64] and table[index % 128]. */
 MXK_INLINE vec lookup64(vec table, vec index) { return _mm512_permutexvar_epi8(index, table); }
@@ -13,15 +12,19 @@ MXK_INLINE vec lookup128(const vec table[2], vec index) {
     return _mm512_permutex2var_epi8(table[0], index, table[1]);
 }
 
-/* The low (0) or high (1) byte of each 16 bits in a, then in b. */
-MXK_INLINE vec byte_plane(vec a, vec b, int which) {
-    const vec index = which ? RAMP(0x07050301, 0x08080808) : RAMP(0x06040200, 0x08080808);
-    return _mm512_permutex2var_epi8(a, index, b);
+MXK_INLINE vec weave_exponents(vec a, vec b) {
+    const vec first_bits = _mm512_set1_epi64(0x0037002700170007);
+    return _mm512_mask_multishift_epi64_epi8(add16(b, b), EVEN_BYTES, first_bits, a);
 }
 
-/* The lower 16 bits of each 32 in a, then in b. */
-MXK_INLINE vec low_halves(vec a, vec b) {
-    return _mm512_permutex2var_epi16(a, RAMP(0x20000, 0x40004), b);
+#define RAMP8(first, step) RAMP4(first, step), RAMP4((first) + 4 * (step), step)
+
+MXK_INLINE vec unweave(vec v) {
+    return lookup64(v, (vec)(__v16si){RAMP8(0x06040200, 0x08080808), RAMP8(0x07050301, 0x08080808)});
+}
+
+MXK_INLINE vec unweave_upper(vec v) {
+    return lookup64(v, (vec)(__v16si){RAMP4(0x0E0A0602, 0x10101010), RAMP4(0x0F0B0703, 0x10101010)});
 }
 
 #endif

@@ -32,7 +32,7 @@ BINARY(add32, add_epi32)
 BINARY(sub8, sub_epi8)
 BINARY(sub16, sub_epi16)
 BINARY(sub32, sub_epi32)
-BINARY(add_sat_u8, adds_epu8)
+BINARY(add_sat_u16, adds_epu16)
 BINARY(sub_sat_u8, subs_epu8)
 BINARY(min_u8, min_epu8)
 BINARY(min_u16, min_epu16)
@@ -41,6 +41,7 @@ BINARY(max_u8, max_epu8)
 BINARY(max_u16, max_epu16)
 BINARY(max_i16, max_epi16)
 BINARY(max_i32, max_epi32)
+BINARY(average_u16, avg_epu16) /* rounds up */
 BINARY(mul_high_u16, mulhi_epu16)
 /* Each lane twice as wide as the inputs' gets the sum of its two products. */
 BINARY(dot_u8, maddubs_epi16)
@@ -75,22 +76,43 @@ MXK_INLINE vecf mul_add(vecf a, vecf b, vecf c) { return MM(fmadd_ps)(a, b, c); 
 MXK_INLINE vecf mul_sub_from(vecf a, vecf b, vecf c) { return MM(fnmadd_ps)(a, b, c); }
 MXK_INLINE vecf i32_to_floats(vec v) { return MM(cvtepi32_ps)(v); }
 
-/* Stores `bytes`, a multiple of 16, from `v`; around the cache if `stream` and the address allows.
- * Sixteen bytes at a time serve malloc's alignment, and the CPU joins them into whole lines. */
-MXK_INLINE void put_bytes(uint8_t *p, vec v, int bytes, bool stream) {
-    const uintptr_t misfit = (uintptr_t)p | !stream;
-    if (misfit % 16) {
+/* How results are stored. Streaming goes around the cache, and needs alignment. Sixteen bytes at a
+ * time suit what malloc gives, and the CPU joins them into whole lines. */
+typedef enum store_mode { STORE_CACHED, STORE_STREAM_16, STORE_STREAM } store_mode;
+
+/* For stores of `bytes` each, from `p` on. */
+MXK_INLINE store_mode store_mode_for(const uint8_t *p, int bytes, bool stream) {
+    if (!stream || (uintptr_t)p % 16) return STORE_CACHED;
+    return (uintptr_t)p % (unsigned)bytes ? STORE_STREAM_16 : STORE_STREAM;
+}
+
+/* Stores the whole of `v`, or its first half. */
+MXK_INLINE void put_bytes(uint8_t *p, vec v, int bytes, store_mode mode) {
+    const union {
+        vec whole;
+        __m256i halves[VEC_BYTES / 32];
+        __m128i parts[VEC_BYTES / 16];
+    } pieces = {v};
+    if (mode == STORE_CACHED) {
         memcpy(p, &v, (size_t)bytes);
-    } else if (bytes == VEC_BYTES && misfit % VEC_BYTES == 0) {
+    } else if (mode == STORE_STREAM && bytes == VEC_BYTES) {
         MM_SI(stream)((void *)p, v);
+    } else if (mode == STORE_STREAM && bytes == 32) {
+        _mm256_stream_si256((void *)p, pieces.halves[0]);
     } else {
-        const union {
-            vec whole;
-            __m128i parts[VEC_BYTES / 16];
-        } pieces = {v};
-        _Pragma("GCC unroll 4") for (int i = 0; i < bytes / 16; i++)
-            _mm_stream_si128((__m128i *)p + i, pieces.parts[i]);
+#pragma GCC unroll 4
+        for (int i = 0; i < bytes / 16; i++) _mm_stream_si128((__m128i *)p + i, pieces.parts[i]);
     }
+}
+
+/* Indices for lookup16, as four 32-bit lanes that repeat. */
+MXK_INLINE vec pattern(uint32_t a, uint32_t b, uint32_t c, uint32_t d) {
+    typedef uint32_t lanes __attribute__((vector_size(VEC_BYTES)));
+#if VEC_BYTES == 64
+    return (vec)(lanes){a, b, c, d, a, b, c, d, a, b, c, d, a, b, c, d};
+#else
+    return (vec)(lanes){a, b, c, d, a, b, c, d};
+#endif
 }
 
 #endif
