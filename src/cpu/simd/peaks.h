@@ -56,6 +56,9 @@ MXK_INLINE vec cell_peaks(mxk_dtype dtype, int cell_shift, skip what, const uint
             tree[i / 2] = larger(dtype, fold(a, b, level, 0), fold(a, b, level, 1));
         }
     }
+#if VEC_BYTES == 64
+    if (leaves < VEC_LANES) tree[0] = halves_in_order(tree[0]);
+#endif
     return lane_peaks(dtype, tree[0]);
 }
 

@@ -96,13 +96,11 @@ MXK_INLINE void store_32_as_u8(uint8_t *p, vec v) {
 }
 
 /* One side of a step in a reduction tree. Combine fold(a, b, level, 0) with fold(a, b, level, 1),
- * for neighbouring vectors and from level 0 up: when one vector is left, its lane i has combined
- * the i-th of VEC_LANES equal parts of the input. */
+ * for neighbouring vectors and from level 0 up: when one vector is left of VEC_LANES, its lane i has
+ * combined all of vector i. */
 MXK_INLINE vec fold(vec a, vec b, int level, int side) {
-    if (level == 2)
-        return side ? _mm256_permute2x128_si256(a, b, 0x21) : _mm256_blend_epi32(a, b, 0xF0);
-    const vecf x = as_floats(a), y = as_floats(b);
-    return as_bits(side ? _mm256_shuffle_ps(x, y, 0xDD) : _mm256_shuffle_ps(x, y, 0x88));
+    if (level < 2) return zip(a, b, 4 << level, side);
+    return side ? _mm256_permute2x128_si256(a, b, 0x21) : _mm256_blend_epi32(a, b, 0xF0);
 }
 
 /* Lane by lane, a > b ? yes : no, and sign < 0 ? yes : no. */

@@ -65,10 +65,17 @@ MXK_INLINE vecf decode_nibbles(vecf table, const uint8_t *p) {
     return _mm512_permutexvar_ps(_mm512_srlv_epi32(_mm512_permutexvar_epi32(words, packed), shifts), table);
 }
 
-#define EVEN_BYTES 0x5555555555555555U
+/* Hidden from the compiler, which would otherwise build the constant again before each use. */
+MXK_INLINE __mmask64 byte_mask(__mmask64 mask) {
+    __asm__("" : "+k"(mask));
+    return mask;
+}
+
+#define EVEN_BYTES byte_mask(0x5555555555555555U)
+#define ODD_BYTES byte_mask(0xAAAAAAAAAAAAAAAAU)
 
 MXK_INLINE vec weave_low(vec a, vec b) {
-    return _mm512_mask_shuffle_epi8(a, ~EVEN_BYTES, b, pattern(0x02000000, 0x06000400, 0x0A000800, 0x0E000C00));
+    return _mm512_mask_shuffle_epi8(a, ODD_BYTES, b, pattern(0x02000000, 0x06000400, 0x0A000800, 0x0E000C00));
 }
 
 MXK_INLINE vec weave_high(vec a, vec b) {
@@ -97,8 +104,14 @@ MXK_INLINE void store_32_as_u8(uint8_t *p, vec v) {
 }
 
 MXK_INLINE vec fold(vec a, vec b, int level, int side) {
-    (void)level;
-    return _mm512_permutex2var_epi32(a, side ? RAMP(1, 2) : RAMP(0, 2), b);
+    if (level < 2) return zip(a, b, 4 << level, side);
+    return side ? _mm512_shuffle_i32x4(a, b, 0xDD) : _mm512_shuffle_i32x4(a, b, 0x88);
+}
+
+/* A tree over only 8 vectors stops a level short, with each half of each in a lane of its own. This
+ * puts those in order. */
+MXK_INLINE vec halves_in_order(vec v) {
+    return _mm512_permutexvar_epi32(_mm512_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7, 8, 12, 9, 13, 10, 14, 11, 15), v);
 }
 
 MXK_INLINE vec if_greater_i32(vec a, vec b, vec yes, vec no) {

@@ -68,7 +68,8 @@ SHIFT(sar32, srai_epi32)
 MXK_INLINE vec zip(vec a, vec b, int element_bytes, bool high) {
     if (element_bytes == 1) return high ? MM(unpackhi_epi8)(a, b) : MM(unpacklo_epi8)(a, b);
     if (element_bytes == 2) return high ? MM(unpackhi_epi16)(a, b) : MM(unpacklo_epi16)(a, b);
-    return high ? MM(unpackhi_epi32)(a, b) : MM(unpacklo_epi32)(a, b);
+    if (element_bytes == 4) return high ? MM(unpackhi_epi32)(a, b) : MM(unpacklo_epi32)(a, b);
+    return high ? MM(unpackhi_epi64)(a, b) : MM(unpacklo_epi64)(a, b);
 }
 
 /* a * b + c and c - a * b, rounded once. */
