@@ -35,7 +35,7 @@ mxkit_add_tiers(mxkit_simd
   cpu/simd/dequantize.c
   cpu/simd/install.c
   cpu/simd/quantize.c
-  cpu/simd/quantize_bf16.c
+  cpu/simd/quantize_bytes.c
   cpu/simd/transpose.c)
 
 set(dependencies m Threads::Threads)

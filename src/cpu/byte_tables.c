@@ -55,6 +55,11 @@ static void fill_thresholds(const mxk_element *element, mxk_rounding rounding, m
     }
 }
 
+static void fill_floor_plus_ceil(const mxk_element *element, mxk_rounding rounding, mxk_byte_tables *tables) {
+    for (int sum = 0; sum < 128; sum++)
+        tables->floor_plus_ceil_code[sum] = (uint8_t)(mxk_encode(element, rounding, (float)sum / 2 * mxk_half_step(element)) << 4);
+}
+
 static pthread_once_t filled = PTHREAD_ONCE_INIT;
 static mxk_byte_tables all_tables[MXK_ELEMENT_COUNT][NEAREST_ROUNDINGS];
 
@@ -62,8 +67,10 @@ static void fill_all(void) {
     for (int i = 0; i < MXK_ELEMENT_COUNT; i++) {
         if (mxk_elements[i].is_integer) continue;
         for (int rounding = 0; rounding < NEAREST_ROUNDINGS; rounding++) {
-            fill_rows(&mxk_elements[i], (mxk_rounding)rounding, &all_tables[i][rounding]);
-            fill_thresholds(&mxk_elements[i], (mxk_rounding)rounding, &all_tables[i][rounding]);
+            mxk_byte_tables *tables = &all_tables[i][rounding];
+            fill_rows(&mxk_elements[i], (mxk_rounding)rounding, tables);
+            fill_thresholds(&mxk_elements[i], (mxk_rounding)rounding, tables);
+            if (mxk_elements[i].bits == 4) fill_floor_plus_ceil(&mxk_elements[i], (mxk_rounding)rounding, tables);
         }
     }
 }

@@ -27,7 +27,15 @@ typedef struct mxk_byte_tables {
      * the magnitude code is first_code[level] plus the number of thresholds below the mantissa. */
     uint8_t first_code[MXK_LOW_LEVELS];
     uint8_t thresholds[MXK_THRESHOLDS][MXK_LOW_LEVELS];
+
+    /* For FP4, which needs no levels. Every tie is a multiple of half the least step, so in that
+     * unit floor + ceil of a magnitude tells its code, which is shifted as above. */
+    uint8_t floor_plus_ceil_code[128];
 } mxk_byte_tables;
+
+static inline float mxk_half_step(const mxk_element *element) {
+    return mxk_pow2(-element->bias - element->mantissa_bits);
+}
 
 /* How many binades level 0 lies below 1. */
 static inline int mxk_level_depth(const mxk_element *element) {

@@ -6,8 +6,9 @@
 #include "cpu/simd/float_encoder.h"
 #include "cpu/simd/values.h"
 
-/* Blocks are "tame" if no product is NaN or above this, which is below every format's last level. */
-#define TAME_PRODUCT 0x1p24F
+/* Blocks are "tame" if no product is NaN or above this. It leaves room over the format's largest
+ * value, and keeps every table index in range. */
+static inline float tame_product(const mxk_element *element) { return 3.9375F * mxk_pow2(element->emax); }
 
 /* `count` elements, a multiple of VEC_BYTES. */
 typedef struct encode_run {
@@ -47,39 +48,77 @@ MXK_INLINE void encode_in_floats(mxk_dtype dtype, int cell_shift, bool nearest,
     }
 }
 
-/* a, then b, cut to bf16, with the last bit set if that lost anything. */
-MXK_INLINE vec sticky_bf16(vec a, vec b) {
-    return high_halves(a, b) | min_u16(low_halves(a, b), splat16(1));
+/* MXINT8 is a plain conversion. */
+MXK_INLINE void encode_integers(mxk_dtype dtype, int cell_shift, const mxk_mx_codec *codec, encode_run run) {
+    const store_mode mode = store_mode_for(run.codes, VEC_BYTES, run.stream);
+    const vec tie_break = splat32(codec->rounding == MXK_ROUNDING_ROUND);
+    for (int64_t at = 0; at < run.count; at += VEC_BYTES) {
+        vec n[4];
+        load_products(dtype, cell_shift, &run, at, n);
+        UNROLLED
+        for (int i = 0; i < 4; i++) {
+            const vec scaled = add32(n[i], splat32(6U << 23)); /* times 64, and zeros stay tiny */
+            n[i] = floats_to_i32(as_floats(scaled | tie_break));
+        }
+        const vec codes = pack_i16(pack_i32(n[0], n[1]), pack_i32(n[2], n[3]));
+        put_bytes(run.codes + at, in_order(max_i8(codes, splat8(-127))), VEC_BYTES, mode);
+    }
 }
 
-MXK_INLINE void encode_in_bytes(mxk_dtype dtype, int cell_shift, bool nibbles, const mxk_mx_codec *codec,
+#ifdef VEC_HAS_BYTE_TABLES
+
+MXK_INLINE void encode_in_bytes(mxk_dtype dtype, int cell_shift, const mxk_mx_codec *codec,
                                 const mxk_byte_tables *tables, encode_run run) {
     const byte_encoder encoder = make_byte_encoder(codec, tables);
     const vec base = splat8(127 - mxk_level_depth(&codec->element));
-    const store_mode mode = store_mode_for(run.codes, VEC_BYTES >> nibbles, run.stream);
+    const store_mode mode = store_mode_for(run.codes, VEC_BYTES, run.stream);
     for (int64_t at = 0; at < run.count; at += VEC_BYTES) {
         vec products[4];
         load_products(dtype, cell_shift, &run, at, products);
-        const vec a = sticky_bf16(products[0], products[1]), b = sticky_bf16(products[2], products[3]);
+        const vec a = sticky_halves(products[0], products[1]), b = sticky_halves(products[2], products[3]);
         const vec levels = sub_sat_u8(weave_exponents(a, b), base);
-        store_woven(&encoder, nibbles, run.codes, at, encode_woven(&encoder, nibbles, a, b, levels), mode);
+        store_woven(&encoder, false, run.codes, at, encode_woven(&encoder, false, a, b, levels), mode);
     }
 }
+
+/* Two directed additions to a number whose last place is half a step leave floor + ceil in the low
+ * bits. That loses the sign of a zero, so signs come from the elements. */
+MXK_INLINE void encode_nibbles(mxk_dtype dtype, int cell_shift, const mxk_mx_codec *codec,
+                               const mxk_byte_tables *tables, encode_run run) {
+    const vec table[2] = {vec_load(tables->floor_plus_ceil_code), vec_load(tables->floor_plus_ceil_code + 64)};
+    const vecf magic = splatf(0x1.8p23F * mxk_half_step(&codec->element));
+    const store_mode mode = store_mode_for(run.codes, VEC_BYTES / 2, run.stream);
+    for (int64_t at = 0; at < run.count; at += VEC_BYTES) {
+        vec sums[4];
+        load_products(dtype, cell_shift, &run, at, sums);
+        UNROLLED
+        for (int i = 0; i < 4; i++) sums[i] = as_bits(add_up(as_floats(sums[i]), add_down(as_floats(sums[i]), magic)));
+        const vec indices = abs_i8(pack_i16(low_halves(sums[0], sums[1]), low_halves(sums[2], sums[3])));
+        const vec signs = pack_i16(load_top_halves(dtype, run.values, at), load_top_halves(dtype, run.values, at + VEC_BYTES / 2));
+        const vec codes = lookup128(table, indices) | (signs & splat8(0x80));
+        put_bytes(run.codes + (at >> 1), packed_high_bytes(mul16(codes, splat16(17))), VEC_BYTES / 2, mode);
+    }
+}
+
+#endif
 
 /* `tables` are the codec's, if it has any. From f32, they pay only with the long look-ups. */
 MXK_INLINE void encode(mxk_dtype dtype, int cell_shift, const mxk_mx_codec *codec,
                        const mxk_byte_tables *tables, encode_run run, bool tame) {
-#ifndef VEC_HAS_BYTE_TABLES
-    tables = NULL;
-#endif
+    (void)tables;
     if (!tame || codec->rounding == MXK_ROUNDING_FLOOR)
         encode_in_floats(dtype, cell_shift, false, codec, run);
-    else if (!tables)
-        encode_in_floats(dtype, cell_shift, true, codec, run);
+    else if (codec->element.is_integer)
+        encode_integers(dtype, cell_shift, codec, run);
+#ifdef VEC_HAS_BYTE_TABLES
     else if (codec->element.bits == 4)
-        encode_in_bytes(dtype, cell_shift, true, codec, tables, run);
+        encode_nibbles(dtype, cell_shift, codec, tables, run);
     else
-        encode_in_bytes(dtype, cell_shift, false, codec, tables, run);
+        encode_in_bytes(dtype, cell_shift, codec, tables, run);
+#else
+    else
+        encode_in_floats(dtype, cell_shift, true, codec, run);
+#endif
 }
 
 #endif

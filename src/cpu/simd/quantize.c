@@ -21,7 +21,7 @@ static bool choose_scales(const mxk_mx_codec *shared, const int32_t *peaks, int6
         const vec product = as_bits(as_floats(own) * as_floats(chosen.multipliers));
         worst = max_i32(worst, product & splat32(MXK_F32_MAGNITUDE));
     }
-    return !any_bit(sar32(sub32(splat_bits(TAME_PRODUCT), worst), 31));
+    return !any_bit(sar32(sub32(splat_bits(tame_product(&codec.element)), worst), 31));
 }
 
 /* Fills whole vectors of `peaks`, with zeros after the last cell. */
@@ -217,7 +217,7 @@ static int32_t finite_peak(mxk_dtype dtype, const uint8_t *values, int64_t count
 }
 
 void TIER(mxk_install_quantize)(mxk_microkernels *table) {
-    table->quantize_span = TIER(mxk_quantize_span_bf16);
+    table->quantize_span = TIER(mxk_quantize_span_in_bytes);
     table->raise_peaks = raise_peaks;
     table->choose_scales = choose_scales;
     table->encode_columns = encode_columns;

@@ -15,6 +15,19 @@ MXK_INLINE vecf load_values(mxk_dtype dtype, const uint8_t *array, int64_t index
     return dtype == MXK_F16 ? load_f16(array + 2 * index) : load_bf16(array + 2 * index);
 }
 
+/* The first 16 bits, sign included, of 2 * VEC_LANES elements. */
+MXK_INLINE vec load_top_halves(mxk_dtype dtype, const uint8_t *array, int64_t index) {
+    if (dtype != MXK_F32) return vec_load(array + 2 * index);
+    return high_halves(vec_load(array + 4 * index), vec_load(array + 4 * index + VEC_BYTES));
+}
+
+/* 2 * VEC_LANES elements cut to bf16, with the last bit set if that lost anything. They round to any
+ * shorter format as the originals do. */
+MXK_INLINE vec load_sticky_bf16(mxk_dtype dtype, const uint8_t *array, int64_t index) {
+    if (dtype == MXK_BF16) return vec_load(array + 2 * index);
+    return sticky_halves(as_bits(load_values(dtype, array, index)), as_bits(load_values(dtype, array, index + VEC_LANES)));
+}
+
 /* a, then b, rounded to nearest even. MXK_F32_NAN survives. */
 MXK_INLINE vec floats_to_bf16(vecf a, vecf b) {
     const vec high = high_halves(as_bits(a), as_bits(b)), low = low_halves(as_bits(a), as_bits(b));

@@ -52,7 +52,16 @@ MXK_INLINE vec high_halves(vec a, vec b) {
 }
 
 /* The lower 16 bits, likewise. */
-MXK_INLINE vec low_halves(vec a, vec b) { return high_halves(shl32(a, 16), shl32(b, 16)); }
+MXK_INLINE vec low_halves(vec a, vec b) {
+    const vec low = splat32(0xFFFF);
+    return _mm256_permute4x64_epi64(_mm256_packus_epi32(a & low, b & low), 0xD8);
+}
+
+/* The upper 16 bits, with the last of them set if any lower bit is. */
+MXK_INLINE vec sticky_halves(vec a, vec b) {
+    const vec one = splat32(1);
+    return high_halves(a | shl32(min_u16(a, one), 16), b | shl32(min_u16(b, one), 16));
+}
 
 /* VEC_LANES codes of four bits, decoded by a table of 16 floats whose second half is the negative
  * of its first. */
@@ -101,6 +110,11 @@ MXK_INLINE void store_32_as_u8(uint8_t *p, vec v) {
 MXK_INLINE vec fold(vec a, vec b, int level, int side) {
     if (level < 2) return zip(a, b, 4 << level, side);
     return side ? _mm256_permute2x128_si256(a, b, 0x21) : _mm256_blend_epi32(a, b, 0xF0);
+}
+
+/* Lane i gets 32-bit lane i ^ distance, for a distance below 8. */
+MXK_INLINE vec swap_lanes(vec v, int distance) {
+    return _mm256_permutevar8x32_epi32(v, _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7) ^ splat32((uint32_t)distance));
 }
 
 /* Lane by lane, a > b ? yes : no, and sign < 0 ? yes : no. */

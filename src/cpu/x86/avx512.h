@@ -32,7 +32,8 @@ MXK_INLINE vec load_i8_as_32(const void *p) { return _mm512_cvtepi8_epi32(_mm_lo
 MXK_INLINE vecf load_f16(const void *p) { return _mm512_cvtph_ps(load_half(p)); }
 
 MXK_INLINE vecf load_bf16(const void *p) {
-    const vec halves = _mm512_castsi256_si512(load_half(p));
+    vec halves;
+    __asm__("" : "=v"(halves) : "0"(load_half(p))); /* a cast, for which GCC would copy the register */
     return as_floats(_mm512_maskz_permutexvar_epi16(0xAAAAAAAA, RAMP(0, 0x10000), halves));
 }
 
@@ -57,6 +58,8 @@ MXK_INLINE vec in_order(vec v) {
 MXK_INLINE vec low_halves(vec a, vec b) {
     return _mm512_permutex2var_epi16(a, RAMP(0x20000, 0x40004), b);
 }
+
+MXK_INLINE vec sticky_halves(vec a, vec b) { return high_halves(a, b) | min_u16(low_halves(a, b), splat16(1)); }
 
 MXK_INLINE vecf decode_nibbles(vecf table, const uint8_t *p) {
     const vec words = (vec)(__v16si){RAMP4(0, 0), RAMP4(0, 0), RAMP4(1, 0), RAMP4(1, 0)};
@@ -112,6 +115,10 @@ MXK_INLINE vec fold(vec a, vec b, int level, int side) {
  * puts those in order. */
 MXK_INLINE vec halves_in_order(vec v) {
     return _mm512_permutexvar_epi32(_mm512_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7, 8, 12, 9, 13, 10, 14, 11, 15), v);
+}
+
+MXK_INLINE vec swap_lanes(vec v, int distance) {
+    return _mm512_permutexvar_epi32(RAMP(0, 1) ^ splat32((uint32_t)distance), v);
 }
 
 MXK_INLINE vec if_greater_i32(vec a, vec b, vec yes, vec no) {

@@ -37,11 +37,13 @@ BINARY(sub_sat_u8, subs_epu8)
 BINARY(min_u8, min_epu8)
 BINARY(min_u16, min_epu16)
 BINARY(min_i32, min_epi32)
+BINARY(max_i8, max_epi8)
 BINARY(max_u8, max_epu8)
 BINARY(max_u16, max_epu16)
 BINARY(max_i16, max_epi16)
 BINARY(max_i32, max_epi32)
 BINARY(average_u16, avg_epu16) /* rounds up */
+BINARY(mul16, mullo_epi16)
 BINARY(mul_high_u16, mulhi_epu16)
 /* Each lane twice as wide as the inputs' gets the sum of its two products. */
 BINARY(dot_u8, maddubs_epi16)
@@ -72,9 +74,12 @@ MXK_INLINE vec zip(vec a, vec b, int element_bytes, bool high) {
     return high ? MM(unpackhi_epi64)(a, b) : MM(unpacklo_epi64)(a, b);
 }
 
+MXK_INLINE vec abs_i8(vec v) { return MM(abs_epi8)(v); }
+
 /* a * b + c and c - a * b, rounded once. */
 MXK_INLINE vecf mul_add(vecf a, vecf b, vecf c) { return MM(fmadd_ps)(a, b, c); }
 MXK_INLINE vecf mul_sub_from(vecf a, vecf b, vecf c) { return MM(fnmadd_ps)(a, b, c); }
+MXK_INLINE vec floats_to_i32(vecf v) { return MM(cvtps_epi32)(v); } /* to nearest even */
 MXK_INLINE vecf i32_to_floats(vec v) { return MM(cvtepi32_ps)(v); }
 
 /* How results are stored. Streaming goes around the cache, and needs alignment. Sixteen bytes at a
