@@ -28,7 +28,7 @@ set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 add_compile_options(-fno-fast-math -ffp-contract=off)
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wdouble-promotion -Wvla
                     -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes)
-add_compile_definitions(_DEFAULT_SOURCE)
+add_compile_definitions(_GNU_SOURCE)
 
 include(GNUInstallDirs)
 include(cmake/tiers.cmake)

@@ -1,0 +1,12 @@
+# Builds inside mxkit's tree, or copied anywhere and against an installed mxkit.
+cmake_minimum_required(VERSION 3.16)
+project(mxkit_examples C)
+if(NOT TARGET mxkit::mxkit)
+  find_package(mxkit REQUIRED)
+endif()
+
+add_executable(example-quantize quantize.c)
+target_link_libraries(example-quantize PRIVATE mxkit::mxkit)
+
+add_executable(example-quantize-static quantize.c)
+target_link_libraries(example-quantize-static PRIVATE mxkit::mxkit_static)

@@ -1,0 +1,36 @@
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "options.h"
+#include "report.h"
+
+static const command commands[] = {
+    {"quantize", run_quantize, "fsitF", true},
+    {"dequantize", run_dequantize, "dtF", true},
+    {"info", run_info, "t", false},
+};
+
+static void run_command(int argc, char **argv) {
+    static options parsed;
+    for (size_t i = 0; i < sizeof commands / sizeof *commands; i++) {
+        if (strcmp(argv[0], commands[i].name) != 0) continue;
+        parse_options(&commands[i], argc, argv, &parsed);
+        commands[i].run(&parsed);
+        free_options(&parsed);
+        return;
+    }
+    fatal_usage("there is no command \"%s\"; there are quantize, dequantize and info", argv[0]);
+}
+
+int main(int argc, char **argv) {
+    if (argc < 2) fatal_usage("give a command: quantize, dequantize or info");
+    if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0)
+        print_help();
+    else if (strcmp(argv[1], "--version") == 0)
+        say("mxkit %s", mxk_version());
+    else
+        run_command(argc - 1, argv + 1);
+    if (fflush(stdout) != 0) fatal("cannot write to standard output: %s", strerror(errno));
+    return 0;
+}

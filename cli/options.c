@@ -1,0 +1,124 @@
+#include "options.h"
+
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "report.h"
+
+void print_help(void) {
+    puts("usage: mxkit quantize IN OUT --format mxfp4|mxfp8 [options]\n"
+         "       mxkit dequantize IN OUT [options]\n"
+         "       mxkit info\n"
+         "       mxkit --help | --version\n"
+         "\n"
+         "IN and OUT are .safetensors files. quantize converts the weights of linear layers, named\n"
+         "as compressed-tensors names them, and copies the rest; dequantize converts them back.\n"
+         "info shows the version, the CPU and the kernel that serves each operator.\n"
+         "\n"
+         "quantize:\n"
+         "  --format F       mxfp4 or mxfp8\n"
+         "  --scale-rule R   compressed_tensors (default), floor, ceil, even or rceil\n"
+         "  --ignore RE      keep a weight if this POSIX extended regular expression matches in\n"
+         "                   its name or its module's; may be repeated\n"
+         "dequantize:\n"
+         "  --dtype D        bf16 (default), f16 or f32\n"
+         "both:\n"
+         "  --force          replace OUT if it exists\n"
+         "  --threads N      default: MXKIT_NUM_THREADS, else all\n"
+         "\n"
+         "MXKIT_ISA=scalar|avx2|avx512|avx512vbmi caps the kernels' tier.\n"
+         "Exit status: 0, 1 for a failure, 2 for wrong usage.");
+}
+
+static const layout *parse_format(const char *text) {
+    for (int i = 0; i < LAYOUT_COUNT; i++)
+        if (strcmp(text, layouts[i].name) == 0) return &layouts[i];
+    fatal_usage("--format is \"%s\"; it must be mxfp4 or mxfp8", text);
+}
+
+static mxk_scale_rule parse_scale_rule(const char *text) {
+    static const char *const names[] = {
+        [MXK_SCALE_FLOOR] = "floor", [MXK_SCALE_CEIL] = "ceil", [MXK_SCALE_EVEN] = "even",
+        [MXK_SCALE_RCEIL] = "rceil", [MXK_SCALE_COMPRESSED_TENSORS] = "compressed_tensors"};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        if (strcmp(text, names[i]) == 0) return (mxk_scale_rule)i;
+    fatal_usage("--scale-rule is \"%s\"; it must be compressed_tensors, floor, ceil, even or rceil", text);
+}
+
+static mxk_dtype parse_dtype(const char *text) {
+    for (mxk_dtype dtype = MXK_F32; dtype <= MXK_BF16; dtype++)
+        if (strcmp(text, mxk_dtype_name(dtype)) == 0) return dtype;
+    fatal_usage("--dtype is \"%s\"; it must be bf16, f16 or f32", text);
+}
+
+static int32_t parse_threads(const char *text) {
+    char *end;
+    const long threads = strtol(text, &end, 10);
+    if (*end || threads < 1 || threads > INT32_MAX)
+        fatal_usage("--threads is \"%s\"; it must be a whole number from 1", text);
+    return (int32_t)threads;
+}
+
+static void parse_ignore(const char *text, ignore_rule *rule) {
+    rule->text = text;
+    const int error = regcomp(&rule->regex, text, REG_EXTENDED | REG_NOSUB);
+    if (!error) return;
+    char why[128];
+    regerror(error, &rule->regex, why, sizeof why);
+    fatal_usage("--ignore \"%s\" is no regular expression: %s", text, why);
+}
+
+/* getopt gives an argument that is no flag as this, in its place, whatever POSIXLY_CORRECT says. */
+enum { POSITIONAL = 1 };
+
+static void add_file(const command *which, const char *path, options *parsed) {
+    if (!which->takes_files || parsed->output) fatal_usage("unexpected argument \"%s\"", path);
+    *(parsed->input ? &parsed->output : &parsed->input) = path;
+}
+
+static void parse_flags(const command *which, int argc, char **argv, options *parsed) {
+    static const struct option flags[] = {
+        {"format", required_argument, NULL, 'f'}, {"scale-rule", required_argument, NULL, 's'},
+        {"ignore", required_argument, NULL, 'i'}, {"dtype", required_argument, NULL, 'd'},
+        {"threads", required_argument, NULL, 't'}, {"force", no_argument, NULL, 'F'},
+        {"help", no_argument, NULL, 'h'}, {NULL, 0, NULL, 0}};
+    for (;;) {
+        const char *word = argv[optind];
+        const int flag = getopt_long(argc, argv, "-:h", flags, NULL);
+        if (flag == -1) break;
+        if (flag == ':') fatal_usage("%s needs a value", word);
+        if (flag != POSITIONAL && flag != 'h' && !strchr(which->flags, flag))
+            fatal_usage("%s has no option %s", which->name, word);
+        switch (flag) {
+        case 'f': parsed->format = parse_format(optarg); break;
+        case 's': parsed->scale_rule = parse_scale_rule(optarg); break;
+        case 'i': parse_ignore(optarg, &parsed->ignored[parsed->ignored_count++]); break;
+        case 'd': parsed->dtype = parse_dtype(optarg); break;
+        case 't': parsed->context.threads = parse_threads(optarg); break;
+        case 'F': parsed->force = true; break;
+        case 'h': print_help(); exit(EXIT_SUCCESS);
+        default: add_file(which, optarg, parsed); break;
+        }
+    }
+    while (optind < argc) add_file(which, argv[optind++], parsed); /* after "--" */
+}
+
+void parse_options(const command *which, int argc, char **argv, options *parsed) {
+    *parsed = (options){
+        .scale_rule = MXK_SCALE_COMPRESSED_TENSORS,
+        .dtype = MXK_BF16,
+        .ignored = require_memory(calloc((size_t)argc, sizeof(ignore_rule))),
+        .context = MXK_CONTEXT,
+    };
+    parse_flags(which, argc, argv, parsed);
+    if (which->takes_files && !parsed->output) fatal_usage("%s needs IN and OUT", which->name);
+    if (strchr(which->flags, 'f') && !parsed->format) fatal_usage("%s needs --format mxfp4 or mxfp8", which->name);
+    require_ok(mxk_context_resolve(&parsed->context, &parsed->context));
+}
+
+void free_options(options *parsed) {
+    for (int i = 0; i < parsed->ignored_count; i++) regfree(&parsed->ignored[i].regex);
+    free(parsed->ignored);
+}

@@ -1,0 +1,204 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "report.h"
+#include "safetensors.h"
+
+static const st_dtype dtypes[] = {
+    {"F32", 32, MXK_F32}, {"F16", 16, MXK_F16}, {"BF16", 16, MXK_BF16}, {"F8_E4M3", 8, MXK_E4M3},
+    {"F8_E5M2", 8, MXK_E5M2}, {"F8_E8M0", 8, MXK_E8M0}, {"I8", 8, MXK_I8}, {"U8", 8, MXK_U8},
+    {"F4", 4, 0}, {"F6_E2M3", 6, 0}, {"F6_E3M2", 6, 0}, {"BOOL", 8, 0},
+    {"F8_E4M3FNUZ", 8, 0}, {"F8_E5M2FNUZ", 8, 0}, {"I16", 16, 0}, {"U16", 16, 0},
+    {"I32", 32, 0}, {"U32", 32, 0}, {"C64", 64, 0}, {"F64", 64, 0},
+    {"I64", 64, 0}, {"U64", 64, 0}, {NULL, 0, 0},
+};
+
+const st_dtype *st_dtype_for(mxk_dtype dtype) {
+    const st_dtype *row = dtypes;
+    while (row->name && row->ours != dtype) row++;
+    return row;
+}
+
+static const st_dtype *dtype_named(const char *name) {
+    for (const st_dtype *row = dtypes; row->name; row++)
+        if (strcmp(row->name, name) == 0) return row;
+    return NULL;
+}
+
+int64_t st_rank(const st_tensor *tensor) { return (int64_t)json_object_array_length(tensor->shape); }
+
+int64_t st_dimension(const st_tensor *tensor, int64_t index) {
+    return json_object_get_int64(json_object_array_get_idx(tensor->shape, (size_t)index));
+}
+
+#define REFUSE(reader, format, ...) (complain("%s: " format, (reader)->path, __VA_ARGS__), false)
+
+bool st_read(const st_reader *reader, int64_t offset, void *bytes, int64_t count) {
+    for (int64_t done = 0; done < count;) {
+        const ssize_t got = pread(reader->fd, (char *)bytes + done, (size_t)(count - done), offset + done);
+        if (got <= 0) return REFUSE(reader, "%s", got ? strerror(errno) : "truncated while being read");
+        done += got;
+    }
+    return true;
+}
+
+static bool is_list_of_sizes(json_object *list) {
+    if (!json_object_is_type(list, json_type_array)) return false;
+    for (size_t i = 0; i < json_object_array_length(list); i++) {
+        json_object *item = json_object_array_get_idx(list, i);
+        if (!json_object_is_type(item, json_type_int) || json_object_get_int64(item) < 0) return false;
+    }
+    return true;
+}
+
+/* Dimensions of 0 do not excuse the others, so that a product of any of them is safe after this. */
+static bool count_elements(st_tensor *tensor) {
+    int64_t product = 1;
+    bool empty = false;
+    for (int64_t d = 0; d < st_rank(tensor); d++) {
+        const int64_t size = st_dimension(tensor, d);
+        empty |= size == 0;
+        if (size && __builtin_mul_overflow(product, size, &product)) return false;
+    }
+    tensor->elements = empty ? 0 : product;
+    return product <= INT64_MAX / 128;
+}
+
+static bool read_entry(const st_reader *reader, json_object *entry, st_tensor *tensor) {
+    json_object *dtype = json_object_object_get(entry, "dtype");
+    json_object *offsets = json_object_object_get(entry, "data_offsets");
+    tensor->shape = json_object_object_get(entry, "shape");
+    if (!json_object_is_type(dtype, json_type_string))
+        return REFUSE(reader, "tensor %s has no dtype", tensor->name);
+    tensor->dtype = dtype_named(json_object_get_string(dtype));
+    if (!tensor->dtype)
+        return REFUSE(reader, "tensor %s has the unknown dtype %s", tensor->name, json_object_get_string(dtype));
+    if (!is_list_of_sizes(tensor->shape))
+        return REFUSE(reader, "tensor %s needs a shape of whole numbers from 0", tensor->name);
+    if (!count_elements(tensor))
+        return REFUSE(reader, "tensor %s has a shape whose size overflows", tensor->name);
+    if (!is_list_of_sizes(offsets) || json_object_array_length(offsets) != 2)
+        return REFUSE(reader, "tensor %s needs data_offsets of two whole numbers from 0", tensor->name);
+
+    tensor->offset = json_object_get_int64(json_object_array_get_idx(offsets, 0));
+    tensor->bytes = json_object_get_int64(json_object_array_get_idx(offsets, 1)) - tensor->offset;
+    const int64_t bits = tensor->elements * tensor->dtype->bits;
+    if (bits % 8 || bits / 8 != tensor->bytes)
+        return REFUSE(reader, "tensor %s has %" PRId64 " elements of %s, but data_offsets give it %" PRId64 " bytes",
+                      tensor->name, tensor->elements, tensor->dtype->name, tensor->bytes);
+    return true;
+}
+
+static bool read_metadata(st_reader *reader, json_object *metadata) {
+    reader->metadata = metadata;
+    if (!metadata) return true;
+    bool valid = json_object_is_type(metadata, json_type_object);
+    json_object_iter item;
+    if (valid) {
+        json_object_object_foreachC(metadata, item) valid &= json_object_is_type(item.val, json_type_string);
+    }
+    return valid || REFUSE(reader, "%s", "__metadata__ must map strings to strings");
+}
+
+static int by_position(const void *a, const void *b) {
+    const st_tensor *x = a, *y = b;
+    if (x->offset != y->offset) return x->offset < y->offset ? -1 : 1;
+    return (x->bytes > y->bytes) - (x->bytes < y->bytes);
+}
+
+static int by_name(const void *a, const void *b) {
+    return strcmp(((const st_tensor *)a)->name, ((const st_tensor *)b)->name);
+}
+
+/* The tensors must cover the data exactly. Turns their offsets into the file's. */
+static bool check_coverage(st_reader *reader, int64_t data_start) {
+    const int64_t data_bytes = reader->file_bytes - data_start;
+    int64_t end = 0;
+    qsort(reader->tensors, reader->count, sizeof *reader->tensors, by_position);
+    for (st_tensor *tensor = reader->tensors; tensor < reader->tensors + reader->count; tensor++) {
+        if (tensor->offset < end)
+            return REFUSE(reader, "tensor %s overlaps tensor %s", tensor->name, tensor[-1].name);
+        if (tensor->offset > end)
+            return REFUSE(reader, "there is a gap in the data before tensor %s", tensor->name);
+        end += tensor->bytes;
+        if (end > data_bytes)
+            return REFUSE(reader, "truncated: the file ends %" PRId64 " bytes before tensor %s does",
+                          end - data_bytes, tensor->name);
+        tensor->offset += data_start;
+    }
+    qsort(reader->tensors, reader->count, sizeof *reader->tensors, by_name);
+    return end == data_bytes || REFUSE(reader, "the last %" PRId64 " bytes belong to no tensor", data_bytes - end);
+}
+
+static bool parse_header(st_reader *reader, int length) {
+    char *text = require_memory(calloc((size_t)length + 1, 1));
+    json_tokener *parser = require_memory(json_tokener_new());
+    json_tokener_set_flags(parser, JSON_TOKENER_STRICT | JSON_TOKENER_VALIDATE_UTF8);
+    const bool was_read = st_read(reader, ST_LENGTH_BYTES, text, length);
+    if (was_read) reader->header = json_tokener_parse_ex(parser, text, length + 1);
+    const enum json_tokener_error error = json_tokener_get_error(parser);
+    json_tokener_free(parser);
+    free(text);
+    if (!was_read) return false;
+    if (error != json_tokener_success)
+        return REFUSE(reader, "the header is not valid JSON: %s", json_tokener_error_desc(error));
+    return json_object_is_type(reader->header, json_type_object) ||
+           REFUSE(reader, "%s", "the header is not a JSON object");
+}
+
+static bool read_header_length(st_reader *reader, int *length) {
+    struct stat status;
+    reader->fd = open(reader->path, O_RDONLY | O_NONBLOCK); /* a pipe must not make this wait */
+    if (reader->fd < 0 || fstat(reader->fd, &status) != 0) return REFUSE(reader, "%s", strerror(errno));
+    if (!S_ISREG(status.st_mode))
+        return REFUSE(reader, "is %s; give one .safetensors file", S_ISDIR(status.st_mode) ? "a folder" : "not a regular file");
+    reader->file_bytes = status.st_size;
+    if (reader->file_bytes < ST_LENGTH_BYTES)
+        return REFUSE(reader, "truncated: %" PRId64 " bytes cannot hold a safetensors header", reader->file_bytes);
+
+    uint8_t bytes[ST_LENGTH_BYTES];
+    if (!st_read(reader, 0, bytes, sizeof bytes)) return false;
+    uint64_t claimed = 0;
+    for (int i = 0; i < ST_LENGTH_BYTES; i++) claimed |= (uint64_t)bytes[i] << 8 * i;
+    if (claimed > ST_MAX_HEADER_BYTES)
+        return REFUSE(reader, "not a safetensors file: its header would take %" PRIu64 " bytes, and the limit is %d",
+                      claimed, ST_MAX_HEADER_BYTES);
+    *length = (int)claimed;
+    return *length <= reader->file_bytes - ST_LENGTH_BYTES ||
+           REFUSE(reader, "truncated: the file ends inside its header of %d bytes", *length);
+}
+
+bool st_open(st_reader *reader, const char *path) {
+    *reader = (st_reader){.path = path};
+    int length;
+    if (!read_header_length(reader, &length) || !parse_header(reader, length)) return false;
+
+    const size_t entries = (size_t)json_object_object_length(reader->header);
+    reader->tensors = require_memory(calloc(entries + 1, sizeof *reader->tensors));
+    json_object_iter entry;
+    json_object_object_foreachC(reader->header, entry) {
+        if (strcmp(entry.key, "__metadata__") == 0) {
+            if (!read_metadata(reader, entry.val)) return false;
+            continue;
+        }
+        st_tensor *tensor = &reader->tensors[reader->count++];
+        tensor->name = entry.key;
+        if (!read_entry(reader, entry.val, tensor)) return false;
+    }
+    return check_coverage(reader, ST_LENGTH_BYTES + length);
+}
+
+const st_tensor *st_find(const st_reader *reader, const char *name) {
+    return bsearch(&(st_tensor){.name = name}, reader->tensors, reader->count, sizeof(st_tensor), by_name);
+}
+
+void st_close(st_reader *reader) {
+    if (reader->fd >= 0) close(reader->fd);
+    json_object_put(reader->header);
+    free(reader->tensors);
+}
