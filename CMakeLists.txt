@@ -12,6 +12,7 @@ option(MXKIT_OPENMP "Use OpenMP for threads, if the compiler has it" ON)
 option(MXKIT_CLI "Build the mxkit command (needs json-c)" ON)
 option(MXKIT_EXTRAS "Build the examples and the benchmark" OFF)
 option(MXKIT_TESTS "Build the tests (needs cmocka, and the command)" OFF)
+option(MXKIT_EMULATE "For tests only: run the AVX-512 tiers on AVX2 (needs clang and SIMDe)" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)

@@ -7,7 +7,8 @@
 #include "core/common.h"
 #include "formats/element.h"
 
-#define QUANTIZE(label, from, to) .name = (label), .dtype = MXK_##from, .element = MXK_##to, .axis = 1
+#define QUANTIZE(label, from, to) \
+    .name = (label), .dtype = MXK_##from, .element = MXK_##to, .axis = 1
 #define DEQUANTIZE(label, from, to) QUANTIZE(label, to, from), .dequantize = true
 #define DOWN(label, wide, narrow) .name = (label), .dtype = MXK_##wide, .element = MXK_##narrow
 
@@ -22,13 +23,15 @@ const bench_case bench_cases[] = {
     {DOWN("bf16 to e2m1, axis 0", BF16, E2M1)},
     {DOWN("f32 to e4m3, axis 0", F32, E4M3)},
     {QUANTIZE("bf16 to nvfp4", BF16, E2M1), .rule = MXK_SCALE_NVFP4},
-    {QUANTIZE("bf16 to nvfp4, computed", BF16, E2M1), .rule = MXK_SCALE_NVFP4, .computes_global_scale = true},
+    {QUANTIZE("bf16 to nvfp4, computed", BF16, E2M1), .rule = MXK_SCALE_NVFP4,
+     .computes_global_scale = true},
     {QUANTIZE("bf16 to e5m2", BF16, E5M2)},
     {QUANTIZE("bf16 to e2m3", BF16, E2M3)},
     {QUANTIZE("bf16 to e3m2", BF16, E3M2)},
     {QUANTIZE("bf16 to e1m2", BF16, E1M2)},
     {QUANTIZE("bf16 to int8", BF16, I8)},
-    {QUANTIZE("bf16 to e2m1, compressed_tensors", BF16, E2M1), .rule = MXK_SCALE_COMPRESSED_TENSORS},
+    {QUANTIZE("bf16 to e2m1, compressed_tensors", BF16, E2M1),
+     .rule = MXK_SCALE_COMPRESSED_TENSORS},
     {QUANTIZE("bf16 to e4m3, rceil", BF16, E4M3), .rule = MXK_SCALE_RCEIL},
     {QUANTIZE("bf16 to e2m1, rceil", BF16, E2M1), .rule = MXK_SCALE_RCEIL},
     {QUANTIZE("bf16 to e2m1, CANN 3", BF16, E2M1), .rule = MXK_SCALE_CANN_ALG3},
@@ -69,7 +72,8 @@ void allocate_buffers(buffers *memory, int64_t elements, bool plain) {
 
     srand48(1);
     for (int64_t i = 0; i < elements; i++) {
-        const float normal = sqrtf(-2 * logf((float)(1 - drand48()))) * cosf((float)(2 * M_PI * drand48()));
+        const float normal =
+            sqrtf(-2 * logf((float)(1 - drand48()))) * cosf((float)(2 * M_PI * drand48()));
         for (mxk_dtype dtype = MXK_F32; dtype <= MXK_BF16; dtype++)
             mxk_store_float(dtype, memory->inputs[dtype], i, normal);
     }
@@ -88,7 +92,8 @@ static void choose_params(workload *work, const bench_case *which) {
     params->axis = which->axis;
     params->scale_layout = which->layout;
     params->rounding = which->rounding;
-    if (which->rule == MXK_SCALE_NVFP4 || which->rule == MXK_SCALE_CANN_ALG3) params->block_size = 16;
+    if (which->rule == MXK_SCALE_NVFP4 || which->rule == MXK_SCALE_CANN_ALG3)
+        params->block_size = 16;
     if (which->block_size) params->block_size = which->block_size;
 
     work->global_value = 6.0F / 2688; /* no value here is above 6 */
@@ -125,7 +130,8 @@ void prepare_workload(workload *work, const bench_case *which, const buffers *me
 }
 
 void run_workload(const workload *work, const mxk_context *context) {
-    require(work->dequantize
-                ? mxk_mx_dequantize(context, &work->data, &work->scales, &work->params, &work->values)
-                : mxk_mx_quantize(context, &work->values, &work->params, &work->data, &work->scales));
+    require(
+        work->dequantize
+            ? mxk_mx_dequantize(context, &work->data, &work->scales, &work->params, &work->values)
+            : mxk_mx_quantize(context, &work->values, &work->params, &work->data, &work->scales));
 }

@@ -8,14 +8,13 @@
 
 typedef struct bench_case {
     const char *name;
-    bool dequantize;
     mxk_dtype dtype, element;
     mxk_scale_rule rule;
     int axis;
     int block_size; /* 0: the rule's usual one */
     mxk_scale_layout layout;
     mxk_rounding rounding;
-    bool computes_global_scale;
+    bool dequantize, computes_global_scale;
 } bench_case;
 
 extern const bench_case bench_cases[];

@@ -31,7 +31,8 @@ MXK_INLINE void move_steps(const traffic work, int64_t begin, int64_t end, int r
         if (work.prefetch) prefetch(source, PREFETCH_BYTES, read);
         UNROLLED
         for (int at = 0; at < written; at += VEC_BYTES)
-            put_bytes(work.target + step * written + at, sum, VEC_BYTES, store_mode_for(work.target, VEC_BYTES, stream));
+            put_bytes(work.target + step * written + at, sum, VEC_BYTES,
+                      store_mode_for(work.target, VEC_BYTES, stream));
         /* One byte brings in, or writes back, its whole cache line. */
         if (!work.reads_scales) work.scales[step * work.scale_bytes] = (uint8_t)step;
     }
@@ -39,10 +40,11 @@ MXK_INLINE void move_steps(const traffic work, int64_t begin, int64_t end, int r
 
 void TIER(move_bytes)(void *argument, int64_t begin, int64_t end) {
     const traffic *work = argument;
-#define SHAPE(from, to) \
-    if (work->source_bits == (from) && work->target_bits == (to)) \
-    (work->stream ? move_steps(*work, begin, end, (from)*CEILING_STEP / 8, (to)*CEILING_STEP / 8, true) \
-                  : move_steps(*work, begin, end, (from)*CEILING_STEP / 8, (to)*CEILING_STEP / 8, false))
+#define SHAPE(from, to)                                                                        \
+    if (work->source_bits == (from) && work->target_bits == (to))                              \
+    (work->stream                                                                              \
+         ? move_steps(*work, begin, end, (from)*CEILING_STEP / 8, (to)*CEILING_STEP / 8, true) \
+         : move_steps(*work, begin, end, (from)*CEILING_STEP / 8, (to)*CEILING_STEP / 8, false))
     SHAPE(16, 8);
     SHAPE(16, 4);
     SHAPE(32, 8);

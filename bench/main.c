@@ -49,7 +49,8 @@ static bool matches(const char *pattern, const char *name) {
 
 static void add_shape(plan *run, const char *text) {
     char *end;
-    const int64_t rows = strtol(text, &end, 10), columns = *end == 'x' ? strtol(end + 1, &end, 10) : 0;
+    const int64_t rows = strtol(text, &end, 10),
+                  columns = *end == 'x' ? strtol(end + 1, &end, 10) : 0;
     if (*end || rows < 1 || columns < 1 || run->shape_count == MAX_SHAPES) fail_usage();
     run->shapes[run->shape_count++] = (shape){rows, columns};
 }
@@ -73,11 +74,13 @@ static void read_options(int argc, char **argv, plan *run) {
     }
     if (optind < argc || run->rounds < 1) fail_usage();
 
-    static const char *const usual[] = {"1x4096", "64x4096", "512x4096", "16384x4096", "16384x2880"};
+    static const char *const usual[] = {"1x4096", "64x4096", "512x4096", "16384x4096",
+                                        "16384x2880"};
     if (!run->shape_count)
         for (size_t i = 0; i < MXK_COUNT(usual); i++) add_shape(run, usual[i]);
     for (int i = 0; i < bench_case_count && run->case_count < MAX_CASES; i++)
-        if (matches(case_pattern, bench_cases[i].name)) run->cases[run->case_count++] = &bench_cases[i];
+        if (matches(case_pattern, bench_cases[i].name))
+            run->cases[run->case_count++] = &bench_cases[i];
 
     mxk_context best = MXK_CONTEXT;
     if (mxk_context_resolve(NULL, &best) != MXK_OK) {
@@ -142,7 +145,8 @@ int main(int argc, char **argv) {
         fprintf(stderr, "%d/%d %s\n", c + 1, run.case_count, run.cases[c]->name);
         for (int s = 0; s < run.shape_count; s++) {
             workload work;
-            prepare_workload(&work, run.cases[c], &memory, run.shapes[s].rows, run.shapes[s].columns);
+            prepare_workload(&work, run.cases[c], &memory, run.shapes[s].rows,
+                             run.shapes[s].columns);
             for (int all = 0; all < 2; all++)
                 results[c][s][all] = measure(&work, run.tiers, all ? run.threads : 1, run.rounds);
         }

@@ -81,7 +81,7 @@ static double median(double *values, int count) {
 /* Ordinary or non-temporal stores, with or without prefetch: whichever is fastest here. */
 static void tune_ceiling(const contender *ceiling) {
     enum { VARIANTS = 4, TRIES = 5 };
-    double seconds[VARIANTS][TRIES], best_seconds = INFINITY;
+    double seconds[VARIANTS][TRIES], best_seconds = HUGE_VAL;
     traffic variants[VARIANTS];
     for (int attempt = 0; attempt < TRIES; attempt++) {
         for (int i = 0; i < VARIANTS; i++) {

@@ -1,4 +1,5 @@
-/* Times a workload on each tier, interleaved with its ceiling, so that both see the same machine. */
+/* Times a workload on each tier, interleaved with its ceiling, so that both see the same machine.
+ */
 #ifndef MXKIT_BENCH_MEASURE_H
 #define MXKIT_BENCH_MEASURE_H
 
@@ -7,8 +8,8 @@
 
 typedef struct timing {
     double seconds; /* the least of any round: other tenants of a machine only ever add time */
-    double share;  /* the ceiling's time over ours within a round; the median of those */
-    double cycles; /* per 32 elements, from `seconds` and the highest clock rate seen */
+    double share;   /* the ceiling's time over ours within a round; the median of those */
+    double cycles;  /* per 32 elements, from `seconds` and the highest clock rate seen */
 } timing;
 
 typedef struct measurement {

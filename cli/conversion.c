@@ -60,7 +60,8 @@ void copy_tensor(conversion *run, const st_tensor *source, const st_tensor *targ
 }
 
 /* Between a view of a piece and element `first` on of a tensor in one of the files. */
-static void move_view(const conversion *run, const mxk_tensor *view, const st_tensor *tensor, int64_t first, bool reading) {
+static void move_view(const conversion *run, const mxk_tensor *view, const st_tensor *tensor,
+                      int64_t first, bool reading) {
     const int64_t offset = tensor->offset + first * mxk_dtype_bits(view->dtype) / 8;
     if (reading)
         read_bytes(run, offset, view->data, (int64_t)mxk_nbytes(view));
@@ -80,11 +81,13 @@ static void move_side(const conversion *run, const piece *part, bool values, boo
 static void convert_piece(const piece *part) {
     const mxk_mx_params *params = &part->of->params;
     const double start = now();
-    require_ok(part->of->quantizing
-                   ? mxk_mx_quantize(part->context, &part->values, params, &part->codes, &part->scales)
-                   : mxk_mx_dequantize(part->context, &part->codes, &part->scales, params, &part->values));
+    require_ok(
+        part->of->quantizing
+            ? mxk_mx_quantize(part->context, &part->values, params, &part->codes, &part->scales)
+            : mxk_mx_dequantize(part->context, &part->codes, &part->scales, params, &part->values));
     part->by->kernel_seconds += now() - start;
-    part->by->kernel_bytes += (int64_t)(mxk_nbytes(&part->values) + mxk_nbytes(&part->codes) + mxk_nbytes(&part->scales));
+    part->by->kernel_bytes +=
+        (int64_t)(mxk_nbytes(&part->values) + mxk_nbytes(&part->codes) + mxk_nbytes(&part->scales));
 }
 
 typedef struct weight_job {
@@ -102,7 +105,8 @@ static void work(void *argument, int64_t index, int64_t end) {
     mxk_context alone = job->run->given->context;
     alone.threads = 1;
     piece part = {.of = which, .by = &job->run->workers[index], .context = &alone};
-    while ((part.first = atomic_fetch_add(&job->next_element, PIECE_ELEMENTS)) < which->values->elements) {
+    while ((part.first = atomic_fetch_add(&job->next_element, PIECE_ELEMENTS)) <
+           which->values->elements) {
         const int64_t count = mxk_min(which->values->elements - part.first, PIECE_ELEMENTS);
         part.values = mxk_vector(part.by->values, which->values->dtype->ours, count);
         part.codes = mxk_vector(part.by->codes, which->params.element, count);
@@ -125,7 +129,8 @@ void finish_conversion(conversion *run, size_t converted) {
     output_commit();
     const double seconds = now() - run->started;
     const double before = (double)run->input.file_bytes, after = (double)run->output_bytes;
-    say("wrote    %s, with %zu weight%s converted", run->given->output, converted, converted == 1 ? "" : "s");
+    say("wrote    %s, with %zu weight%s converted", run->given->output, converted,
+        converted == 1 ? "" : "s");
     say("size     %.2f MB -> %.2f MB (%.1f%%)", before * 1e-6, after * 1e-6, 100 * after / before);
     say("time     %.2f s, %.2f GB/s read and written", seconds, (before + after) * 1e-9 / seconds);
 
@@ -134,7 +139,9 @@ void finish_conversion(conversion *run, size_t converted) {
         bytes += (double)run->workers[i].kernel_bytes;
         busy += run->workers[i].kernel_seconds;
     }
-    if (busy > 0) say("kernel   %s, %.1f GB/s a thread", mxk_isa_name(run->given->context.max_isa), bytes * 1e-9 / busy);
+    if (busy > 0)
+        say("kernel   %s, %.1f GB/s a thread", mxk_isa_name(run->given->context.max_isa),
+            bytes * 1e-9 / busy);
 }
 
 void free_conversion(conversion *run) {

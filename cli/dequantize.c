@@ -5,7 +5,8 @@
 #include "report.h"
 
 /* The tensor that has `suffix` where M.weight_scale has its own, or NULL. */
-static const st_tensor *find_sibling(const st_reader *input, const st_tensor *scales, const char *suffix) {
+static const st_tensor *find_sibling(const st_reader *input, const st_tensor *scales,
+                                     const char *suffix) {
     const int stem = (int)(strlen(scales->name) - strlen(SCALE_SUFFIX));
     char *name = format_text("%.*s%s", stem, scales->name, suffix);
     const st_tensor *found = st_find(input, name);
@@ -14,8 +15,10 @@ static const st_tensor *find_sibling(const st_reader *input, const st_tensor *sc
 }
 
 static bool shapes_agree(const st_tensor *codes, const st_tensor *scales, const layout *format) {
-    return st_rank(codes) == 2 && st_rank(scales) == 2 && st_dimension(codes, 0) == st_dimension(scales, 0) &&
-           st_dimension(codes, 1) * format->codes_per_byte == st_dimension(scales, 1) * LAYOUT_BLOCK;
+    return st_rank(codes) == 2 && st_rank(scales) == 2 &&
+           st_dimension(codes, 0) == st_dimension(scales, 0) &&
+           st_dimension(codes, 1) * format->codes_per_byte ==
+               st_dimension(scales, 1) * LAYOUT_BLOCK;
 }
 
 /* The weight that `scales` belong to, as yet without its values. */
@@ -27,8 +30,8 @@ static weight weight_of(const st_reader *input, const st_tensor *scales) {
         const st_tensor *codes = find_sibling(input, scales, format->codes_suffix);
         if (!codes || codes->dtype->ours != format->codes_dtype) continue;
         if (!shapes_agree(codes, scales, format))
-            fatal("%s: the shapes of %s and %s are not those of a matrix in blocks of %d", input->path,
-                  codes->name, scales->name, LAYOUT_BLOCK);
+            fatal("%s: the shapes of %s and %s are not those of a matrix in blocks of %d",
+                  input->path, codes->name, scales->name, LAYOUT_BLOCK);
         return (weight){NULL, codes, scales, MXK_MX_PARAMS(format->element), false};
     }
     fatal("%s: %s has no MXFP4 or MXFP8 weight beside it in this file", input->path, scales->name);
@@ -47,9 +50,12 @@ static size_t select_weights(conversion *run) {
     }
     for (size_t i = 0; i < input->count; i++) {
         const st_tensor *tensor = &input->tensors[i];
-        for (const layout *format = layouts; !run->selected[i] && format < layouts + LAYOUT_COUNT; format++)
-            if (is_weight_name(tensor->name, format->codes_suffix) && tensor->dtype->ours == format->codes_dtype)
-                fatal("%s: %s has no weight_scale beside it in this file", input->path, tensor->name);
+        for (const layout *format = layouts; !run->selected[i] && format < layouts + LAYOUT_COUNT;
+             format++)
+            if (is_weight_name(tensor->name, format->codes_suffix) &&
+                tensor->dtype->ours == format->codes_dtype)
+                fatal("%s: %s has no weight_scale beside it in this file", input->path,
+                      tensor->name);
     }
     if (!weights) fatal("%s has no MXFP4 or MXFP8 weight", input->path);
     return weights;
@@ -57,8 +63,8 @@ static size_t select_weights(conversion *run) {
 
 static void plan_weight(conversion *run, const st_tensor *scales) {
     const int stem = (int)(strlen(scales->name) - strlen(SCALE_SUFFIX));
-    plan_matrix(run, format_text("%.*s", stem, scales->name), run->given->dtype, st_dimension(scales, 0),
-                st_dimension(scales, 1) * LAYOUT_BLOCK);
+    plan_matrix(run, format_text("%.*s", stem, scales->name), run->given->dtype,
+                st_dimension(scales, 0), st_dimension(scales, 1) * LAYOUT_BLOCK);
 }
 
 /* Neither format has an Inf of its own, so one in the result is an overflow. */
@@ -67,7 +73,8 @@ static void inspect(const piece *part) {
     const uint16_t *halves = part->values.data;
     uint16_t found = 0;
     for (int64_t i = 0; i < part->values.shape[0]; i++) found |= (halves[i] & 0x7FFF) == 0x7C00;
-    if (found) fatal("%s has values too large for f16; use --dtype bf16 or f32", part->of->values->name);
+    if (found)
+        fatal("%s has values too large for f16; use --dtype bf16 or f32", part->of->values->name);
 }
 
 static void dequantize_weight(conversion *run, const st_tensor *scales, const st_tensor *target) {

@@ -8,7 +8,8 @@
 /* Separate sums, so that the compiler may vectorise without reordering anything. */
 enum { LANES = 8 };
 
-MXK_INLINE void add_squares(error_sum *sum, mxk_dtype dtype, const uint8_t *original, const float *decoded, int64_t count) {
+MXK_INLINE void add_squares(error_sum *sum, mxk_dtype dtype, const uint8_t *original,
+                            const float *decoded, int64_t count) {
     double error[LANES] = {0}, signal[LANES] = {0};
     for (int64_t at = 0; at < count; at += LANES) {
 #pragma GCC unroll 1

@@ -12,6 +12,7 @@ void run_info(const options *given) {
     for (int i = 0; i < mxk_kernel_count(); i++) {
         mxk_kernel_info info = MXK_KERNEL_INFO;
         require_ok(mxk_kernel_describe(&given->context, i, &info));
-        say("%-15s%-8s%-7s%-12s%s", info.op, mxk_device_name(info.device), mxk_dtype_name(info.dtype), info.layout, info.variant);
+        say("%-15s%-8s%-7s%-12s%s", info.op, mxk_device_name(info.device),
+            mxk_dtype_name(info.dtype), info.layout, info.variant);
     }
 }

@@ -8,28 +8,29 @@
 #include "report.h"
 
 void print_help(void) {
-    puts("usage: mxkit quantize IN OUT --format mxfp4|mxfp8 [options]\n"
-         "       mxkit dequantize IN OUT [options]\n"
-         "       mxkit info\n"
-         "       mxkit --help | --version\n"
-         "\n"
-         "IN and OUT are .safetensors files. quantize converts the weights of linear layers, named\n"
-         "as compressed-tensors names them, and copies the rest; dequantize converts them back.\n"
-         "info shows the version, the CPU and the kernel that serves each operator.\n"
-         "\n"
-         "quantize:\n"
-         "  --format F       mxfp4 or mxfp8\n"
-         "  --scale-rule R   compressed_tensors (default), floor, ceil, even or rceil\n"
-         "  --ignore RE      keep a weight if this POSIX extended regular expression matches in\n"
-         "                   its name or its module's; may be repeated\n"
-         "dequantize:\n"
-         "  --dtype D        bf16 (default), f16 or f32\n"
-         "both:\n"
-         "  --force          replace OUT if it exists\n"
-         "  --threads N      default: MXKIT_NUM_THREADS, else all\n"
-         "\n"
-         "MXKIT_ISA=scalar|avx2|avx512|avx512vbmi caps the kernels' tier.\n"
-         "Exit status: 0, 1 for a failure, 2 for wrong usage.");
+    puts(
+        "usage: mxkit quantize IN OUT --format mxfp4|mxfp8 [options]\n"
+        "       mxkit dequantize IN OUT [options]\n"
+        "       mxkit info\n"
+        "       mxkit --help | --version\n"
+        "\n"
+        "IN and OUT are .safetensors files. quantize converts the weights of linear layers, named\n"
+        "as compressed-tensors names them, and copies the rest; dequantize converts them back.\n"
+        "info shows the version, the CPU and the kernel that serves each operator.\n"
+        "\n"
+        "quantize:\n"
+        "  --format F       mxfp4 or mxfp8\n"
+        "  --scale-rule R   compressed_tensors (default), floor, ceil, even or rceil\n"
+        "  --ignore RE      keep a weight if this POSIX extended regular expression matches in\n"
+        "                   its name or its module's; may be repeated\n"
+        "dequantize:\n"
+        "  --dtype D        bf16 (default), f16 or f32\n"
+        "both:\n"
+        "  --force          replace OUT if it exists\n"
+        "  --threads N      default: MXKIT_NUM_THREADS, else all\n"
+        "\n"
+        "MXKIT_ISA=scalar|avx2|avx512|avx512vbmi caps the kernels' tier.\n"
+        "Exit status: 0, 1 for a failure, 2 for wrong usage.");
 }
 
 static const layout *parse_format(const char *text) {
@@ -39,12 +40,15 @@ static const layout *parse_format(const char *text) {
 }
 
 static mxk_scale_rule parse_scale_rule(const char *text) {
-    static const char *const names[] = {
-        [MXK_SCALE_FLOOR] = "floor", [MXK_SCALE_CEIL] = "ceil", [MXK_SCALE_EVEN] = "even",
-        [MXK_SCALE_RCEIL] = "rceil", [MXK_SCALE_COMPRESSED_TENSORS] = "compressed_tensors"};
+    static const char *const names[] = {[MXK_SCALE_FLOOR] = "floor",
+                                        [MXK_SCALE_CEIL] = "ceil",
+                                        [MXK_SCALE_EVEN] = "even",
+                                        [MXK_SCALE_RCEIL] = "rceil",
+                                        [MXK_SCALE_COMPRESSED_TENSORS] = "compressed_tensors"};
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
         if (strcmp(text, names[i]) == 0) return (mxk_scale_rule)i;
-    fatal_usage("--scale-rule is \"%s\"; it must be compressed_tensors, floor, ceil, even or rceil", text);
+    fatal_usage("--scale-rule is \"%s\"; it must be compressed_tensors, floor, ceil, even or rceil",
+                text);
 }
 
 static mxk_dtype parse_dtype(const char *text) {
@@ -80,10 +84,10 @@ static void add_file(const command *which, const char *path, options *parsed) {
 
 static void parse_flags(const command *which, int argc, char **argv, options *parsed) {
     static const struct option flags[] = {
-        {"format", required_argument, NULL, 'f'}, {"scale-rule", required_argument, NULL, 's'},
-        {"ignore", required_argument, NULL, 'i'}, {"dtype", required_argument, NULL, 'd'},
+        {"format", required_argument, NULL, 'f'},  {"scale-rule", required_argument, NULL, 's'},
+        {"ignore", required_argument, NULL, 'i'},  {"dtype", required_argument, NULL, 'd'},
         {"threads", required_argument, NULL, 't'}, {"force", no_argument, NULL, 'F'},
-        {"help", no_argument, NULL, 'h'}, {NULL, 0, NULL, 0}};
+        {"help", no_argument, NULL, 'h'},          {NULL, 0, NULL, 0}};
     for (;;) {
         const char *word = argv[optind];
         const int flag = getopt_long(argc, argv, "-:h", flags, NULL);
@@ -114,7 +118,8 @@ void parse_options(const command *which, int argc, char **argv, options *parsed)
     };
     parse_flags(which, argc, argv, parsed);
     if (which->takes_files && !parsed->output) fatal_usage("%s needs IN and OUT", which->name);
-    if (strchr(which->flags, 'f') && !parsed->format) fatal_usage("%s needs --format mxfp4 or mxfp8", which->name);
+    if (strchr(which->flags, 'f') && !parsed->format)
+        fatal_usage("%s needs --format mxfp4 or mxfp8", which->name);
     require_ok(mxk_context_resolve(&parsed->context, &parsed->context));
 }
 

@@ -47,7 +47,8 @@ static void check_destination(int input_fd) {
     }
     if (stat(final_path, &there) == 0) {
         if (!S_ISREG(there.st_mode)) fatal("%s exists, and is not a regular file", final_path);
-        if (fstat(input_fd, &input) == 0 && input.st_dev == there.st_dev && input.st_ino == there.st_ino)
+        if (fstat(input_fd, &input) == 0 && input.st_dev == there.st_dev &&
+            input.st_ino == there.st_ino)
             fatal("%s is the input; the output needs another name", final_path);
     }
     if (!may_replace) fatal("%s exists; --force replaces it", final_path);
@@ -74,7 +75,8 @@ void output_open(const char *path, bool replace, int input_fd) {
 
 void output_write(int64_t offset, const void *bytes, int64_t count) {
     for (int64_t done = 0; done < count;) {
-        const ssize_t written = pwrite(fd, (const char *)bytes + done, (size_t)(count - done), offset + done);
+        const ssize_t written =
+            pwrite(fd, (const char *)bytes + done, (size_t)(count - done), offset + done);
         if (written < 0) fail_to_write();
         done += written;
     }

@@ -24,7 +24,8 @@ char *format_text(const char *format, ...) {
     return text;
 }
 
-__attribute__((format(printf, 2, 0))) static void write_line(FILE *stream, const char *format, va_list list) {
+__attribute__((format(printf, 2, 0))) static void write_line(FILE *stream, const char *format,
+                                                             va_list list) {
     char *text = format_list(format, list);
     if (stream == stderr) fputs("mxkit: ", stream);
     for (const unsigned char *c = (unsigned char *)text; *c; c++) {
@@ -36,9 +37,9 @@ __attribute__((format(printf, 2, 0))) static void write_line(FILE *stream, const
     free(text);
 }
 
-#define WRITE_LINE(stream) \
-    va_list list; \
-    va_start(list, format); \
+#define WRITE_LINE(stream)            \
+    va_list list;                     \
+    va_start(list, format);           \
     write_line(stream, format, list); \
     va_end(list)
 

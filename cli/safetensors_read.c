@@ -10,12 +10,29 @@
 #include "safetensors.h"
 
 static const st_dtype dtypes[] = {
-    {"F32", 32, MXK_F32}, {"F16", 16, MXK_F16}, {"BF16", 16, MXK_BF16}, {"F8_E4M3", 8, MXK_E4M3},
-    {"F8_E5M2", 8, MXK_E5M2}, {"F8_E8M0", 8, MXK_E8M0}, {"I8", 8, MXK_I8}, {"U8", 8, MXK_U8},
-    {"F4", 4, 0}, {"F6_E2M3", 6, 0}, {"F6_E3M2", 6, 0}, {"BOOL", 8, 0},
-    {"F8_E4M3FNUZ", 8, 0}, {"F8_E5M2FNUZ", 8, 0}, {"I16", 16, 0}, {"U16", 16, 0},
-    {"I32", 32, 0}, {"U32", 32, 0}, {"C64", 64, 0}, {"F64", 64, 0},
-    {"I64", 64, 0}, {"U64", 64, 0}, {NULL, 0, 0},
+    {"F32", 32, MXK_F32},
+    {"F16", 16, MXK_F16},
+    {"BF16", 16, MXK_BF16},
+    {"F8_E4M3", 8, MXK_E4M3},
+    {"F8_E5M2", 8, MXK_E5M2},
+    {"F8_E8M0", 8, MXK_E8M0},
+    {"I8", 8, MXK_I8},
+    {"U8", 8, MXK_U8},
+    {"F4", 4, 0},
+    {"F6_E2M3", 6, 0},
+    {"F6_E3M2", 6, 0},
+    {"BOOL", 8, 0},
+    {"F8_E4M3FNUZ", 8, 0},
+    {"F8_E5M2FNUZ", 8, 0},
+    {"I16", 16, 0},
+    {"U16", 16, 0},
+    {"I32", 32, 0},
+    {"U32", 32, 0},
+    {"C64", 64, 0},
+    {"F64", 64, 0},
+    {"I64", 64, 0},
+    {"U64", 64, 0},
+    {NULL, 0, 0},
 };
 
 const st_dtype *st_dtype_for(mxk_dtype dtype) {
@@ -30,7 +47,9 @@ static const st_dtype *dtype_named(const char *name) {
     return NULL;
 }
 
-int64_t st_rank(const st_tensor *tensor) { return (int64_t)json_object_array_length(tensor->shape); }
+int64_t st_rank(const st_tensor *tensor) {
+    return (int64_t)json_object_array_length(tensor->shape);
+}
 
 int64_t st_dimension(const st_tensor *tensor, int64_t index) {
     return json_object_get_int64(json_object_array_get_idx(tensor->shape, (size_t)index));
@@ -40,8 +59,10 @@ int64_t st_dimension(const st_tensor *tensor, int64_t index) {
 
 bool st_read(const st_reader *reader, int64_t offset, void *bytes, int64_t count) {
     for (int64_t done = 0; done < count;) {
-        const ssize_t got = pread(reader->fd, (char *)bytes + done, (size_t)(count - done), offset + done);
-        if (got <= 0) return REFUSE(reader, "%s", got ? strerror(errno) : "truncated while being read");
+        const ssize_t got =
+            pread(reader->fd, (char *)bytes + done, (size_t)(count - done), offset + done);
+        if (got <= 0)
+            return REFUSE(reader, "%s", got ? strerror(errno) : "truncated while being read");
         done += got;
     }
     return true;
@@ -51,7 +72,8 @@ static bool is_list_of_sizes(json_object *list) {
     if (!json_object_is_type(list, json_type_array)) return false;
     for (size_t i = 0; i < json_object_array_length(list); i++) {
         json_object *item = json_object_array_get_idx(list, i);
-        if (!json_object_is_type(item, json_type_int) || json_object_get_int64(item) < 0) return false;
+        if (!json_object_is_type(item, json_type_int) || json_object_get_int64(item) < 0)
+            return false;
     }
     return true;
 }
@@ -77,19 +99,23 @@ static bool read_entry(const st_reader *reader, json_object *entry, st_tensor *t
         return REFUSE(reader, "tensor %s has no dtype", tensor->name);
     tensor->dtype = dtype_named(json_object_get_string(dtype));
     if (!tensor->dtype)
-        return REFUSE(reader, "tensor %s has the unknown dtype %s", tensor->name, json_object_get_string(dtype));
+        return REFUSE(reader, "tensor %s has the unknown dtype %s", tensor->name,
+                      json_object_get_string(dtype));
     if (!is_list_of_sizes(tensor->shape))
         return REFUSE(reader, "tensor %s needs a shape of whole numbers from 0", tensor->name);
     if (!count_elements(tensor))
         return REFUSE(reader, "tensor %s has a shape whose size overflows", tensor->name);
     if (!is_list_of_sizes(offsets) || json_object_array_length(offsets) != 2)
-        return REFUSE(reader, "tensor %s needs data_offsets of two whole numbers from 0", tensor->name);
+        return REFUSE(reader, "tensor %s needs data_offsets of two whole numbers from 0",
+                      tensor->name);
 
     tensor->offset = json_object_get_int64(json_object_array_get_idx(offsets, 0));
     tensor->bytes = json_object_get_int64(json_object_array_get_idx(offsets, 1)) - tensor->offset;
     const int64_t bits = tensor->elements * tensor->dtype->bits;
     if (bits % 8 || bits / 8 != tensor->bytes)
-        return REFUSE(reader, "tensor %s has %" PRId64 " elements of %s, but data_offsets give it %" PRId64 " bytes",
+        return REFUSE(reader,
+                      "tensor %s has %" PRId64 " elements of %s, but data_offsets give it %" PRId64
+                      " bytes",
                       tensor->name, tensor->elements, tensor->dtype->name, tensor->bytes);
     return true;
 }
@@ -100,7 +126,8 @@ static bool read_metadata(st_reader *reader, json_object *metadata) {
     bool valid = json_object_is_type(metadata, json_type_object);
     json_object_iter item;
     if (valid) {
-        json_object_object_foreachC(metadata, item) valid &= json_object_is_type(item.val, json_type_string);
+        json_object_object_foreachC (metadata, item)
+            valid &= json_object_is_type(item.val, json_type_string);
     }
     return valid || REFUSE(reader, "%s", "__metadata__ must map strings to strings");
 }
@@ -127,12 +154,14 @@ static bool check_coverage(st_reader *reader, int64_t data_start) {
             return REFUSE(reader, "there is a gap in the data before tensor %s", tensor->name);
         end += tensor->bytes;
         if (end > data_bytes)
-            return REFUSE(reader, "truncated: the file ends %" PRId64 " bytes before tensor %s does",
+            return REFUSE(reader,
+                          "truncated: the file ends %" PRId64 " bytes before tensor %s does",
                           end - data_bytes, tensor->name);
         tensor->offset += data_start;
     }
     qsort(reader->tensors, reader->count, sizeof *reader->tensors, by_name);
-    return end == data_bytes || REFUSE(reader, "the last %" PRId64 " bytes belong to no tensor", data_bytes - end);
+    return end == data_bytes ||
+           REFUSE(reader, "the last %" PRId64 " bytes belong to no tensor", data_bytes - end);
 }
 
 static bool parse_header(st_reader *reader, int length) {
@@ -154,19 +183,24 @@ static bool parse_header(st_reader *reader, int length) {
 static bool read_header_length(st_reader *reader, int *length) {
     struct stat status;
     reader->fd = open(reader->path, O_RDONLY | O_NONBLOCK); /* a pipe must not make this wait */
-    if (reader->fd < 0 || fstat(reader->fd, &status) != 0) return REFUSE(reader, "%s", strerror(errno));
+    if (reader->fd < 0 || fstat(reader->fd, &status) != 0)
+        return REFUSE(reader, "%s", strerror(errno));
     if (!S_ISREG(status.st_mode))
-        return REFUSE(reader, "is %s; give one .safetensors file", S_ISDIR(status.st_mode) ? "a folder" : "not a regular file");
+        return REFUSE(reader, "is %s; give one .safetensors file",
+                      S_ISDIR(status.st_mode) ? "a folder" : "not a regular file");
     reader->file_bytes = status.st_size;
     if (reader->file_bytes < ST_LENGTH_BYTES)
-        return REFUSE(reader, "truncated: %" PRId64 " bytes cannot hold a safetensors header", reader->file_bytes);
+        return REFUSE(reader, "truncated: %" PRId64 " bytes cannot hold a safetensors header",
+                      reader->file_bytes);
 
     uint8_t bytes[ST_LENGTH_BYTES];
     if (!st_read(reader, 0, bytes, sizeof bytes)) return false;
     uint64_t claimed = 0;
     for (int i = 0; i < ST_LENGTH_BYTES; i++) claimed |= (uint64_t)bytes[i] << 8 * i;
     if (claimed > ST_MAX_HEADER_BYTES)
-        return REFUSE(reader, "not a safetensors file: its header would take %" PRIu64 " bytes, and the limit is %d",
+        return REFUSE(reader,
+                      "not a safetensors file: its header would take %" PRIu64
+                      " bytes, and the limit is %d",
                       claimed, ST_MAX_HEADER_BYTES);
     *length = (int)claimed;
     return *length <= reader->file_bytes - ST_LENGTH_BYTES ||
@@ -181,7 +215,7 @@ bool st_open(st_reader *reader, const char *path) {
     const size_t entries = (size_t)json_object_object_length(reader->header);
     reader->tensors = require_memory(calloc(entries + 1, sizeof *reader->tensors));
     json_object_iter entry;
-    json_object_object_foreachC(reader->header, entry) {
+    json_object_object_foreachC (reader->header, entry) {
         if (strcmp(entry.key, "__metadata__") == 0) {
             if (!read_metadata(reader, entry.val)) return false;
             continue;
@@ -194,7 +228,8 @@ bool st_open(st_reader *reader, const char *path) {
 }
 
 const st_tensor *st_find(const st_reader *reader, const char *name) {
-    return bsearch(&(st_tensor){.name = name}, reader->tensors, reader->count, sizeof(st_tensor), by_name);
+    return bsearch(&(st_tensor){.name = name}, reader->tensors, reader->count, sizeof(st_tensor),
+                   by_name);
 }
 
 void st_close(st_reader *reader) {

@@ -18,13 +18,16 @@ static json_object *new_pair(int64_t first, int64_t second) {
 
 st_tensor st_new_matrix(const char *name, mxk_dtype dtype, int64_t rows, int64_t columns) {
     const st_dtype *type = st_dtype_for(dtype);
-    return (st_tensor){name, type, new_pair(rows, columns), rows * columns, rows * columns * type->bits / 8, 0};
+    return (st_tensor){
+        name, type, new_pair(rows, columns), rows * columns, rows * columns * type->bits / 8, 0};
 }
 
 /* Some loaders refuse metadata without a format that they know. */
 static json_object *with_format(json_object *metadata) {
-    json_object *result = require_memory(metadata ? json_object_get(metadata) : json_object_new_object());
-    if (!json_object_object_get(result, "format")) put(result, "format", json_object_new_string("pt"));
+    json_object *result =
+        require_memory(metadata ? json_object_get(metadata) : json_object_new_object());
+    if (!json_object_object_get(result, "format"))
+        put(result, "format", json_object_new_string("pt"));
     return result;
 }
 
@@ -39,13 +42,15 @@ static json_object *new_entry(const st_tensor *tensor) {
 /* The format has no padding between tensors, so only this order keeps each of them aligned. */
 static int widest_first(const void *a, const void *b) {
     const st_tensor *x = *(st_tensor *const *)a, *y = *(st_tensor *const *)b;
-    return x->dtype->bits != y->dtype->bits ? y->dtype->bits - x->dtype->bits : strcmp(x->name, y->name);
+    return x->dtype->bits != y->dtype->bits ? y->dtype->bits - x->dtype->bits
+                                            : strcmp(x->name, y->name);
 }
 
 /* Returns where the data starts. Spaces pad the JSON so that that is a multiple of 8. */
 static int64_t write_json(json_object *header) {
     size_t length;
-    const char *text = json_object_to_json_string_length(header, JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE, &length);
+    const char *text = json_object_to_json_string_length(
+        header, JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE, &length);
     require_memory((void *)text);
     const int64_t used = (int64_t)length, padded = (used + 7) / 8 * 8;
     if (padded > ST_MAX_HEADER_BYTES)

@@ -20,7 +20,8 @@ int main(int argc, char **argv) {
     if (argc != 2) fatal("usage: mxkit-sample OUT");
     st_tensor tensors[] = {
         st_new_matrix("model.embed_tokens.weight", MXK_BF16, VOCABULARY, HIDDEN),
-        st_new_matrix("model.layers.0.self_attn.qkv_proj.weight", MXK_BF16, INT64_C(3) * HIDDEN, HIDDEN),
+        st_new_matrix("model.layers.0.self_attn.qkv_proj.weight", MXK_BF16, INT64_C(3) * HIDDEN,
+                      HIDDEN),
         st_new_matrix("model.layers.0.self_attn.o_proj.weight", MXK_BF16, HIDDEN, HIDDEN),
         st_new_matrix("model.layers.0.mlp.up_proj.weight", MXK_BF16, INNER, HIDDEN),
         st_new_matrix("model.layers.0.mlp.down_proj.weight", MXK_BF16, HIDDEN, INNER),

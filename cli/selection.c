@@ -34,14 +34,17 @@ static void refuse_if_unsafe(const st_reader *input, const st_tensor *tensor) {
               input->path, tensor->name);
 }
 
-static bool matches(const regex_t *regex, const char *text) { return regexec(regex, text, 0, NULL, 0) == 0; }
+static bool matches(const regex_t *regex, const char *text) {
+    return regexec(regex, text, 0, NULL, 0) == 0;
+}
 
 /* NULL to quantise. Marks in `used` each --ignore that matches. */
 static const char *reason_to_keep(const st_tensor *tensor, const char *module, const regex_t *kinds,
                                   const options *given, bool *used) {
     bool ignored = false;
     for (int i = 0; i < given->ignored_count; i++)
-        if (matches(&given->ignored[i].regex, module) || matches(&given->ignored[i].regex, tensor->name))
+        if (matches(&given->ignored[i].regex, module) ||
+            matches(&given->ignored[i].regex, tensor->name))
             ignored = used[i] = true;
     if (ignored) return "matches --ignore";
     for (int i = 0; i < KEPT_KINDS; i++)
@@ -57,7 +60,8 @@ bool *select_tensors(const st_reader *input, const options *given) {
 
     regex_t kinds[KEPT_KINDS];
     for (int i = 0; i < KEPT_KINDS; i++)
-        if (regcomp(&kinds[i], kept_modules[i].pattern, REG_EXTENDED | REG_NOSUB)) require_memory(NULL);
+        if (regcomp(&kinds[i], kept_modules[i].pattern, REG_EXTENDED | REG_NOSUB))
+            require_memory(NULL);
     bool *selected = require_memory(calloc(input->count + 1, sizeof(bool)));
     bool *used = require_memory(calloc((size_t)given->ignored_count + 1, sizeof(bool)));
     bool any = false;
@@ -72,10 +76,12 @@ bool *select_tensors(const st_reader *input, const options *given) {
         free(module);
     }
     for (int i = 0; i < given->ignored_count; i++)
-        if (!used[i]) complain("warning: --ignore \"%s\" matches no weight matrix", given->ignored[i].text);
+        if (!used[i])
+            complain("warning: --ignore \"%s\" matches no weight matrix", given->ignored[i].text);
     for (int i = 0; i < KEPT_KINDS; i++) regfree(&kinds[i]);
     free(used);
     if (any) return selected;
     free(selected);
-    fatal("%s has nothing to quantise: that takes a linear layer's matrix, named like M.weight", input->path);
+    fatal("%s has nothing to quantise: that takes a linear layer's matrix, named like M.weight",
+          input->path);
 }

@@ -6,6 +6,10 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64" AND CMAKE_SIZEOF_VOID_P E
   set(MXKIT_FLAGS_avx2 -mavx2 -mfma -mf16c)
   set(MXKIT_FLAGS_avx512 ${MXKIT_FLAGS_avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
   set(MXKIT_FLAGS_avx512vbmi ${MXKIT_FLAGS_avx512} -mavx512vbmi)
+  if(MXKIT_EMULATE)
+    set(MXKIT_FLAGS_avx512 ${MXKIT_FLAGS_avx2} -Wno-psabi "-I${PROJECT_SOURCE_DIR}/tests/emulation")
+    set(MXKIT_FLAGS_avx512vbmi ${MXKIT_FLAGS_avx512})
+  endif()
 endif()
 
 # mxkit_add_tiers(NAME SOURCE...) compiles the sources once for each tier, and sets NAME_objects.

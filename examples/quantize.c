@@ -29,7 +29,8 @@ int main(void) {
     const mxk_tensor out = mxk_matrix(restored, MXK_F32, ROWS, COLUMNS);
     check(mxk_mx_dequantize(NULL, &data, &scales, &mx, &out));
     for (int i = 0; i < 4; i++)
-        printf("%g -> code 0x%02x, scale %d -> %g\n", (double)values[i], codes[i], scale_bytes[0], (double)restored[i]);
+        printf("%g -> code 0x%02x, scale %d -> %g\n", (double)values[i], codes[i], scale_bytes[0],
+               (double)restored[i]);
     free(codes);
     free(scale_bytes);
     return 0;

@@ -6,6 +6,13 @@ add_library(test_support STATIC
 target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC mxkit_static PkgConfig::cmocka m)
 
+add_library(emulated_cpu OBJECT emulation/cpu.c)
+target_link_libraries(emulated_cpu PRIVATE mxkit_internal)
+if(MXKIT_EMULATE)
+  target_sources(test_support INTERFACE $<TARGET_OBJECTS:emulated_cpu>)
+  target_link_options(test_support INTERFACE LINKER:--wrap=mxk_cpu_isa)
+endif()
+
 # mxkit_test(NAME [SOURCE...]) builds and registers test_NAME, by default from test_NAME.c.
 function(mxkit_test name)
   if(NOT ARGN)
@@ -19,6 +26,30 @@ function(mxkit_test name)
 endfunction()
 
 mxkit_test(checkasm checkasm/main.c checkasm/mx.c checkasm/transpose.c)
+mxkit_test(core)
 target_link_libraries(test_checkasm PRIVATE mxkit_internal)
+target_link_libraries(test_core PRIVATE mxkit_internal)
+
+mxkit_test(mx_errors)
 mxkit_test(mx_exhaustive)
+mxkit_test(mx_large)
+mxkit_test(mx_literals)
 mxkit_test(mx_shapes)
+
+mxkit_test(mx_vectors)
+target_link_libraries(test_mx_vectors PRIVATE mxkit_files)
+target_compile_definitions(test_mx_vectors PRIVATE SKIP_STATUS=77)
+set_tests_properties(mx_vectors PROPERTIES SKIP_RETURN_CODE 77)
+
+add_library(cli_harness STATIC cli/harness.c)
+target_link_libraries(cli_harness PUBLIC test_support PkgConfig::json_c)
+target_compile_definitions(cli_harness PRIVATE
+  COMMAND_DIR="$<TARGET_FILE_DIR:mxkit_command>" TEST_BINARY_DIR="${CMAKE_CURRENT_BINARY_DIR}")
+add_dependencies(cli_harness mxkit_command)
+foreach(name conversion refusals)
+  mxkit_test(cli_${name} cli/${name}.c)
+  target_link_libraries(test_cli_${name} PRIVATE cli_harness)
+endforeach()
+
+add_test(NAME install COMMAND sh "${CMAKE_CURRENT_SOURCE_DIR}/install.sh"
+         "${PROJECT_BINARY_DIR}" "${PROJECT_SOURCE_DIR}" "${CMAKE_C_COMPILER}")

@@ -5,7 +5,8 @@ enum { PATTERNS = 65536 };
 
 static const mxk_dtype half_dtypes[] = {MXK_F16, MXK_BF16};
 
-/* Rows of 32: `anchor`, then every pattern that is no larger, so that the anchor sets each scale. */
+/* Rows of 32: `anchor`, then every pattern that is no larger, so that the anchor sets each scale.
+ */
 static mxk_tensor under_anchor(mxk_dtype dtype, int anchor) {
     const int count = 2 * (anchor + 1), rows = (count + 30) / 31;
     mxk_tensor x = mxk_matrix(NULL, dtype, (rows + 15) / 16 * INT64_C(16), 32);
@@ -51,7 +52,8 @@ TEST(every_pattern_as_the_peak_under_every_rule) {
     const mxk_tensor global = mxk_vector(&one, MXK_F32, 1);
     for (int d = 0; d < COUNT(half_dtypes); d++)
         for (mxk_scale_rule rule = MXK_SCALE_FLOOR; rule <= MXK_SCALE_NVFP4; rule++) {
-            mxk_mx_params params = MXK_MX_PARAMS(rule < MXK_SCALE_CANN_ALG2 ? RANDOM_OF(element_dtypes) : MXK_E2M1);
+            mxk_mx_params params =
+                MXK_MX_PARAMS(rule < MXK_SCALE_CANN_ALG2 ? RANDOM_OF(element_dtypes) : MXK_E2M1);
             params.scale_rule = rule;
             if (rule >= MXK_SCALE_CANN_ALG3) params.block_size = 16;
             if (rule == MXK_SCALE_NVFP4) params.global_scale = &global;
@@ -90,7 +92,8 @@ static void check_every_code(mxk_mx_params params, float global, mxk_dtype dtype
     allocate(&scales);
     for (size_t i = 0; i < mxk_nbytes(&data); i++)
         ((uint8_t *)data.data)[i] = (uint8_t)(i / 2 % (size_t)codes_used | i % 2 << 7);
-    for (int64_t i = 0; i < mxk_numel(&scales); i++) ((uint8_t *)scales.data)[i] = (uint8_t)(i / scales.shape[1]);
+    for (int64_t i = 0; i < mxk_numel(&scales); i++)
+        ((uint8_t *)scales.data)[i] = (uint8_t)(i / scales.shape[1]);
     oracle_dequantize(data.data, scales.data, &params, global, &out);
     expect_dequantized(&data, &scales, &params, dtype, out.data);
     free_guarded();
@@ -103,7 +106,8 @@ TEST(every_code_under_every_scale) {
     nvfp4.global_scale = &global;
     for (int d = 0; d < COUNT(float_dtypes); d++) {
         for (int e = 0; e < COUNT(element_dtypes); e++)
-            check_every_code((mxk_mx_params)MXK_MX_PARAMS(element_dtypes[e]), 1, float_dtypes[d], 128);
+            check_every_code((mxk_mx_params)MXK_MX_PARAMS(element_dtypes[e]), 1, float_dtypes[d],
+                             128);
         check_every_code((mxk_mx_params)MXK_MX_PARAMS(MXK_E4M3), 1, float_dtypes[d], 0x7F);
         check_every_code((mxk_mx_params)MXK_MX_PARAMS(MXK_E5M2), 1, float_dtypes[d], 0x7C);
         check_every_code(nvfp4, value, float_dtypes[d], 128);

@@ -3,9 +3,11 @@
 
 enum { ROUNDS = 1200 };
 
-/* Mostly small, with one or two dimensions that cross the sizes at which the driver changes ways. */
+/* Mostly small, with one or two dimensions that cross the sizes at which the driver changes ways.
+ */
 static mxk_tensor random_shape(mxk_dtype dtype, mxk_mx_params *params) {
-    static const int sizes[] = {2, 15, 16, 31, 32, 33, 63, 64, 65, 70, 96, 128, 130, 256, 511, 512, 576, 1024, 1100, 2048, 2112, 2880, 7169, 33000};
+    static const int sizes[] = {2,   15,  16,  31,  32,  33,   63,   64,   65,   70,   96,   128,
+                                130, 256, 511, 512, 576, 1024, 1100, 2048, 2112, 2880, 7169, 33000};
     const int most = params->scale_layout == MXK_SCALES_PAIRED ? MXK_MAX_RANK - 1 : MXK_MAX_RANK;
     const int rank = random_below(8) ? random_between(1, 4) : random_between(5, most);
     const int64_t limit = random_below(12) ? 20000 : 300000;
@@ -28,7 +30,7 @@ static int64_t choose_strides(mxk_tensor *view, int64_t *origin) {
     *origin = 0;
     if (random_below(3) == 0 || mxk_numel(view) == 0) return mxk_numel(view);
     int order[MXK_MAX_RANK];
-    for (int d = 0; d < view->rank; d++) order[d] = d;
+    for (int d = 0; d < MXK_MAX_RANK; d++) order[d] = d;
     for (int swaps = random_below(3); swaps > 0; swaps--) {
         const int a = random_below(view->rank), b = random_below(view->rank), held = order[a];
         order[a] = order[b];
@@ -83,7 +85,8 @@ static void random_codes(mxk_dtype dtype, void *codes, int64_t count) {
     uint8_t *byte = codes;
     for (int64_t i = random_below(2) ? bytes : 0; i < bytes; i++) {
         if (dtype == MXK_E8M0) byte[i] = (uint8_t)random_between(100, 150);
-        if (dtype == MXK_E4M3 || dtype == MXK_E5M2) byte[i] = (byte[i] & 0x80) | (uint8_t)random_between(1, 0x7B);
+        if (dtype == MXK_E4M3 || dtype == MXK_E5M2)
+            byte[i] = (byte[i] & 0x80) | (uint8_t)random_between(1, 0x7B);
     }
 }
 
@@ -92,7 +95,8 @@ static mxk_mx_params random_params(mxk_tensor *global) {
     mxk_mx_params params = random_mx_params();
     params.scale_layout = (mxk_scale_layout)random_below(3);
     *global = mxk_contiguous(guarded(4), MXK_F32, 0, NULL);
-    oracle_store(MXK_F32, global->data, 0, params.scale_rule == MXK_SCALE_NVFP4 ? (double)RANDOM_OF(globals) : 1);
+    oracle_store(MXK_F32, global->data, 0,
+                 params.scale_rule == MXK_SCALE_NVFP4 ? (double)RANDOM_OF(globals) : 1);
     if (params.scale_rule == MXK_SCALE_NVFP4) params.global_scale = global;
     return params;
 }

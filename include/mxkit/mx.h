@@ -56,11 +56,17 @@ typedef struct mxk_mx_params {
     const mxk_tensor *global_scale_out; /* receives the global scale that was used */
 } mxk_mx_params;
 
-#define MXK_MX_PARAMS(element) \
-    { sizeof(mxk_mx_params), element, -1, 32, MXK_SCALE_FLOOR, MXK_ROUNDING_RINT, MXK_SCALES_PLAIN, 0, 0, NULL, NULL }
+#define MXK_MX_PARAMS(element)                                                      \
+    {                                                                               \
+        sizeof(mxk_mx_params), element, -1, 32, MXK_SCALE_FLOOR, MXK_ROUNDING_RINT, \
+            MXK_SCALES_PLAIN, 0, 0, NULL, NULL                                      \
+    }
 
-#define MXK_NVFP4_PARAMS \
-    { sizeof(mxk_mx_params), MXK_E2M1, -1, 16, MXK_SCALE_NVFP4, MXK_ROUNDING_RINT, MXK_SCALES_PLAIN, 0, 0, NULL, NULL }
+#define MXK_NVFP4_PARAMS                                                             \
+    {                                                                                \
+        sizeof(mxk_mx_params), MXK_E2M1, -1, 16, MXK_SCALE_NVFP4, MXK_ROUNDING_RINT, \
+            MXK_SCALES_PLAIN, 0, 0, NULL, NULL                                       \
+    }
 
 /* Fills in the views that mxk_mx_quantize needs for x, with NULL data. Reads no elements, and does
  * not look at x->data or at the global scales. */

@@ -50,10 +50,11 @@ typedef struct mxk_tensor {
 
 /* Contiguous row-major views of CPU memory. These cannot fail: a bad rank or shape is reported by
  * the call that is given the view. */
-MXK_API mxk_tensor mxk_contiguous(const void *data, mxk_dtype dtype, int rank,
-                                  const int64_t *shape);
-MXK_API mxk_tensor mxk_vector(const void *data, mxk_dtype dtype, int64_t length);
-MXK_API mxk_tensor mxk_matrix(const void *data, mxk_dtype dtype, int64_t rows, int64_t columns);
+MXK_API mxk_tensor mxk_contiguous(const void *data, mxk_dtype dtype, int rank, const int64_t *shape)
+    MXK_KEEPS_POINTER;
+MXK_API mxk_tensor mxk_vector(const void *data, mxk_dtype dtype, int64_t length) MXK_KEEPS_POINTER;
+MXK_API mxk_tensor mxk_matrix(const void *data, mxk_dtype dtype, int64_t rows, int64_t columns)
+    MXK_KEEPS_POINTER;
 
 /* The number of elements, and the bytes they take when contiguous. Both are 0 for a bad view. */
 MXK_API int64_t mxk_numel(const mxk_tensor *tensor);

@@ -22,8 +22,9 @@ mxk_status mxk_check_view(const char *name, const mxk_tensor *tensor) {
         if (tensor->shape[d] < 0)
             return MXK_FAIL(MXK_ERROR_SHAPE, "%s has shape %s, with a negative dimension", name,
                             mxk_format_shape(tensor).text);
-    return MXK_FAIL(MXK_ERROR_OVERFLOW, "%s has shape %s, which overflows the limit of 2^56 elements",
-                    name, mxk_format_shape(tensor).text);
+    return MXK_FAIL(MXK_ERROR_OVERFLOW,
+                    "%s has shape %s, which overflows the limit of 2^56 elements", name,
+                    mxk_format_shape(tensor).text);
 }
 
 mxk_status mxk_check_float(const char *name, mxk_dtype dtype) {
@@ -99,10 +100,12 @@ static mxk_status check_operand(const mxk_operand *operand, const mxk_operand *f
 
 mxk_status mxk_check_memory(const mxk_operand *operands, int count) {
     address_range ranges[MXK_MAX_OPERANDS];
+    const mxk_operand *first = NULL;
     for (int i = 0; i < count; i++) {
         ranges[i] = (address_range){0, 0};
         if (!operands[i].tensor) continue;
-        MXK_TRY(check_operand(&operands[i], &operands[0], &ranges[i]));
+        if (!first) first = &operands[i];
+        MXK_TRY(check_operand(&operands[i], first, &ranges[i]));
         for (int j = 0; j < i; j++)
             if ((operands[i].is_output || operands[j].is_output) &&
                 ranges[i].begin < ranges[j].end && ranges[j].begin < ranges[i].end)

@@ -12,9 +12,9 @@ void mxk_prefix_message(const char *function) __attribute__((cold));
 /* `return MXK_FAIL(status, format, ...)` says what is wrong. */
 #define MXK_FAIL(status, ...) (mxk_set_message(__VA_ARGS__), (status))
 
-#define MXK_TRY(call) \
-    do { \
-        const mxk_status status_ = (call); \
+#define MXK_TRY(call)                                        \
+    do {                                                     \
+        const mxk_status status_ = (call);                   \
         if (MXK_UNLIKELY(status_ != MXK_OK)) return status_; \
     } while (0)
 

@@ -9,18 +9,12 @@ static const struct {
     const char *name;
     int bits;
 } dtypes[] = {
-    {"unknown", 0},
-    [MXK_F32] = {"f32", 32},
-    [MXK_F16] = {"f16", 16},
-    [MXK_BF16] = {"bf16", 16},
-    [MXK_E4M3] = {"e4m3", 8},
-    [MXK_E5M2] = {"e5m2", 8},
-    [MXK_E2M3] = {"e2m3", 8},
-    [MXK_E3M2] = {"e3m2", 8},
-    [MXK_E2M1] = {"e2m1", 4},
-    [MXK_E1M2] = {"e1m2", 4},
-    [MXK_E8M0] = {"e8m0", 8},
-    [MXK_I8] = {"int8", 8},
+    {"unknown", 0},           [MXK_F32] = {"f32", 32},
+    [MXK_F16] = {"f16", 16},  [MXK_BF16] = {"bf16", 16},
+    [MXK_E4M3] = {"e4m3", 8}, [MXK_E5M2] = {"e5m2", 8},
+    [MXK_E2M3] = {"e2m3", 8}, [MXK_E3M2] = {"e3m2", 8},
+    [MXK_E2M1] = {"e2m1", 4}, [MXK_E1M2] = {"e1m2", 4},
+    [MXK_E8M0] = {"e8m0", 8}, [MXK_I8] = {"int8", 8},
     [MXK_U8] = {"uint8", 8},
 };
 

@@ -46,18 +46,22 @@ static void fill_rows(const mxk_element *element, mxk_rounding rounding, mxk_byt
     }
 }
 
-static void fill_thresholds(const mxk_element *element, mxk_rounding rounding, mxk_byte_tables *tables) {
+static void fill_thresholds(const mxk_element *element, mxk_rounding rounding,
+                            mxk_byte_tables *tables) {
     for (int level = 0; level < MXK_LOW_LEVELS; level++) {
         const uint8_t first = tables->first_code[level] = code_at(element, rounding, level, 0);
         for (int mantissa = 0; mantissa < MANTISSAS; mantissa++)
-            for (int i = code_at(element, rounding, level, mantissa) - first; i < MXK_THRESHOLDS; i++)
+            for (int i = code_at(element, rounding, level, mantissa) - first; i < MXK_THRESHOLDS;
+                 i++)
                 tables->thresholds[i][level] = (uint8_t)mantissa;
     }
 }
 
-static void fill_floor_plus_ceil(const mxk_element *element, mxk_rounding rounding, mxk_byte_tables *tables) {
+static void fill_floor_plus_ceil(const mxk_element *element, mxk_rounding rounding,
+                                 mxk_byte_tables *tables) {
     for (int sum = 0; sum < 128; sum++)
-        tables->floor_plus_ceil_code[sum] = (uint8_t)(mxk_encode(element, rounding, (float)sum / 2 * mxk_half_step(element)) << 4);
+        tables->floor_plus_ceil_code[sum] =
+            (uint8_t)(mxk_encode(element, rounding, (float)sum / 2 * mxk_half_step(element)) << 4);
 }
 
 static pthread_once_t filled = PTHREAD_ONCE_INIT;
@@ -70,7 +74,8 @@ static void fill_all(void) {
             mxk_byte_tables *tables = &all_tables[i][rounding];
             fill_rows(&mxk_elements[i], (mxk_rounding)rounding, tables);
             fill_thresholds(&mxk_elements[i], (mxk_rounding)rounding, tables);
-            if (mxk_elements[i].bits == 4) fill_floor_plus_ceil(&mxk_elements[i], (mxk_rounding)rounding, tables);
+            if (mxk_elements[i].bits == 4)
+                fill_floor_plus_ceil(&mxk_elements[i], (mxk_rounding)rounding, tables);
         }
     }
 }

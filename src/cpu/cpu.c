@@ -10,8 +10,9 @@ static const char *mx_tier(const mxk_context *context) {
 
 #define KERNEL(op, dtype, run, variant) \
     { {op, MXK_DEVICE_CPU, MXK_LAYOUT_STRIDED, dtype}, run, variant }
-#define FLOAT_KERNELS(op, run, variant) \
-    KERNEL(op, MXK_F32, run, variant), KERNEL(op, MXK_F16, run, variant), KERNEL(op, MXK_BF16, run, variant)
+#define FLOAT_KERNELS(op, run, variant)                                   \
+    KERNEL(op, MXK_F32, run, variant), KERNEL(op, MXK_F16, run, variant), \
+        KERNEL(op, MXK_BF16, run, variant)
 
 static const mxk_kernel kernels[] = {
     FLOAT_KERNELS(MXK_OP_MX_QUANTIZE, mxk_cpu_mx_quantize, mx_tier),

@@ -19,7 +19,8 @@ static void raise_finite_peak(const mxk_tile *tile, void *state) {
     }
     _Atomic int32_t *shared = state;
     int32_t seen = atomic_load(shared);
-    while (peak > seen && !atomic_compare_exchange_weak(shared, &seen, peak)) {}
+    while (peak > seen && !atomic_compare_exchange_weak(shared, &seen, peak)) {
+    }
 }
 
 static float compute_global_scale(const mxk_sheet *sheet, const mxk_context *context) {

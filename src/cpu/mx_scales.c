@@ -63,7 +63,8 @@ static void move_run(const transfer *way, int64_t offset, run part, uint8_t *fla
 static void move_range(const transfer *way, int64_t first, int64_t count, uint8_t *flat) {
     const mxk_scale_grid *grid = &way->sheet->job->grid;
     const bool pairs_are_plain = grid->inner == 1 && grid->blocks == grid->padded_blocks;
-    if (grid->layout == MXK_SCALES_PLAIN || (grid->layout == MXK_SCALES_PAIRED && pairs_are_plain)) {
+    if (grid->layout == MXK_SCALES_PLAIN ||
+        (grid->layout == MXK_SCALES_PAIRED && pairs_are_plain)) {
         move_run(way, first, (run){1, count, count}, flat);
         return;
     }

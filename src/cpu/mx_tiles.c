@@ -152,7 +152,8 @@ static mxk_area piece_area(const mxk_tile *tile, int64_t piece, int part) {
 
     const mxk_mx_job *job = sheet->job;
     const int64_t band = tile->band + piece, length = job->source->shape[job->axis];
-    const int64_t top = band % job->grid.blocks * sheet->codec.block_size + (int64_t)part * STAGE_LINES;
+    const int64_t top =
+        band % job->grid.blocks * sheet->codec.block_size + (int64_t)part * STAGE_LINES;
     const int64_t height = tile->parts > 1 ? STAGE_LINES : sheet->codec.block_size;
     area.line = band / job->grid.blocks * length + top;
     area.lines = mxk_min(height, length - top);
@@ -171,7 +172,8 @@ static mxk_rect open_direct(const mxk_tile *tile) {
     const bool last_across = sheet->width - tile->column - tile->columns < MXK_COLUMN_STEP;
     const int64_t below = area.lines * source->lines.stride[0] - tile->column;
     return (mxk_rect){
-        .source = source->data + mxk_plane_offset(source, area.line, area.column) * source->bits / 8,
+        .source =
+            source->data + mxk_plane_offset(source, area.line, area.column) * source->bits / 8,
         .target = target_of(sheet, area),
         .source_pitch = source->lines.stride[0] * source->bits / 8,
         .target_pitch = sheet->width * sheet->target_bits / 8,

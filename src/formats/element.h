@@ -15,8 +15,8 @@ typedef struct mxk_element {
     int bits;
     int mantissa_bits;
     int bias;
-    int emax;     /* the exponent of `max` */
-    int top;      /* the code of `max`; magnitude codes above it are NaN, or Inf */
+    int emax; /* the exponent of `max` */
+    int top;  /* the code of `max`; magnitude codes above it are NaN, or Inf */
     float max;
     bool has_inf; /* at top + 1 */
     bool is_integer;
@@ -64,7 +64,7 @@ static inline uint8_t mxk_encode(const mxk_element *element, mxk_rounding roundi
 
     const int code = ((exponent - emin) << element->mantissa_bits) + whole + up;
     if (element->is_integer) return (uint8_t)((code ^ -negative) + negative);
-    return (uint8_t)(code | negative << (element->bits - 1));
+    return (uint8_t)(code | negative << element->bits >> 1);
 }
 
 /* The value of `code`. Bits above the format's width are ignored. */

@@ -28,9 +28,9 @@ typedef struct mxk_mx_codec {
     mxk_rounding rounding;
 
     mxk_scale_formula formula;
-    uint32_t nan_from;   /* a peak from here up gets the NaN scale */
+    uint32_t nan_from; /* a peak from here up gets the NaN scale */
     uint32_t carry;
-    bool flush;          /* under scale byte 0, every element becomes a zero */
+    bool flush; /* under scale byte 0, every element becomes a zero */
     float low, ratio;
     uint32_t zero_up_to; /* a quotient with bits up to here gets scale byte 0 */
     float global, inverse_global;

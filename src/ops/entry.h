@@ -7,11 +7,11 @@
 
 /* The body of a public function: returns the status of `call`, made in the default floating-point
  * environment, with the function's name on any message. */
-#define MXK_ENTRY(call) \
-    mxk_fpenv saved; \
-    mxk_fpenv_enter(&saved); \
+#define MXK_ENTRY(call)               \
+    mxk_fpenv saved;                  \
+    mxk_fpenv_enter(&saved);          \
     const mxk_status status = (call); \
-    mxk_fpenv_leave(&saved); \
+    mxk_fpenv_leave(&saved);          \
     return mxk_report(__func__, status)
 
 #endif

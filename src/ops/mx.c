@@ -24,8 +24,9 @@ static mxk_tensor view_on(mxk_device device, mxk_dtype dtype, int rank, const in
 }
 
 static mxk_scale_grid scale_grid(const mxk_mx_params *params, const mxk_tensor *source, int axis) {
-    static const int block_multiple[] = {
-        [MXK_SCALES_PLAIN] = 1, [MXK_SCALES_PAIRED] = 2, [MXK_SCALES_SWIZZLED] = MXK_SWIZZLE_BLOCKS};
+    static const int block_multiple[] = {[MXK_SCALES_PLAIN] = 1,
+                                         [MXK_SCALES_PAIRED] = 2,
+                                         [MXK_SCALES_SWIZZLED] = MXK_SWIZZLE_BLOCKS};
     mxk_scale_grid grid = {.layout = params->scale_layout, .outer = 1, .inner = 1};
     for (int d = 0; d < axis; d++) grid.outer *= source->shape[d];
     for (int d = axis + 1; d < source->rank; d++) grid.inner *= source->shape[d];
@@ -65,7 +66,8 @@ static mxk_status infer(const char *name, const mxk_tensor *source, mxk_dtype ta
     const int64_t last = source->shape[source->rank - 1];
     if (mxk_dtype_bits(call->params.element) == 4 && last % 2)
         return MXK_FAIL(MXK_ERROR_SHAPE,
-                        "%s has a last dimension of %" PRId64 "; FP4 packs pairs, so it must be even",
+                        "%s has a last dimension of %" PRId64
+                        "; FP4 packs pairs, so it must be even",
                         name, last);
     call->target = view_on(source->device, target_dtype, source->rank, source->shape);
     call->job.grid = scale_grid(&call->params, source, call->job.axis);

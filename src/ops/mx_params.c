@@ -31,9 +31,10 @@ static mxk_status check_rule_options(const mxk_mx_params *params) {
     const mxk_scale_rule rule = params->scale_rule;
     const float max = params->dst_type_max, low = params->max_low_bound;
     if (max != 0 && !(rule == MXK_SCALE_CANN_ALG2 && max >= 6 && max <= 12))
-        return MXK_FAIL(MXK_ERROR_VALUE,
-                        "dst_type_max is %g; it must be 0, or from 6 to 12 under CANN's algorithm 2",
-                        (double)max);
+        return MXK_FAIL(
+            MXK_ERROR_VALUE,
+            "dst_type_max is %g; it must be 0, or from 6 to 12 under CANN's algorithm 2",
+            (double)max);
     const bool takes_low = rule == MXK_SCALE_CANN_ALG1 || rule == MXK_SCALE_CANN_ALG3;
     if (low != 0 && !(takes_low && low > 0 && low <= FLT_MAX))
         return MXK_FAIL(MXK_ERROR_VALUE,

@@ -23,7 +23,8 @@ static void make_rects(trial *t, bool quantizing, int64_t lines, int64_t width) 
     const int64_t values = width * mxk_float_bytes(t->codec.dtype);
     const int64_t codes = t->codec.element.bits == 4 ? width / 2 : width;
     const int64_t read = quantizing ? values : codes, written = quantizing ? codes : values;
-    mxk_rect rect = {.lines = lines, .width = width, .stream = random_below(2), .next = random_bits()};
+    mxk_rect rect = {
+        .lines = lines, .width = width, .stream = random_below(2), .next = random_bits()};
     rect.source_pitch = read + INT64_C(4) * random_below(9);
     rect.target_pitch = written + INT64_C(8) * random_below(9);
     t->source_bytes = (lines - 1) * rect.source_pitch + read;
@@ -59,7 +60,8 @@ static int64_t make_span(trial *t, const mxk_microkernels *tier, bool quantizing
 
 static int64_t make_columns(trial *t, const mxk_microkernels *tier, bool quantizing, int length) {
     choose_codec(t, tier);
-    const int64_t width = MXK_COLUMN_STEP * (int64_t)(1 + length % (MXK_MAX_COLUMNS / MXK_COLUMN_STEP));
+    const int64_t width =
+        MXK_COLUMN_STEP * (int64_t)(1 + length % (MXK_MAX_COLUMNS / MXK_COLUMN_STEP));
     make_rects(t, quantizing, random_between(1, width < 512 ? 40 : 5), width);
     return width;
 }
@@ -73,7 +75,8 @@ static uint8_t *random_scales(const trial *t, int64_t count) {
     return scales;
 }
 
-void check_quantize_span(const mxk_microkernels *reference, const mxk_microkernels *tier, int length) {
+void check_quantize_span(const mxk_microkernels *reference, const mxk_microkernels *tier,
+                         int length) {
     trial t;
     const int64_t blocks = make_span(&t, tier, true, length);
     uint8_t *expected = guarded(blocks), *got = guarded(blocks);
@@ -95,7 +98,8 @@ static uint8_t *quantize_columns(const mxk_microkernels *kernels, const mxk_mx_c
     return scales;
 }
 
-void check_quantize_columns(const mxk_microkernels *reference, const mxk_microkernels *tier, int length) {
+void check_quantize_columns(const mxk_microkernels *reference, const mxk_microkernels *tier,
+                            int length) {
     trial t;
     const int64_t width = make_columns(&t, tier, true, length);
     const uint8_t *expected = quantize_columns(reference, &t.codec, &t.expected);
@@ -103,7 +107,8 @@ void check_quantize_columns(const mxk_microkernels *reference, const mxk_microke
     compare_targets(&t);
 }
 
-void check_dequantize_span(const mxk_microkernels *reference, const mxk_microkernels *tier, int length) {
+void check_dequantize_span(const mxk_microkernels *reference, const mxk_microkernels *tier,
+                           int length) {
     trial t;
     const uint8_t *scales = random_scales(&t, make_span(&t, tier, false, length));
     reference->dequantize_span(&t.codec, &t.expected, scales);
@@ -111,7 +116,8 @@ void check_dequantize_span(const mxk_microkernels *reference, const mxk_microker
     compare_targets(&t);
 }
 
-void check_dequantize_columns(const mxk_microkernels *reference, const mxk_microkernels *tier, int length) {
+void check_dequantize_columns(const mxk_microkernels *reference, const mxk_microkernels *tier,
+                              int length) {
     trial t;
     const uint8_t *scales = random_scales(&t, make_columns(&t, tier, false, length));
     reference->dequantize_columns(&t.codec, &t.expected, scales);
@@ -119,9 +125,11 @@ void check_dequantize_columns(const mxk_microkernels *reference, const mxk_micro
     compare_targets(&t);
 }
 
-void check_finite_peak(const mxk_microkernels *reference, const mxk_microkernels *tier, int length) {
+void check_finite_peak(const mxk_microkernels *reference, const mxk_microkernels *tier,
+                       int length) {
     const mxk_dtype dtype = RANDOM_OF(float_dtypes);
     uint8_t *values = guarded((int64_t)length * mxk_float_bytes(dtype));
     random_values(dtype, values, length);
-    assert_int_equal(tier->finite_peak(dtype, values, length), reference->finite_peak(dtype, values, length));
+    assert_int_equal(tier->finite_peak(dtype, values, length),
+                     reference->finite_peak(dtype, values, length));
 }

@@ -28,7 +28,8 @@ uint8_t *guarded(int64_t bytes) {
 }
 
 static bool is_unwritten(const uint8_t *begin, const uint8_t *end) {
-    return begin == end || (*begin == UNWRITTEN && !memcmp(begin, begin + 1, (size_t)(end - begin - 1)));
+    return begin == end ||
+           (*begin == UNWRITTEN && !memcmp(begin, begin + 1, (size_t)(end - begin - 1)));
 }
 
 static bool release_all(void) {

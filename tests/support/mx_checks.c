@@ -22,7 +22,7 @@ static void expect_all(const mxk_tensor *x, const mxk_mx_params *params, const u
     assert_int_equal(mxk_nbytes(&got_scales), oracle_scale_bytes(x, params));
     allocate(&got_codes);
     allocate(&got_scales);
-    FOR_EACH_TIER(context) {
+    FOR_EACH_TIER (context) {
         schedule_at_random(&context);
         assert_ok(mxk_mx_quantize(&context, x, params, &got_codes, &got_scales));
         const char *what = describe_mx(context.max_isa, x, params);
@@ -43,7 +43,7 @@ void expect_dequantized(const mxk_tensor *data, const mxk_tensor *scales,
     mxk_tensor out;
     assert_ok(mxk_mx_dequantize_infer(data, scales, params, dtype, &out));
     allocate(&out);
-    FOR_EACH_TIER(context) {
+    FOR_EACH_TIER (context) {
         schedule_at_random(&context);
         assert_ok(mxk_mx_dequantize(&context, data, scales, params, &out));
         check_output(&out, values, describe_mx(context.max_isa, &out, params));

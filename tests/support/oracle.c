@@ -44,7 +44,8 @@ static int search(mxk_dtype dtype, int last, mxk_rounding rounding, double value
     const double *table = magnitudes_of(dtype), magnitude = fabs(value);
     if (magnitude >= table[last]) return last;
     int low = 0, high = last;
-    while (high - low > 1) *(table[(low + high) / 2] <= magnitude ? &low : &high) = (low + high) / 2;
+    while (high - low > 1)
+        *(table[(low + high) / 2] <= magnitude ? &low : &high) = (low + high) / 2;
     if (table[low] == magnitude) return low;
     if (rounding == MXK_ROUNDING_FLOOR) return value < 0 ? high : low;
     const double middle = (table[low] + table[high]) / 2;
@@ -105,9 +106,11 @@ static geometry geometry_of(const mxk_tensor *x, const mxk_mx_params *params) {
     return g;
 }
 
-static int64_t scale_index(const geometry *g, mxk_scale_layout layout, int64_t o, int64_t b, int64_t i) {
+static int64_t scale_index(const geometry *g, mxk_scale_layout layout, int64_t o, int64_t b,
+                           int64_t i) {
     if (layout == MXK_SCALES_PLAIN) return (o * g->blocks + b) * g->inner + i;
-    if (layout == MXK_SCALES_PAIRED) return ((o * ((g->blocks + 1) / 2) + b / 2) * g->inner + i) * 2 + b % 2;
+    if (layout == MXK_SCALES_PAIRED)
+        return ((o * ((g->blocks + 1) / 2) + b / 2) * g->inner + i) * 2 + b % 2;
     const int64_t r = o * g->inner + i;
     return (r / 128 * ((g->blocks + 3) / 4) + b / 4) * 512 + r % 32 * 16 + r % 128 / 32 * 4 + b % 4;
 }
@@ -126,7 +129,8 @@ static double significand_of(double a) { return ldexp(a, 127 - (field_of(a) ? fi
 static double fraction_of(double a) { return fmod(significand_of(a), 1); }
 
 static int rounded_up(double q, bool subnormals_too) {
-    return field_of(q) + (field_of(q) ? fraction_of(q) > 0 : subnormals_too && fraction_of(q) > 0.5);
+    return field_of(q) +
+           (field_of(q) ? fraction_of(q) > 0 : subnormals_too && fraction_of(q) > 0.5);
 }
 
 static bool is_carry_form(const mxk_mx_params *params) {
@@ -136,7 +140,8 @@ static bool is_carry_form(const mxk_mx_params *params) {
 
 static int cann_carry(double a, mxk_dtype dtype, const geometry *g, float max) {
     double h = to_bf16(a);
-    if (dtype == MXK_F32 && g->last_axis) h = decode(MXK_BF16, encode(MXK_BF16, MXK_ROUNDING_FLOOR, a));
+    if (dtype == MXK_F32 && g->last_axis)
+        h = decode(MXK_BF16, encode(MXK_BF16, MXK_ROUNDING_FLOOR, a));
     if (dtype == MXK_F16 && !g->last_axis && g->length < 32 && g->inner <= 128) h = a;
     return isinf(h) ? 999 : field_of(h) + (fraction_of(h) > (max == 7 ? 0.75 : 0.5)) - 2;
 }
@@ -158,8 +163,9 @@ static int e8m0_scale(double a, mxk_dtype dtype, const geometry *g, const mxk_mx
         s = rounded_up(to_f32(fmax(a, (double)params->max_low_bound) * to_f32(1 / max)), true);
         break;
     case MXK_SCALE_CANN_ALG2:
-        s = is_carry_form(params) ? cann_carry(a, dtype, g, params->dst_type_max)
-                                  : rounded_up(to_f32(a * (double)(1 / params->dst_type_max)), false);
+        s = is_carry_form(params)
+                ? cann_carry(a, dtype, g, params->dst_type_max)
+                : rounded_up(to_f32(a * (double)(1 / params->dst_type_max)), false);
         break;
     default: break;
     }
@@ -171,10 +177,13 @@ static int quantize_e8m0(double *block, int count, mxk_dtype dtype, const geomet
     double a = 0;
     for (int k = 0; k < count; k++) a = isnan(block[k]) ? HUGE_VAL : fmax(a, fabs(block[k]));
     const int s = e8m0_scale(a, dtype, g, params);
-    const bool flush = s == 0 && (params->scale_rule == MXK_SCALE_CANN_ALG0 || is_carry_form(params));
+    const bool flush =
+        s == 0 && (params->scale_rule == MXK_SCALE_CANN_ALG0 || is_carry_form(params));
     for (int k = 0; k < count; k++) {
         const double exact = flush ? copysign(0, block[k]) : ldexp(block[k], 127 - s);
-        block[k] = s == 255 ? 0 : dtype == MXK_BF16 && fabs(exact) < 1e-37 ? to_bf16(exact) : to_f32(exact);
+        block[k] = s == 255                                   ? 0
+                   : dtype == MXK_BF16 && fabs(exact) < 1e-37 ? to_bf16(exact)
+                                                              : to_f32(exact);
     }
     return s;
 }
@@ -183,7 +192,8 @@ static int quantize_cann_nvfp4(double *block, int count, float low) {
     double a = nan("");
     for (int k = 0; k < count; k++) a = fmax(a, fabs(block[k])); /* fmax skips NaN */
     int s = isnan(a) ? 0x7F : 0;
-    if (a > 0) s = encode(MXK_E4M3, MXK_ROUNDING_RINT, to_f32(fmax(a, (double)low) * to_f32(1.0 / 6)));
+    if (a > 0)
+        s = encode(MXK_E4M3, MXK_ROUNDING_RINT, to_f32(fmax(a, (double)low) * to_f32(1.0 / 6)));
     const double r = a == 0 ? 0 : to_f32(1 / decode(MXK_E4M3, s));
     for (int k = 0; k < count; k++) block[k] = isnan(block[k] * r) ? 6 : to_f32(block[k] * r);
     return s;
@@ -223,15 +233,18 @@ void oracle_quantize(const mxk_tensor *x, const mxk_mx_params *params, float glo
     for (int64_t n = 0; n < g.outer * g.blocks * g.inner; n++) {
         const int64_t o = n / g.inner / g.blocks, b = n / g.inner % g.blocks, i = n % g.inner;
         const int64_t top = b * params->block_size, first = (o * g.length + top) * g.inner + i;
-        const int count = g.length - top < params->block_size ? (int)(g.length - top) : params->block_size;
+        const int count =
+            g.length - top < params->block_size ? (int)(g.length - top) : params->block_size;
         double block[1024];
-        for (int k = 0; k < count; k++) block[k] = oracle_load(x->dtype, x->data, first + k * g.inner);
+        for (int k = 0; k < count; k++)
+            block[k] = oracle_load(x->dtype, x->data, first + k * g.inner);
 
         const mxk_scale_rule rule = params->scale_rule;
         scales[scale_index(&g, params->scale_layout, o, b, i)] =
-            (uint8_t)(rule == MXK_SCALE_NVFP4       ? quantize_nvfp4(block, count, global)
-                      : rule == MXK_SCALE_CANN_ALG3 ? quantize_cann_nvfp4(block, count, params->max_low_bound)
-                                                    : quantize_e8m0(block, count, x->dtype, &g, params));
+            (uint8_t)(rule == MXK_SCALE_NVFP4 ? quantize_nvfp4(block, count, global)
+                      : rule == MXK_SCALE_CANN_ALG3
+                          ? quantize_cann_nvfp4(block, count, params->max_low_bound)
+                          : quantize_e8m0(block, count, x->dtype, &g, params));
         for (int k = 0; k < count; k++) {
             const int64_t at = first + k * g.inner;
             const int code = encode(params->element, params->rounding, block[k]);
@@ -248,7 +261,8 @@ void oracle_dequantize(const uint8_t *codes, const uint8_t *scales, const mxk_mx
         const int64_t o = at / g.inner / g.length, b = at / g.inner % g.length / params->block_size;
         const int s = scales[scale_index(&g, params->scale_layout, o, b, at % g.inner)];
         double scale = s == 255 ? nan("") : ldexp(1, s - 127);
-        if (params->scale_rule >= MXK_SCALE_CANN_ALG3) scale = to_f32(decode(MXK_E4M3, s) * (double)global);
+        if (params->scale_rule >= MXK_SCALE_CANN_ALG3)
+            scale = to_f32(decode(MXK_E4M3, s) * (double)global);
         const int code = nibbles ? codes[at / 2] >> at % 2 * 4 & 15 : codes[at];
         oracle_store(out->dtype, out->data, at, to_f32(decode(params->element, code) * scale));
     }

@@ -44,7 +44,8 @@ typedef struct character {
  * one odd block sends its neighbours down a slower path too. */
 static character random_character(int largest, bool ordinary) {
     static const int spreads[] = {1, 3, 6, 22, 40, 300};
-    character run = {random_between(largest / 4, largest * 3 / 4), RANDOM_OF(spreads), false, false};
+    character run = {random_between(largest / 4, largest * 3 / 4), RANDOM_OF(spreads), false,
+                     false};
     switch (random_below(ordinary ? 40 : 8) + (ordinary ? 4 : 0)) {
     case 0: run.top = random_below(largest / 6); break;
     case 1: run.top = largest - 1 - random_below(3); break;
@@ -77,7 +78,8 @@ void random_values(mxk_dtype dtype, void *values, int64_t count) {
         }
         int field = run.top - random_below(run.spread);
         if (run.specials && random_below(20) == 0) field = largest;
-        uint32_t bits = (uint32_t)(field > 0 ? field : 0) << fraction_bits | random_fraction(fraction_bits);
+        uint32_t bits =
+            (uint32_t)(field > 0 ? field : 0) << fraction_bits | random_fraction(fraction_bits);
         if (run.zeros || (run.top < largest && random_below(50) == 0)) bits = 0;
         bits |= (random_bits() & 1) << (width - 1);
         memcpy((uint8_t *)values + i * width / 8, &bits, (size_t)width / 8);

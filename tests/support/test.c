@@ -3,7 +3,8 @@
 #include <inttypes.h>
 
 const mxk_dtype float_dtypes[3] = {MXK_F32, MXK_F16, MXK_BF16};
-const mxk_dtype element_dtypes[7] = {MXK_E4M3, MXK_E5M2, MXK_E2M3, MXK_E3M2, MXK_E2M1, MXK_E1M2, MXK_I8};
+const mxk_dtype element_dtypes[7] = {MXK_E4M3, MXK_E5M2, MXK_E2M3, MXK_E3M2,
+                                     MXK_E2M1, MXK_E1M2, MXK_I8};
 
 bool next_tier(mxk_context *context) {
     while (++context->max_isa <= MXK_ISA_NEON) {
@@ -19,15 +20,18 @@ void assert_bytes(const void *got, const void *expected, int64_t count, const ch
     if (count == 0 || memcmp(a, b, (size_t)count) == 0) return;
     int64_t at = 0;
     while (a[at] == b[at]) at++;
-    FAIL("byte %" PRId64 " of %" PRId64 " is 0x%02x, not 0x%02x: %s", at, count, a[at], b[at], what);
+    FAIL("byte %" PRId64 " of %" PRId64 " is 0x%02x, not 0x%02x: %s", at, count, a[at], b[at],
+         what);
 }
 
 const char *describe_mx(mxk_isa isa, const mxk_tensor *values, const mxk_mx_params *params) {
     static char text[1024];
-    int used = snprintf(text, sizeof text, "%s, %s, %s, axis %d, block %d, rule %d (%g, %g), rounding %d, layout %d, shape",
-                        mxk_isa_name(isa), mxk_dtype_name(values->dtype), mxk_dtype_name(params->element),
-                        params->axis, params->block_size, params->scale_rule, (double)params->dst_type_max,
-                        (double)params->max_low_bound, params->rounding, params->scale_layout);
+    int used =
+        snprintf(text, sizeof text,
+                 "%s, %s, %s, axis %d, block %d, rule %d (%g, %g), rounding %d, layout %d, shape",
+                 mxk_isa_name(isa), mxk_dtype_name(values->dtype), mxk_dtype_name(params->element),
+                 params->axis, params->block_size, params->scale_rule, (double)params->dst_type_max,
+                 (double)params->max_low_bound, params->rounding, params->scale_layout);
     for (int d = 0; d < values->rank; d++)
         used += snprintf(text + used, sizeof text - (size_t)used, " %" PRId64, values->shape[d]);
     return text;

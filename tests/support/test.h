@@ -17,10 +17,10 @@
 #define TEST(name) static void name(__attribute__((unused)) void **state)
 
 /* Runs tests in order. An argument to the program filters them by name. */
-#define TEST_MAIN(...) \
-    int main(int argc, char **argv) { \
-        const struct CMUnitTest tests[] = {__VA_ARGS__}; \
-        if (argc > 1) cmocka_set_test_filter(argv[1]); \
+#define TEST_MAIN(...)                                    \
+    int main(int argc, char **argv) {                     \
+        const struct CMUnitTest tests[] = {__VA_ARGS__};  \
+        if (argc > 1) cmocka_set_test_filter(argv[1]);    \
         return cmocka_run_group_tests(tests, NULL, NULL); \
     }
 
@@ -28,14 +28,14 @@
 #define RUN(name) cmocka_unit_test_setup_teardown(name, restart_random, free_guarded_after_test)
 
 /* Fails, saying why. Unlike cmocka's own, it tells the compiler that it does not return. */
-#define FAIL(...) \
-    do { \
+#define FAIL(...)              \
+    do {                       \
         fail_msg(__VA_ARGS__); \
-        abort(); \
+        abort();               \
     } while (0)
 
-#define assert_ok(call) \
-    do { \
+#define assert_ok(call)                                     \
+    do {                                                    \
         if ((call) != MXK_OK) FAIL("%s", mxk_last_error()); \
     } while (0)
 

@@ -38,7 +38,8 @@ static void quantize_span(const mxk_mx_codec *shared, const mxk_rect *rect, uint
         const int64_t end = begin + codec.block_size;
         int32_t peak = MXK_NO_PEAK;
         for (int64_t i = begin; i < end; i++)
-            peak = raise_peak(peak, mxk_load_float(codec.dtype, rect->source, i), peak_limit(&codec));
+            peak =
+                raise_peak(peak, mxk_load_float(codec.dtype, rect->source, i), peak_limit(&codec));
         float multiplier;
         *scales++ = mxk_choose_scale(&codec, peak, &multiplier);
         for (int64_t i = begin; i < end; i++) {
@@ -56,7 +57,8 @@ static void dequantize_span(const mxk_mx_codec *shared, const mxk_rect *rect,
         const float scale = mxk_scale_value(&codec, *scales++);
         for (int64_t i = begin; i < begin + codec.block_size; i++) {
             const uint8_t code = load_code(&codec.element, rect->source, i);
-            mxk_store_float(codec.dtype, rect->target, i, mxk_dequantize_element(&codec, code, scale));
+            mxk_store_float(codec.dtype, rect->target, i,
+                            mxk_dequantize_element(&codec, code, scale));
         }
     }
 }
@@ -65,13 +67,15 @@ static void raise_peaks(const mxk_mx_codec *codec, const mxk_rect *rect, int32_t
     for (int64_t line = 0; line < rect->lines; line++) {
         const uint8_t *values = rect->source + line * rect->source_pitch;
         for (int64_t i = 0; i < rect->width; i++)
-            peaks[i] = raise_peak(peaks[i], mxk_load_float(codec->dtype, values, i), peak_limit(codec));
+            peaks[i] =
+                raise_peak(peaks[i], mxk_load_float(codec->dtype, values, i), peak_limit(codec));
     }
 }
 
 static bool choose_scales(const mxk_mx_codec *codec, const int32_t *peaks, int64_t count,
                           uint8_t *scales, float *multipliers) {
-    for (int64_t i = 0; i < count; i++) scales[i] = mxk_choose_scale(codec, peaks[i], &multipliers[i]);
+    for (int64_t i = 0; i < count; i++)
+        scales[i] = mxk_choose_scale(codec, peaks[i], &multipliers[i]);
     return true;
 }
 
@@ -84,7 +88,8 @@ static void encode_columns(const mxk_mx_codec *shared, const mxk_rect *rect,
         uint8_t *codes = rect->target + line * rect->target_pitch;
         for (int64_t i = 0; i < rect->width; i++) {
             const float value = mxk_load_float(codec.dtype, values, i);
-            store_code(&codec.element, codes, i, mxk_quantize_element(&codec, value, multipliers[i]));
+            store_code(&codec.element, codes, i,
+                       mxk_quantize_element(&codec, value, multipliers[i]));
         }
     }
 }

@@ -13,7 +13,8 @@ typedef struct byte_encoder {
     vec mantissa_class[2], row_code[2], level_row, level_code;
 } byte_encoder;
 
-MXK_INLINE byte_encoder make_byte_encoder(const mxk_mx_codec *codec, const mxk_byte_tables *tables) {
+MXK_INLINE byte_encoder make_byte_encoder(const mxk_mx_codec *codec,
+                                          const mxk_byte_tables *tables) {
     return (byte_encoder){
         codec->element.bits,
         {vec_load(tables->mantissa_class), vec_load(tables->mantissa_class + 64)},
@@ -24,8 +25,10 @@ MXK_INLINE byte_encoder make_byte_encoder(const mxk_mx_codec *codec, const mxk_b
 }
 
 /* Magnitude codes that end at bit 6, for levels below MXK_LEVELS. Bit 7 of a mantissa is junk. */
-MXK_INLINE vec encode_magnitudes(const byte_encoder *encoder, bool nibbles, vec levels, vec mantissas) {
-    const vec entry = add8(lookup64(encoder->level_row, levels), lookup128(encoder->mantissa_class, mantissas));
+MXK_INLINE vec encode_magnitudes(const byte_encoder *encoder, bool nibbles, vec levels,
+                                 vec mantissas) {
+    const vec entry =
+        add8(lookup64(encoder->level_row, levels), lookup128(encoder->mantissa_class, mantissas));
     if (nibbles) return lookup64(encoder->row_code[0], entry);
     return add8(lookup64(encoder->level_code, levels), lookup128(encoder->row_code, entry));
 }
@@ -36,12 +39,13 @@ typedef struct byte_encoder {
     int bits, mantissa_bits;
     vec first_code, thresholds[MXK_THRESHOLDS];
     /* For normal values. */
-    vec last_bit, half;    /* of the mantissa: the last bit kept, and what rounds a tie down */
-    vec subnormal_levels;  /* their number */
+    vec last_bit, half;   /* of the mantissa: the last bit kept, and what rounds a tie down */
+    vec subnormal_levels; /* their number */
     vec code_bias, top;
 } byte_encoder;
 
-MXK_INLINE byte_encoder make_byte_encoder(const mxk_mx_codec *codec, const mxk_byte_tables *tables) {
+MXK_INLINE byte_encoder make_byte_encoder(const mxk_mx_codec *codec,
+                                          const mxk_byte_tables *tables) {
     const int m = codec->element.mantissa_bits;
     byte_encoder encoder = {
         .bits = codec->element.bits,
@@ -54,7 +58,8 @@ MXK_INLINE byte_encoder make_byte_encoder(const mxk_mx_codec *codec, const mxk_b
         .top = splat8(codec->element.top),
     };
     UNROLLED
-    for (int i = 0; i < MXK_THRESHOLDS; i++) encoder.thresholds[i] = load_repeated16(tables->thresholds[i]);
+    for (int i = 0; i < MXK_THRESHOLDS; i++)
+        encoder.thresholds[i] = load_repeated16(tables->thresholds[i]);
     return encoder;
 }
 
@@ -67,22 +72,27 @@ MXK_INLINE vec count_thresholds(const byte_encoder *encoder, int count, vec leve
 }
 
 /* As above, for levels no more than a few beyond the format's top. */
-MXK_INLINE vec encode_magnitudes(const byte_encoder *encoder, bool nibbles, vec levels, vec junk_and_mantissas) {
+MXK_INLINE vec encode_magnitudes(const byte_encoder *encoder, bool nibbles, vec levels,
+                                 vec junk_and_mantissas) {
     const vec mantissas = junk_and_mantissas & splat8(0x7F);
     const int m = encoder->mantissa_bits;
     if (nibbles)
         return shl16(m == 1 ? count_thresholds(encoder, 2, levels, mantissas)
-                            : count_thresholds(encoder, MXK_THRESHOLDS, levels, mantissas), 4);
+                            : count_thresholds(encoder, MXK_THRESHOLDS, levels, mantissas),
+                     4);
 
     /* Right for normal values and for level 0. The shifts take no set bit across a byte. */
     const vec odd = min_u8(mantissas & encoder->last_bit, splat8(1));
-    const vec rounded = shr16(add8(add8(mantissas, encoder->half), odd), 7 - m) & splat8(0xFF >> (7 - m));
-    vec codes = min_u8(sub_sat_u8(add8(shl16(levels, m), rounded), encoder->code_bias), encoder->top);
+    const vec rounded =
+        shr16(add8(add8(mantissas, encoder->half), odd), 7 - m) & splat8(0xFF >> (7 - m));
+    vec codes =
+        min_u8(sub_sat_u8(add8(shl16(levels, m), rounded), encoder->code_bias), encoder->top);
 
     /* In FP8, subnormals are rare. */
     const vec not_normal = sub8(sub8(levels, splat8(1)), encoder->subnormal_levels);
     if (any_negative_i8(not_normal & sub8(splat8(0), levels)))
-        codes = if_negative_i8(not_normal, count_thresholds(encoder, MXK_THRESHOLDS, levels, mantissas), codes);
+        codes = if_negative_i8(not_normal,
+                               count_thresholds(encoder, MXK_THRESHOLDS, levels, mantissas), codes);
     return encoder->bits == 6 ? shl16(codes, 2) : codes;
 }
 
@@ -90,14 +100,16 @@ MXK_INLINE vec encode_magnitudes(const byte_encoder *encoder, bool nibbles, vec 
 
 /* The woven codes of a and b, each at the top of its byte, given their woven levels. */
 MXK_INLINE vec encode_woven(const byte_encoder *encoder, bool nibbles, vec a, vec b, vec levels) {
-    return encode_magnitudes(encoder, nibbles, levels, weave_low(a, b)) | (weave_high(a, b) & splat8(0x80));
+    return encode_magnitudes(encoder, nibbles, levels, weave_low(a, b)) |
+           (weave_high(a, b) & splat8(0x80));
 }
 
 /* Stores those as elements `index` on. */
-MXK_INLINE void store_woven(const byte_encoder *encoder, bool nibbles, uint8_t *array, int64_t index,
-                            vec codes, store_mode mode) {
+MXK_INLINE void store_woven(const byte_encoder *encoder, bool nibbles, uint8_t *array,
+                            int64_t index, vec codes, store_mode mode) {
     if (nibbles) {
-        put_bytes(array + (index >> 1), unweave_upper(codes | shl32(codes, 12)), VEC_BYTES / 2, mode);
+        put_bytes(array + (index >> 1), unweave_upper(codes | shl32(codes, 12)), VEC_BYTES / 2,
+                  mode);
         return;
     }
     if (MXK_UNLIKELY(encoder->bits == 6)) codes = shr16(codes, 2);

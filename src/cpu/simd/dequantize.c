@@ -35,7 +35,8 @@ static bool decode_scales(const mxk_mx_codec *shared, const uint8_t *scales, int
 /* E2M1, then E1M2. */
 static const float nibble_values[2][16] = {
     {0, 0.5F, 1, 1.5F, 2, 3, 4, 6, -0.0F, -0.5F, -1, -1.5F, -2, -3, -4, -6},
-    {0, 0.25F, 0.5F, 0.75F, 1, 1.25F, 1.5F, 1.75F, -0.0F, -0.25F, -0.5F, -0.75F, -1, -1.25F, -1.5F, -1.75F},
+    {0, 0.25F, 0.5F, 0.75F, 1, 1.25F, 1.5F, 1.75F, -0.0F, -0.25F, -0.5F, -0.75F, -1, -1.25F, -1.5F,
+     -1.75F},
 };
 
 typedef enum code_kind { BYTE_CODES, NIBBLE_CODES, INTEGER_CODES } code_kind;
@@ -92,7 +93,8 @@ MXK_INLINE bool decode_with(mxk_dtype dtype, int cell_shift, code_kind kind, car
     const store_mode mode = store_mode_for(run.values, VEC_BYTES, run.stream);
     const vecf unit = splatf(decode_unit(element));
     const vec unsign = splat32(MXK_F32_MAGNITUDE), nan = splat32(MXK_F32_NAN);
-    const vec last_number = splat_bits(element->has_inf || element->is_integer ? INFINITY : element->max);
+    const vec last_number =
+        splat_bits(element->has_inf || element->is_integer ? INFINITY : element->max);
 
     vec largest = splat16(0);
     for (int64_t at = 0; at < run.count; at += STEP) {
@@ -107,7 +109,8 @@ MXK_INLINE bool decode_with(mxk_dtype dtype, int cell_shift, code_kind kind, car
             }
             vec bits = as_bits(values[i] * unit);
             bits = if_greater_i32(bits & unsign, last_number, nan, bits);
-            bits = as_bits(as_floats(bits) * load_multipliers(run.scales, cell_shift, at, i * VEC_LANES));
+            bits = as_bits(as_floats(bits) *
+                           load_multipliers(run.scales, cell_shift, at, i * VEC_LANES));
             values[i] = as_floats(if_greater_i32(bits & unsign, splat32(MXK_F32_INF), nan, bits));
         }
         store_values(dtype, run.values, at, values[0], values[1], how == EXACT, mode);
@@ -162,7 +165,8 @@ static void spread_scales(const uint8_t *scales, int64_t blocks, int cells_per_b
         return;
     }
     int64_t block = 0;
-    for (; cells_per_block == 2 && block + STEP <= mxk_min(blocks, CHUNK_CELLS / 2); block += STEP) {
+    for (; cells_per_block == 2 && block + STEP <= mxk_min(blocks, CHUNK_CELLS / 2);
+         block += STEP) {
         const vec words = load_u8_as_16(scales + block);
         vec_store(spread + 2 * block, words | shl16(words, 8));
     }
@@ -173,7 +177,8 @@ static void spread_scales(const uint8_t *scales, int64_t blocks, int cells_per_b
         }
 }
 
-static void dequantize_span(const mxk_mx_codec *codec, const mxk_rect *rect, const uint8_t *scales) {
+static void dequantize_span(const mxk_mx_codec *codec, const mxk_rect *rect,
+                            const uint8_t *scales) {
     const int code_shift = codec->element.bits == 4, size = mxk_float_bytes(codec->dtype);
     const int cells_per_block = codec->block_size >> CELL_SHIFT;
     const int64_t all_blocks = rect->width / codec->block_size;
@@ -185,8 +190,14 @@ static void dequantize_span(const mxk_mx_codec *codec, const mxk_rect *rect, con
         const int64_t at = block * codec->block_size, count = blocks * codec->block_size;
         spread_scales(scales + block, blocks, cells_per_block, spread);
         const bool tame = decode_scales(codec, spread, count >> CELL_SHIFT, values, folded);
-        const decode_run run = {rect->source + (at >> code_shift), values, folded,
-                                rect->target + at * size, count & -STEP, PREFETCH_BYTES, tame, rect->stream};
+        const decode_run run = {rect->source + (at >> code_shift),
+                                values,
+                                folded,
+                                rect->target + at * size,
+                                count & -STEP,
+                                PREFETCH_BYTES,
+                                tame,
+                                rect->stream};
         decode_cells(codec, &run);
         if (run.count < count) decode_last_cell(codec, &run);
     }
@@ -199,9 +210,14 @@ static void dequantize_columns(const mxk_mx_codec *codec, const mxk_rect *rect,
     for (int64_t line = 0; line < rect->lines; line++) {
         /* Two lines down, which for the last two is in the next rectangle. */
         const int64_t down = 2 * rect->source_pitch, height = rect->lines * rect->source_pitch;
-        const decode_run run = {rect->source + line * rect->source_pitch, values, folded,
-                                rect->target + line * rect->target_pitch, rect->width,
-                                line + 2 < rect->lines ? down : rect->next + down - height, tame, rect->stream};
+        const decode_run run = {rect->source + line * rect->source_pitch,
+                                values,
+                                folded,
+                                rect->target + line * rect->target_pitch,
+                                rect->width,
+                                line + 2 < rect->lines ? down : rect->next + down - height,
+                                tame,
+                                rect->stream};
         WITH_DTYPE(codec->dtype, decode, CELL_SHIFT_COLUMNS, codec, run);
     }
 }

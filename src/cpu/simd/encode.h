@@ -8,7 +8,9 @@
 
 /* Blocks are "tame" if no product is NaN or above this. It leaves room over the format's largest
  * value, and keeps every table index in range. */
-static inline float tame_product(const mxk_element *element) { return 3.9375F * mxk_pow2(element->emax); }
+static inline float tame_product(const mxk_element *element) {
+    return 3.9375F * mxk_pow2(element->emax);
+}
 
 /* `count` elements, a multiple of VEC_BYTES. */
 typedef struct encode_run {
@@ -40,16 +42,19 @@ MXK_INLINE void encode_in_floats(mxk_dtype dtype, int cell_shift, bool nearest,
     for (int64_t at = 0; at < run.count; at += VEC_BYTES) {
         vec products[4];
         load_products(dtype, cell_shift, &run, at, products);
-        const vec codes = nearest ? encode_nearest(&encoder, products) : encode_any(&encoder, products);
+        const vec codes =
+            nearest ? encode_nearest(&encoder, products) : encode_any(&encoder, products);
         if (nibbles)
-            put_bytes(run.codes + (at >> 1), narrow_16(dot_u8(codes, splat16(0x1001))), VEC_BYTES / 2, mode);
+            put_bytes(run.codes + (at >> 1), narrow_16(dot_u8(codes, splat16(0x1001))),
+                      VEC_BYTES / 2, mode);
         else
             put_bytes(run.codes + at, codes, VEC_BYTES, mode);
     }
 }
 
 /* MXINT8 is a plain conversion. */
-MXK_INLINE void encode_integers(mxk_dtype dtype, int cell_shift, const mxk_mx_codec *codec, encode_run run) {
+MXK_INLINE void encode_integers(mxk_dtype dtype, int cell_shift, const mxk_mx_codec *codec,
+                                encode_run run) {
     const store_mode mode = store_mode_for(run.codes, VEC_BYTES, run.stream);
     const vec tie_break = splat32(codec->rounding == MXK_ROUNDING_ROUND);
     for (int64_t at = 0; at < run.count; at += VEC_BYTES) {
@@ -75,9 +80,11 @@ MXK_INLINE void encode_in_bytes(mxk_dtype dtype, int cell_shift, const mxk_mx_co
     for (int64_t at = 0; at < run.count; at += VEC_BYTES) {
         vec products[4];
         load_products(dtype, cell_shift, &run, at, products);
-        const vec a = sticky_halves(products[0], products[1]), b = sticky_halves(products[2], products[3]);
+        const vec a = sticky_halves(products[0], products[1]),
+                  b = sticky_halves(products[2], products[3]);
         const vec levels = sub_sat_u8(weave_exponents(a, b), base);
-        store_woven(&encoder, false, run.codes, at, encode_woven(&encoder, false, a, b, levels), mode);
+        store_woven(&encoder, false, run.codes, at, encode_woven(&encoder, false, a, b, levels),
+                    mode);
     }
 }
 
@@ -85,18 +92,23 @@ MXK_INLINE void encode_in_bytes(mxk_dtype dtype, int cell_shift, const mxk_mx_co
  * bits. That loses the sign of a zero, so signs come from the elements. */
 MXK_INLINE void encode_nibbles(mxk_dtype dtype, int cell_shift, const mxk_mx_codec *codec,
                                const mxk_byte_tables *tables, encode_run run) {
-    const vec table[2] = {vec_load(tables->floor_plus_ceil_code), vec_load(tables->floor_plus_ceil_code + 64)};
+    const vec table[2] = {vec_load(tables->floor_plus_ceil_code),
+                          vec_load(tables->floor_plus_ceil_code + 64)};
     const vecf magic = splatf(0x1.8p23F * mxk_half_step(&codec->element));
     const store_mode mode = store_mode_for(run.codes, VEC_BYTES / 2, run.stream);
     for (int64_t at = 0; at < run.count; at += VEC_BYTES) {
         vec sums[4];
         load_products(dtype, cell_shift, &run, at, sums);
         UNROLLED
-        for (int i = 0; i < 4; i++) sums[i] = as_bits(add_up(as_floats(sums[i]), add_down(as_floats(sums[i]), magic)));
-        const vec indices = abs_i8(pack_i16(low_halves(sums[0], sums[1]), low_halves(sums[2], sums[3])));
-        const vec signs = pack_i16(load_top_halves(dtype, run.values, at), load_top_halves(dtype, run.values, at + VEC_BYTES / 2));
+        for (int i = 0; i < 4; i++)
+            sums[i] = as_bits(add_up(as_floats(sums[i]), add_down(as_floats(sums[i]), magic)));
+        const vec indices =
+            abs_i8(pack_i16(low_halves(sums[0], sums[1]), low_halves(sums[2], sums[3])));
+        const vec signs = pack_i16(load_top_halves(dtype, run.values, at),
+                                   load_top_halves(dtype, run.values, at + VEC_BYTES / 2));
         const vec codes = lookup128(table, indices) | (signs & splat8(0x80));
-        put_bytes(run.codes + (at >> 1), packed_high_bytes(mul16(codes, splat16(17))), VEC_BYTES / 2, mode);
+        put_bytes(run.codes + (at >> 1), packed_high_bytes(mul16(codes, splat16(17))),
+                  VEC_BYTES / 2, mode);
     }
 }
 
@@ -111,14 +123,13 @@ MXK_INLINE void encode(mxk_dtype dtype, int cell_shift, const mxk_mx_codec *code
     else if (codec->element.is_integer)
         encode_integers(dtype, cell_shift, codec, run);
 #ifdef VEC_HAS_BYTE_TABLES
-    else if (codec->element.bits == 4)
+    else if (tables && codec->element.bits == 4)
         encode_nibbles(dtype, cell_shift, codec, tables, run);
-    else
+    else if (tables)
         encode_in_bytes(dtype, cell_shift, codec, tables, run);
-#else
+#endif
     else
         encode_in_floats(dtype, cell_shift, true, codec, run);
-#endif
 }
 
 #endif

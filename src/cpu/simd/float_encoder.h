@@ -2,8 +2,8 @@
  *
  * Let b be the power of two at or below a magnitude, but no less than the format's least normal.
  * The last place of b * 2^(23 - m) is the format's step there. So adding the magnitude to it rounds
- * to nearest even, and leaves the number of steps in the sum's low half and b's exponent in its high
- * half. One multiply-add of the two halves then makes the code. */
+ * to nearest even, and leaves the number of steps in the sum's low half and b's exponent in its
+ * high half. One multiply-add of the two halves then makes the code. */
 #ifndef MXKIT_CPU_SIMD_FLOAT_ENCODER_H
 #define MXKIT_CPU_SIMD_FLOAT_ENCODER_H
 
@@ -11,11 +11,11 @@
 #include "formats/mx.h"
 
 typedef struct float_encoder {
-    vec tie_break;    /* 1 moves a tie away from zero, and moves nothing else across one */
+    vec tie_break; /* 1 moves a tie away from zero, and moves nothing else across one */
     vec least_normal;
-    vecf magic;       /* 2^(23 - m), with low bits that cancel the exponent's bias in the code */
-    vec weights;      /* of the two halves; they give the code, times 2^(7 - m) */
-    vec unshift;      /* divides that out */
+    vecf magic;  /* 2^(23 - m), with low bits that cancel the exponent's bias in the code */
+    vec weights; /* of the two halves; they give the code, times 2^(7 - m) */
+    vec unshift; /* divides that out */
     vec top;
     vec flip, offset; /* the code of a negative value is (code ^ flip) + offset */
     /* Only for encode_any. */
@@ -47,7 +47,8 @@ MXK_INLINE vecf binade_of(const float_encoder *encoder, vec magnitude) {
 }
 
 /* From four vectors of sums, and the products for their signs, to a code in each byte. */
-MXK_INLINE vec finish_codes(const float_encoder *encoder, const vec sums[4], const vec products[4]) {
+MXK_INLINE vec finish_codes(const float_encoder *encoder, const vec sums[4],
+                            const vec products[4]) {
     vec codes[2], signs[2];
     UNROLLED
     for (int i = 0; i < 4; i += 2) {
@@ -67,7 +68,8 @@ MXK_INLINE vec encode_nearest(const float_encoder *encoder, const vec products[4
     UNROLLED
     for (int i = 0; i < 4; i++) {
         const vec magnitude = (products[i] & splat32(MXK_F32_MAGNITUDE)) | encoder->tie_break;
-        sums[i] = as_bits(mul_add(binade_of(encoder, products[i]), encoder->magic, as_floats(magnitude)));
+        sums[i] =
+            as_bits(mul_add(binade_of(encoder, products[i]), encoder->magic, as_floats(magnitude)));
     }
     return finish_codes(encoder, sums, products);
 }
@@ -78,7 +80,8 @@ MXK_INLINE vec encode_any(const float_encoder *encoder, const vec raw[4]) {
     vec products[4], sums[4];
     UNROLLED
     for (int i = 0; i < 4; i++) {
-        const vec number = if_greater_i32(raw[i] & unsign, splat32(MXK_F32_INF), encoder->nan_product, raw[i]);
+        const vec number =
+            if_greater_i32(raw[i] & unsign, splat32(MXK_F32_INF), encoder->nan_product, raw[i]);
         products[i] = number;
     }
     if (!encoder->floor) return encode_nearest(encoder, products);

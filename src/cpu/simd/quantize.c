@@ -30,7 +30,8 @@ MXK_INLINE void find_cell_peaks(mxk_dtype dtype, int cell_shift, skip what, cons
     const int64_t cell_bytes = mxk_float_bytes(dtype) << cell_shift;
     int64_t at = 0;
     for (; what == SKIP_NOTHING && at + VEC_LANES <= cells; at += VEC_LANES)
-        vec_store(peaks + at, cell_peaks(dtype, cell_shift, what, values + at * cell_bytes, false, 0));
+        vec_store(peaks + at,
+                  cell_peaks(dtype, cell_shift, what, values + at * cell_bytes, false, 0));
     for (; at < cells; at += VEC_LANES)
         vec_store(peaks + at, cell_peaks(dtype, cell_shift, what, values + at * cell_bytes, true,
                                          (cells - at) * cell_bytes));
@@ -73,10 +74,9 @@ static void encode_tail(const mxk_mx_codec *codec, const uint8_t *values, const 
                         int64_t count, uint8_t *codes) {
     const int cell_shift = cell_shift_for(codec->block_size);
     uint8_t padded[VEC_BYTES * sizeof(float)] = {0}, encoded[VEC_BYTES];
-    float each[VEC_BYTES];
+    float each[VEC_BYTES] = {0};
     memcpy(padded, values, (size_t)(count * mxk_float_bytes(codec->dtype)));
-    for (int at = 0; at < VEC_BYTES; at += VEC_LANES)
-        vec_store(each + at, as_bits(splatf(at < count ? multipliers[at >> cell_shift] : 0)));
+    for (int at = 0; at < count; at++) memcpy(each + at, multipliers + (at >> cell_shift), 4);
     const encode_run run = {padded, each, encoded, VEC_BYTES, 0, false};
     WITH_DTYPE(codec->dtype, encode_in_floats, CELL_SHIFT_COLUMNS, false, codec, run);
     memcpy(codes, encoded, (size_t)(codec->element.bits == 4 ? count / 2 : count));
@@ -91,9 +91,9 @@ MXK_INLINE void quantize_chunks(mxk_dtype dtype, int cell_shift, const mxk_mx_co
     alignas(VEC_BYTES) float multipliers[MAX_CELLS];
     for (int64_t at = 0; at < rect->width; at += chunk) {
         const int64_t count = mxk_min(chunk, rect->width - at), whole = count & -VEC_BYTES;
-        const encode_run run = {rect->source + at * size,      multipliers,
+        const encode_run run = {rect->source + at * size,          multipliers,
                                 rect->target + (at >> code_shift), whole,
-                                chunk * size + PREFETCH_BYTES, rect->stream};
+                                chunk * size + PREFETCH_BYTES,     rect->stream};
         const bool tame = scale_chunk(dtype, cell_shift, codec, run.values, count >> cell_shift,
                                       scales + at / codec->block_size, multipliers);
         encode(dtype, cell_shift, codec, tables, run, tame);
@@ -121,8 +121,9 @@ MXK_INLINE void raise_column_peaks(mxk_dtype dtype, skip what, const mxk_rect *r
         for (int64_t line = 0; line < rect->lines; line++) {
             const uint8_t *values = rect->source + line * rect->source_pitch + at * size;
             UNROLLED
-            for (int64_t i = 0; i < VECTORS; i++) best[i] =
-                larger(dtype, best[i], magnitudes(dtype, vec_load(values + i * VEC_BYTES), what));
+            for (int64_t i = 0; i < VECTORS; i++)
+                best[i] = larger(dtype, best[i],
+                                 magnitudes(dtype, vec_load(values + i * VEC_BYTES), what));
         }
         UNROLLED
         for (int i = 0; i < step; i += VEC_LANES) {
@@ -141,7 +142,8 @@ static void raise_peaks(const mxk_mx_codec *codec, const mxk_rect *rect, int32_t
 
 /* Turns multipliers into the woven bases that scale bf16 in byte lanes. False if some scale is so
  * small that subnormals count, which a column of zeros has too. */
-static bool find_bases(const mxk_mx_codec *codec, const float *multipliers, int64_t count, uint8_t *bases) {
+static bool find_bases(const mxk_mx_codec *codec, const float *multipliers, int64_t count,
+                       uint8_t *bases) {
     /* A multiplier's exponent field is 254 less the scale. */
     const vec highest = splat8(254 - mxk_level_depth(&codec->element));
     vec unfit = splat8(0);
@@ -170,7 +172,8 @@ MXK_INLINE void encode_bf16_columns(const mxk_mx_codec *codec, const mxk_byte_ta
             prefetch(values, 2 * at + rect.next, 2 * VEC_BYTES);
             const vec a = vec_load(values + 2 * at), b = vec_load(values + 2 * at + VEC_BYTES);
             const vec levels = sub_sat_u8(weave_exponents(a, b), vec_load(bases + at));
-            store_woven(&encoder, nibbles, codes, at, encode_woven(&encoder, nibbles, a, b, levels), mode);
+            store_woven(&encoder, nibbles, codes, at, encode_woven(&encoder, nibbles, a, b, levels),
+                        mode);
         }
     }
 }
@@ -189,9 +192,12 @@ static void encode_columns(const mxk_mx_codec *codec, const mxk_rect *rect,
         return;
     }
     for (int64_t line = 0; line < rect->lines; line++) {
-        const encode_run run = {rect->source + line * rect->source_pitch, multipliers,
-                                rect->target + line * rect->target_pitch, rect->width,
-                                rect->next, rect->stream};
+        const encode_run run = {rect->source + line * rect->source_pitch,
+                                multipliers,
+                                rect->target + line * rect->target_pitch,
+                                rect->width,
+                                rect->next,
+                                rect->stream};
         WITH_DTYPE(codec->dtype, encode, CELL_SHIFT_COLUMNS, codec, tables, run, tame);
     }
 }

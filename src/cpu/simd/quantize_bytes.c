@@ -2,8 +2,9 @@
  *
  * Such a scale needs only the largest exponent, and scaling is a subtraction from the exponents, so
  * nothing is multiplied. Elements go in groups of eight vectors of bytes. One group is scanned for
- * its scales while the one two before it is encoded, which hides the reduction's latency and spreads
- * out the loads. The loop has no branch for Inf, NaN or tiny blocks: their groups are mended after. */
+ * its scales while the one two before it is encoded, which hides the reduction's latency and
+ * spreads out the loads. The loop has no branch for Inf, NaN or tiny blocks: their groups are
+ * mended after. */
 #include "cpu/simd/byte_encoder.h"
 #include "cpu/simd/peaks.h"
 #include "cpu/simd/tier.h"
@@ -27,7 +28,9 @@ static bool find_carry_rule(const mxk_mx_codec *codec, carry_rule *rule) {
     uint32_t carry = codec->carry;
     rule->emax = codec->element.emax;
     if (codec->formula == MXK_FORMULA_RATIO) {
-        const uint32_t one = mxk_f32_bits(1), least = codec->dtype == MXK_F32 ? 1 : codec->dtype == MXK_F16 ? 1 << 13 : 1 << 16;
+        const uint32_t one = mxk_f32_bits(1), least = codec->dtype == MXK_F32   ? 1
+                                                      : codec->dtype == MXK_F16 ? 1 << 13
+                                                                                : 1 << 16;
         const int first = mxk_choose_e8m0(codec, one);
         uint32_t last_alike = 0;
         for (uint32_t step = 1 << 22; step >= least; step /= 2)
@@ -36,7 +39,8 @@ static bool find_carry_rule(const mxk_mx_codec *codec, carry_rule *rule) {
         rule->emax = 127 - first;
     }
     rule->carry = (int)(carry >> 16);
-    return codec->low == 0 && (codec->dtype == MXK_BF16 || carry % 0x20000 == 0 || carry % 0x20000 == 0x1FFFF);
+    return codec->low == 0 &&
+           (codec->dtype == MXK_BF16 || carry % 0x20000 == 0 || carry % 0x20000 == 0x1FFFF);
 }
 
 /* What the scan of a group leaves for its encoding. */
@@ -72,7 +76,8 @@ MXK_INLINE void finish_scan(const pipeline *p, vec peaks, scanned *group, int64_
     if (VEC_BYTES > CELL) peaks = fold_peaks(peaks, peaks, 3);
     peaks = max_u8(peaks, lookup16(peaks, pattern(0x01000302, 0x05040706, 0x09080B0A, 0x0D0C0F0E)));
     if (block >= VEC_BYTES)
-        peaks = max_u8(peaks, lookup16(peaks, pattern(0x02030001, 0x06070405, 0x0A0B0809, 0x0E0F0C0D)));
+        peaks =
+            max_u8(peaks, lookup16(peaks, pattern(0x02030001, 0x06070405, 0x0A0B0809, 0x0E0F0C0D)));
     for (int distance = 1; distance < block / VEC_BYTES; distance *= 2)
         peaks = max_u8(peaks, swap_lanes(peaks, distance));
 
@@ -93,9 +98,11 @@ MXK_INLINE void step(const pipeline *p, variant v, int64_t index, bool scans, bo
     for (int64_t i = 0; i < VECTORS; i++) {
         const int64_t ahead = index * GROUP + i * VEC_BYTES, at = ahead - (int64_t)LAG * GROUP;
         if (encodes) {
-            const uint8_t *halves = v.dtype == MXK_BF16 ? p->values + 2 * at : (uint8_t *)group->halves[i];
+            const uint8_t *halves =
+                v.dtype == MXK_BF16 ? p->values + 2 * at : (uint8_t *)group->halves[i];
             const vec levels = sub_sat_u8(group->exponents[i], splat32(group->bases[i]));
-            const vec codes = encode_woven(&p->encoder, v.nibbles, vec_load(halves), vec_load(halves + VEC_BYTES), levels);
+            const vec codes = encode_woven(&p->encoder, v.nibbles, vec_load(halves),
+                                           vec_load(halves + VEC_BYTES), levels);
             store_woven(&p->encoder, v.nibbles, p->codes, at, codes, p->mode);
         }
         if (!scans) continue;
@@ -107,7 +114,9 @@ MXK_INLINE void step(const pipeline *p, variant v, int64_t index, bool scans, bo
             group->halves[i][1] = b;
         }
         tree[i] = group->exponents[i] = weave_exponents(a, b);
-        if (v.carries) tree[i] = weave_high(add_sat_u16(add16(a, a), p->carry), add_sat_u16(add16(b, b), p->carry));
+        if (v.carries)
+            tree[i] =
+                weave_high(add_sat_u16(add16(a, a), p->carry), add_sat_u16(add16(b, b), p->carry));
         UNROLLED
         for (int level = 0; level < 3; level++) {
             if (!(i >> level & 1)) break;
@@ -135,8 +144,9 @@ MXK_INLINE void run_pipeline(mxk_dtype dtype, bool carries, pipeline p, int64_t 
         run_variant(p, (variant){dtype, carries, false}, groups);
 }
 
-static void quantize_groups(const mxk_mx_codec *codec, const mxk_byte_tables *tables, carry_rule rule,
-                            const mxk_rect *rect, uint8_t *scales, int64_t groups) {
+static void quantize_groups(const mxk_mx_codec *codec, const mxk_byte_tables *tables,
+                            carry_rule rule, const mxk_rect *rect, uint8_t *scales,
+                            int64_t groups) {
     scanned ring[LAG];
     const pipeline p = {
         .encoder = make_byte_encoder(codec, tables),
@@ -181,7 +191,8 @@ static void mend_groups(const mxk_mx_codec *codec, const mxk_rect *rect, uint8_t
         if (block % VEC_BYTES == 0 && block + VEC_BYTES <= blocks &&
             !any_bit(sub_sat_u8(sub8(vec_load(scales + block), splat8(low)), splat8(high - low)))) {
             block += VEC_BYTES;
-        } else if ((scales[block] >= low && scales[block] <= high) || is_zero_block(codec, rect->source, block)) {
+        } else if ((scales[block] >= low && scales[block] <= high) ||
+                   is_zero_block(codec, rect->source, block)) {
             block++;
         } else {
             block &= -per_group;
@@ -191,12 +202,14 @@ static void mend_groups(const mxk_mx_codec *codec, const mxk_rect *rect, uint8_t
     }
 }
 
-void TIER(mxk_quantize_span_in_bytes)(const mxk_mx_codec *codec, const mxk_rect *rect, uint8_t *scales) {
+void TIER(mxk_quantize_span_in_bytes)(const mxk_mx_codec *codec, const mxk_rect *rect,
+                                      uint8_t *scales) {
     const int block = codec->block_size;
     const mxk_byte_tables *tables = mxk_byte_tables_for(codec);
     carry_rule rule;
     int64_t done = 0;
-    if (tables && block >= CELL && LARGEST_BLOCK % block == 0 && rect->width >= GROUP && find_carry_rule(codec, &rule)) {
+    if (tables && block >= CELL && LARGEST_BLOCK % block == 0 && rect->width >= GROUP &&
+        find_carry_rule(codec, &rule)) {
         const int64_t groups = rect->width / GROUP;
         quantize_groups(codec, tables, rule, rect, scales, groups);
         mend_groups(codec, rect, scales, groups, mxk_level_depth(&codec->element), 253 - rule.emax);

@@ -25,23 +25,24 @@ MXK_INLINE block_scales choose_e8m0(const mxk_mx_codec *codec, vec peaks) {
         const vec exponent = shr32(add32(peaks, splat32(codec->carry)), 23);
         scale = max_i32(sub32(exponent, splat32((uint32_t)codec->element.emax)), zero);
     } else {
-        const vec bounded = if_greater_i32(peaks, zero, max_i32(peaks, splat_bits(codec->low)), zero);
+        const vec bounded =
+            if_greater_i32(peaks, zero, max_i32(peaks, splat_bits(codec->low)), zero);
         const vec quotient = times(bounded, codec->ratio);
         scale = shr32(add32(quotient, splat32(MXK_F32_FRACTION)), 23);
         scale = if_greater_i32(quotient, splat32(codec->zero_up_to), scale, zero);
     }
     scale = min_i32(scale, largest);
     const vec multipliers = powers_of_two(sub32(largest, scale));
-    return (block_scales){scale,
-                          codec->flush ? if_greater_i32(scale, zero, multipliers, zero) : multipliers};
+    return (block_scales){scale, codec->flush ? if_greater_i32(scale, zero, multipliers, zero)
+                                              : multipliers};
 }
 
 MXK_INLINE block_scales choose_e4m3(const mxk_mx_codec *codec, vec peaks) {
     const vec zero = splat32(0), least_normal = splat_bits(0x1p-6F);
     const bool cann = codec->formula == MXK_FORMULA_NVFP4_CANN;
-    vec ideal = cann ? times(max_i32(peaks, splat_bits(codec->low)), codec->ratio)
-                     : max_i32(as_bits(as_floats(peaks) / splatf(6) / splatf(codec->global)),
-                               least_normal);
+    vec ideal =
+        cann ? times(max_i32(peaks, splat_bits(codec->low)), codec->ratio)
+             : max_i32(as_bits(as_floats(peaks) / splatf(6) / splatf(codec->global)), least_normal);
     ideal = min_i32(ideal, splat_bits(MXK_ELEMENT_E4M3->max));
 
     /* Adding 2^20 times the binade rounds to three mantissa bits, and counts the steps. */
@@ -56,7 +57,8 @@ MXK_INLINE block_scales choose_e4m3(const mxk_mx_codec *codec, vec peaks) {
 }
 
 MXK_INLINE block_scales choose_block_scales(const mxk_mx_codec *codec, vec signed_peaks) {
-    const vec peaks = signed_peaks & splat32(MXK_F32_MAGNITUDE), limit = splat32(codec->nan_from - 1);
+    const vec peaks = signed_peaks & splat32(MXK_F32_MAGNITUDE),
+              limit = splat32(codec->nan_from - 1);
     const bool e4m3 = mxk_scales_are_e4m3(codec);
     const block_scales chosen = e4m3 ? choose_e4m3(codec, peaks) : choose_e8m0(codec, peaks);
     const vec nan_scale = splat32(e4m3 ? MXK_E4M3_NAN : MXK_E8M0_NAN);
@@ -68,7 +70,8 @@ MXK_INLINE block_scales choose_block_scales(const mxk_mx_codec *codec, vec signe
 MXK_INLINE vecf scale_values(const mxk_mx_codec *codec, vec bytes) {
     const vec nan = splat32(MXK_F32_NAN);
     if (!mxk_scales_are_e4m3(codec))
-        return as_floats(if_greater_i32(bytes, splat32(MXK_E8M0_NAN - 1), nan, powers_of_two(bytes)));
+        return as_floats(
+            if_greater_i32(bytes, splat32(MXK_E8M0_NAN - 1), nan, powers_of_two(bytes)));
 
     const vec code = bytes & splat32(0x7F), sign = shl32(bytes, 24) & splat32(MXK_F32_SIGN);
     const vec normal = add32(shl32(code, 20), splat32((127 - 7) << 23));

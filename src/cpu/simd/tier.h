@@ -11,6 +11,7 @@ void TIER(mxk_install_dequantize)(mxk_microkernels *table);
 
 /* quantize_span for any codec, and the one in front of it that takes the commonest itself. */
 void TIER(mxk_quantize_span)(const mxk_mx_codec *codec, const mxk_rect *rect, uint8_t *scales);
-void TIER(mxk_quantize_span_in_bytes)(const mxk_mx_codec *codec, const mxk_rect *rect, uint8_t *scales);
+void TIER(mxk_quantize_span_in_bytes)(const mxk_mx_codec *codec, const mxk_rect *rect,
+                                      uint8_t *scales);
 
 #endif

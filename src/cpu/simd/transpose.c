@@ -21,7 +21,8 @@ MXK_INLINE void transpose_squares(const uint8_t *source, int64_t source_pitch, u
     for (int64_t square = 0; square < VEC_BYTES / 16; square++) {
         UNROLLED
         for (int i = 0; i < side; i++)
-            memcpy(target + (square * side + i) * target_pitch, (uint8_t *)&rows[i] + 16 * square, 16);
+            memcpy(target + (square * side + i) * target_pitch, (uint8_t *)&rows[i] + 16 * square,
+                   16);
     }
 }
 
@@ -38,7 +39,8 @@ MXK_INLINE void transpose_sized(const uint8_t *source, int64_t source_pitch, uin
     /* The last step in each direction backs up to fit, and writes some elements again. */
     for (int64_t top = 0; top < rows; top += height) {
         for (int64_t left = 0; left < columns; left += width) {
-            const int64_t row = mxk_min(top, rows - height), column = mxk_min(left, columns - width);
+            const int64_t row = mxk_min(top, rows - height),
+                          column = mxk_min(left, columns - width);
             transpose_squares(source + row * source_pitch + column * size, source_pitch,
                               target + column * target_pitch + row * size, target_pitch, size);
         }

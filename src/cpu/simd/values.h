@@ -6,8 +6,10 @@
 #include "formats/float.h"
 
 /* Calls function(dtype, ...) with a constant first argument. */
-#define WITH_DTYPE(dtype, function, ...) \
-    ((dtype) == MXK_BF16 ? function(MXK_BF16, __VA_ARGS__) : (dtype) == MXK_F16 ? function(MXK_F16, __VA_ARGS__) : function(MXK_F32, __VA_ARGS__))
+#define WITH_DTYPE(dtype, function, ...)                    \
+    ((dtype) == MXK_BF16  ? function(MXK_BF16, __VA_ARGS__) \
+     : (dtype) == MXK_F16 ? function(MXK_F16, __VA_ARGS__)  \
+                          : function(MXK_F32, __VA_ARGS__))
 
 /* VEC_LANES elements from `index` on. */
 MXK_INLINE vecf load_values(mxk_dtype dtype, const uint8_t *array, int64_t index) {
@@ -21,11 +23,12 @@ MXK_INLINE vec load_top_halves(mxk_dtype dtype, const uint8_t *array, int64_t in
     return high_halves(vec_load(array + 4 * index), vec_load(array + 4 * index + VEC_BYTES));
 }
 
-/* 2 * VEC_LANES elements cut to bf16, with the last bit set if that lost anything. They round to any
- * shorter format as the originals do. */
+/* 2 * VEC_LANES elements cut to bf16, with the last bit set if that lost anything. They round to
+ * any shorter format as the originals do. */
 MXK_INLINE vec load_sticky_bf16(mxk_dtype dtype, const uint8_t *array, int64_t index) {
     if (dtype == MXK_BF16) return vec_load(array + 2 * index);
-    return sticky_halves(as_bits(load_values(dtype, array, index)), as_bits(load_values(dtype, array, index + VEC_LANES)));
+    return sticky_halves(as_bits(load_values(dtype, array, index)),
+                         as_bits(load_values(dtype, array, index + VEC_LANES)));
 }
 
 /* a, then b, rounded to nearest even. MXK_F32_NAN survives. */

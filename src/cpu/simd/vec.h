@@ -1,8 +1,8 @@
 /* The files in this folder are written once, and compiled once for each tier. This header gives
  * them the tier's vectors:
  *
- *   vec     VEC_BYTES bytes of integers. &, |, ^ and ~ work on it, and functions name the lane width.
- *   vecf    VEC_LANES floats, with the arithmetic operators.
+ *   vec    VEC_BYTES bytes of integers, with &, |, ^ and ~. Functions name their lane width.
+ *   vecf   VEC_LANES floats, with the arithmetic operators.
  *
  * x86/common.h and x86/avx2.h say what each function does. */
 #ifndef MXKIT_CPU_SIMD_VEC_H

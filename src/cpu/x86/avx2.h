@@ -68,8 +68,10 @@ MXK_INLINE vec sticky_halves(vec a, vec b) {
 MXK_INLINE vecf decode_nibbles(vecf table, const uint8_t *p) {
     uint32_t packed;
     memcpy(&packed, p, sizeof packed);
-    const vec codes = _mm256_srlv_epi32(splat32(packed), _mm256_setr_epi32(0, 4, 8, 12, 16, 20, 24, 28));
-    return as_floats(as_bits(_mm256_permutevar8x32_ps(table, codes)) | (shl32(codes, 28) & splat32(1U << 31)));
+    const vec codes =
+        _mm256_srlv_epi32(splat32(packed), _mm256_setr_epi32(0, 4, 8, 12, 16, 20, 24, 28));
+    return as_floats(as_bits(_mm256_permutevar8x32_ps(table, codes)) |
+                     (shl32(codes, 28) & splat32(1U << 31)));
 }
 
 /* "Woven" bytes come from two vectors of 16-bit lanes: the even ones from a, the odd ones from b.
@@ -105,8 +107,8 @@ MXK_INLINE void store_32_as_u8(uint8_t *p, vec v) {
 }
 
 /* One side of a step in a reduction tree. Combine fold(a, b, level, 0) with fold(a, b, level, 1),
- * for neighbouring vectors and from level 0 up: when one vector is left of VEC_LANES, its lane i has
- * combined all of vector i. */
+ * for neighbouring vectors and from level 0 up: when one vector is left of VEC_LANES, its lane i
+ * has combined all of vector i. */
 MXK_INLINE vec fold(vec a, vec b, int level, int side) {
     if (level < 2) return zip(a, b, 4 << level, side);
     return side ? _mm256_permute2x128_si256(a, b, 0x21) : _mm256_blend_epi32(a, b, 0xF0);
@@ -114,7 +116,8 @@ MXK_INLINE vec fold(vec a, vec b, int level, int side) {
 
 /* Lane i gets 32-bit lane i ^ distance, for a distance below 8. */
 MXK_INLINE vec swap_lanes(vec v, int distance) {
-    return _mm256_permutevar8x32_epi32(v, _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7) ^ splat32((uint32_t)distance));
+    return _mm256_permutevar8x32_epi32(v, _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7) ^
+                                              splat32((uint32_t)distance));
 }
 
 /* Lane by lane, a > b ? yes : no, and sign < 0 ? yes : no. */
@@ -127,7 +130,9 @@ MXK_INLINE vec if_negative_i8(vec sign, vec yes, vec no) {
 }
 
 /* count + (a > b) */
-MXK_INLINE vec count_greater_i8(vec count, vec a, vec b) { return sub8(count, _mm256_cmpgt_epi8(a, b)); }
+MXK_INLINE vec count_greater_i8(vec count, vec a, vec b) {
+    return sub8(count, _mm256_cmpgt_epi8(a, b));
+}
 
 MXK_INLINE bool any_negative_i8(vec v) { return _mm256_movemask_epi8(v) != 0; }
 MXK_INLINE bool any_bit(vec v) { return !_mm256_testz_si256(v, v); }

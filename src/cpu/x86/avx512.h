@@ -14,8 +14,26 @@ typedef __m512 vecf;
 
 /* Shuffle indices: the 32-bit lanes first, first + step, first + 2 * step and so on. */
 #define RAMP4(first, step) (first), (first) + (step), (first) + 2 * (step), (first) + 3 * (step)
-#define RAMP(first, step) \
-    ((vec)(__v16si){RAMP4(first, step), RAMP4((first) + 4 * (step), step), RAMP4((first) + 8 * (step), step), RAMP4((first) + 12 * (step), step)})
+#define RAMP(first, step)                                                  \
+    ((vec)(__v16si){RAMP4(first, step), RAMP4((first) + 4 * (step), step), \
+                    RAMP4((first) + 8 * (step), step), RAMP4((first) + 12 * (step), step)})
+
+/* Two casts. GCC would copy the register for the first, and build the mask anew before each use. */
+#ifdef __clang__
+MXK_INLINE vec as_whole(__m256i half) { return _mm512_castsi256_si512(half); }
+MXK_INLINE __mmask64 byte_mask(uint64_t mask) { return mask; }
+#else
+MXK_INLINE vec as_whole(__m256i half) {
+    vec whole;
+    __asm__("" : "=v"(whole) : "0"(half));
+    return whole;
+}
+
+MXK_INLINE __mmask64 byte_mask(__mmask64 mask) {
+    __asm__("" : "+k"(mask));
+    return mask;
+}
+#endif
 
 MXK_INLINE __m256i load_half(const void *p) { return _mm256_loadu_si256(p); }
 
@@ -32,8 +50,7 @@ MXK_INLINE vec load_i8_as_32(const void *p) { return _mm512_cvtepi8_epi32(_mm_lo
 MXK_INLINE vecf load_f16(const void *p) { return _mm512_cvtph_ps(load_half(p)); }
 
 MXK_INLINE vecf load_bf16(const void *p) {
-    vec halves;
-    __asm__("" : "=v"(halves) : "0"(load_half(p))); /* a cast, for which GCC would copy the register */
+    const vec halves = as_whole(load_half(p));
     return as_floats(_mm512_maskz_permutexvar_epi16(0xAAAAAAAA, RAMP(0, 0x10000), halves));
 }
 
@@ -59,30 +76,29 @@ MXK_INLINE vec low_halves(vec a, vec b) {
     return _mm512_permutex2var_epi16(a, RAMP(0x20000, 0x40004), b);
 }
 
-MXK_INLINE vec sticky_halves(vec a, vec b) { return high_halves(a, b) | min_u16(low_halves(a, b), splat16(1)); }
+MXK_INLINE vec sticky_halves(vec a, vec b) {
+    return high_halves(a, b) | min_u16(low_halves(a, b), splat16(1));
+}
 
 MXK_INLINE vecf decode_nibbles(vecf table, const uint8_t *p) {
     const vec words = (vec)(__v16si){RAMP4(0, 0), RAMP4(0, 0), RAMP4(1, 0), RAMP4(1, 0)};
     const vec shifts = (vec)(__v16si){RAMP4(0, 4), RAMP4(16, 4), RAMP4(0, 4), RAMP4(16, 4)};
     const vec packed = _mm512_castsi128_si512(_mm_loadl_epi64((const void *)p));
-    return _mm512_permutexvar_ps(_mm512_srlv_epi32(_mm512_permutexvar_epi32(words, packed), shifts), table);
-}
-
-/* Hidden from the compiler, which would otherwise build the constant again before each use. */
-MXK_INLINE __mmask64 byte_mask(__mmask64 mask) {
-    __asm__("" : "+k"(mask));
-    return mask;
+    return _mm512_permutexvar_ps(_mm512_srlv_epi32(_mm512_permutexvar_epi32(words, packed), shifts),
+                                 table);
 }
 
 #define EVEN_BYTES byte_mask(0x5555555555555555U)
 #define ODD_BYTES byte_mask(0xAAAAAAAAAAAAAAAAU)
 
 MXK_INLINE vec weave_low(vec a, vec b) {
-    return _mm512_mask_shuffle_epi8(a, ODD_BYTES, b, pattern(0x02000000, 0x06000400, 0x0A000800, 0x0E000C00));
+    return _mm512_mask_shuffle_epi8(a, ODD_BYTES, b,
+                                    pattern(0x02000000, 0x06000400, 0x0A000800, 0x0E000C00));
 }
 
 MXK_INLINE vec weave_high(vec a, vec b) {
-    return _mm512_mask_shuffle_epi8(b, EVEN_BYTES, a, pattern(0x030001, 0x070005, 0x0B0009, 0x0F000D));
+    return _mm512_mask_shuffle_epi8(b, EVEN_BYTES, a,
+                                    pattern(0x030001, 0x070005, 0x0B0009, 0x0F000D));
 }
 
 #ifndef VEC_HAS_BYTE_TABLES /* avx512vbmi.h does these in fewer steps */
@@ -114,7 +130,8 @@ MXK_INLINE vec fold(vec a, vec b, int level, int side) {
 /* A tree over only 8 vectors stops a level short, with each half of each in a lane of its own. This
  * puts those in order. */
 MXK_INLINE vec halves_in_order(vec v) {
-    return _mm512_permutexvar_epi32(_mm512_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7, 8, 12, 9, 13, 10, 14, 11, 15), v);
+    return _mm512_permutexvar_epi32(
+        _mm512_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7, 8, 12, 9, 13, 10, 14, 11, 15), v);
 }
 
 MXK_INLINE vec swap_lanes(vec v, int distance) {

@@ -20,20 +20,27 @@ MXK_INLINE vec weave_exponents(vec a, vec b) {
 #define RAMP8(first, step) RAMP4(first, step), RAMP4((first) + 4 * (step), step)
 
 MXK_INLINE vec unweave(vec v) {
-    return lookup64(v, (vec)(__v16si){RAMP8(0x06040200, 0x08080808), RAMP8(0x07050301, 0x08080808)});
+    return lookup64(v,
+                    (vec)(__v16si){RAMP8(0x06040200, 0x08080808), RAMP8(0x07050301, 0x08080808)});
 }
 
 MXK_INLINE vec unweave_upper(vec v) {
-    return lookup64(v, (vec)(__v16si){RAMP4(0x0E0A0602, 0x10101010), RAMP4(0x0F0B0703, 0x10101010)});
+    return lookup64(v,
+                    (vec)(__v16si){RAMP4(0x0E0A0602, 0x10101010), RAMP4(0x0F0B0703, 0x10101010)});
 }
 
 /* The high bytes of the 16-bit lanes of a pack_16, in order, in the first half of a vector. */
 MXK_INLINE vec packed_high_bytes(vec v) {
-    return lookup64(v, (vec)(__v16si){RAMP4(0x07050301, 0x10101010), RAMP4(0x0F0D0B09, 0x10101010)});
+    return lookup64(v,
+                    (vec)(__v16si){RAMP4(0x07050301, 0x10101010), RAMP4(0x0F0D0B09, 0x10101010)});
 }
 
 /* a + b, rounded toward minus or plus infinity. */
-MXK_INLINE vecf add_down(vecf a, vecf b) { return _mm512_add_round_ps(a, b, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC); }
-MXK_INLINE vecf add_up(vecf a, vecf b) { return _mm512_add_round_ps(a, b, _MM_FROUND_TO_POS_INF | _MM_FROUND_NO_EXC); }
+MXK_INLINE vecf add_down(vecf a, vecf b) {
+    return _mm512_add_round_ps(a, b, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
+}
+MXK_INLINE vecf add_up(vecf a, vecf b) {
+    return _mm512_add_round_ps(a, b, _MM_FROUND_TO_POS_INF | _MM_FROUND_NO_EXC);
+}
 
 #endif

@@ -1,0 +1,22 @@
+#!/bin/sh
+# demo.sh BUILD [MODEL]: quantises a .safetensors file, or a generated one, to both formats.
+set -eu
+build=$1 model=${2:-}
+mkdir -p build/demo
+case $model in
+"")
+    model=build/demo/sample.safetensors
+    "$build/mxkit-sample" "$model"
+    ;;
+\~/*) model=$HOME/${model#??} ;; # some shells leave the ~ of MODEL=~/file
+esac
+
+show() {
+    printf '\n$ %s\n' "$*"
+    "$@"
+}
+
+show "$build/mxkit" info
+for format in mxfp8 mxfp4; do
+    show "$build/mxkit" quantize "$model" "build/demo/$format.safetensors" --format $format --force
+done

@@ -1,0 +1,62 @@
+#!/bin/sh
+# setup.sh GROUP...: installs, with apt, whatever those groups need and this machine lacks.
+set -eu
+
+missing=
+# need PACKAGE COMMAND...: the package is missing unless the command succeeds.
+need() {
+    package=$1
+    shift
+    "$@" >/dev/null 2>&1 || missing="$missing $package"
+}
+
+has_header() {
+    echo "#include <$1>" | ${CC:-cc} -E -
+}
+
+links_openmp() {
+    printf '#include <omp.h>\nint main(void) { return omp_get_num_procs(); }\n' |
+        "$1" -fopenmp -x c - -o /dev/null
+}
+
+for group; do
+    case $group in
+    build)
+        need cmake cmake --version
+        need pkg-config pkg-config --version
+        need libc6-dev has_header stdio.h
+        need libjson-c-dev pkg-config --exists json-c
+        ;;
+    test) need libcmocka-dev pkg-config --exists cmocka ;;
+    gcc) need gcc gcc --version ;;
+    clang)
+        need clang clang --version
+        need libomp-dev links_openmp clang
+        ;;
+    emulation) need libsimde-dev has_header simde/x86/avx512.h ;;
+    lint)
+        need clang-format clang-format --version
+        need clang-tidy clang-tidy --version
+        need shellcheck shellcheck --version
+        ;;
+    esac
+done
+[ -n "$missing" ] || exit 0
+
+if ! command -v apt-get >/dev/null; then
+    echo "Install these (the names are Debian's), then try again:$missing" >&2
+    exit 1
+fi
+echo "Installing what is missing:$missing"
+as_root=
+if [ "$(id -u)" != 0 ]; then
+    as_root=sudo
+    if ! command -v sudo >/dev/null; then
+        echo "That needs root. As root, run: apt-get install$missing" >&2
+        exit 1
+    fi
+fi
+# One unreachable source fails the update, though the others may have all that is needed.
+$as_root apt-get update -qq || true
+# shellcheck disable=SC2086 # a list of words
+$as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $missing >/dev/null

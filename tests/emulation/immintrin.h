@@ -1,0 +1,71 @@
+/* Stands in for the compiler's header when the AVX-512 tiers are built for a CPU that has only
+ * AVX2. SIMDe emulates most of their intrinsics, and the rest are below, in two AVX2 halves. */
+#ifndef MXKIT_TESTS_EMULATION_IMMINTRIN_H
+#define MXKIT_TESTS_EMULATION_IMMINTRIN_H
+#pragma GCC system_header
+
+#include_next <immintrin.h>
+
+#define SIMDE_X86_AVX512F_ENABLE_NATIVE_ALIASES
+#define SIMDE_X86_AVX512BW_ENABLE_NATIVE_ALIASES
+#define SIMDE_X86_AVX512DQ_ENABLE_NATIVE_ALIASES
+#define SIMDE_X86_AVX512VBMI_ENABLE_NATIVE_ALIASES
+#include <simde/x86/avx512.h>
+
+#define LOW(v) simde_mm512_extracti64x4_epi64((__m512i)(v), 0)
+#define HIGH(v) simde_mm512_extracti64x4_epi64((__m512i)(v), 1)
+#define JOIN(low, high) \
+    simde_mm512_inserti64x4(simde_mm512_castsi256_si512((__m256i)(low)), (__m256i)(high), 1)
+
+#define SHIFTED(operation, v, n) JOIN(operation(LOW(v), n), operation(HIGH(v), n))
+#define PAIRED(operation, a, b) JOIN(operation(LOW(a), LOW(b)), operation(HIGH(a), HIGH(b)))
+
+#define _mm512_zextsi256_si512(v) JOIN(v, _mm256_setzero_si256())
+#define _mm512_srai_epi32(v, n) SHIFTED(_mm256_srai_epi32, v, n)
+#define _mm512_mulhi_epu16(a, b) PAIRED(_mm256_mulhi_epu16, a, b)
+#define _mm512_cvtps_epi32(v) \
+    JOIN(_mm256_cvtps_epi32((__m256)LOW(v)), _mm256_cvtps_epi32((__m256)HIGH(v)))
+
+#define _mm512_cvtepi32_ps(v) __builtin_convertvector((__v16si)(v), __m512)
+#define _mm512_cvtepi32_epi8(v) ((__m128i) __builtin_convertvector((__v16si)(v), __v16qs))
+#define _mm512_cvtepi8_epi32(v) ((__m512i) __builtin_convertvector((__v16qs)(v), __v16si))
+#define _mm512_cvtepu8_epi32(v) ((__m512i) __builtin_convertvector((__v16qu)(v), __v16si))
+#define _mm512_cvtepu8_epi16(v) ((__m512i) __builtin_convertvector((__v32qu)(v), __v32hi))
+
+#define _mm512_cvtph_ps(v)                                    \
+    ((__m512)JOIN(_mm256_cvtph_ps(_mm256_castsi256_si128(v)), \
+                  _mm256_cvtph_ps(_mm256_extracti128_si256(v, 1))))
+#undef _mm512_cvtps_ph
+#define _mm512_cvtps_ph(v, mode) \
+    _mm256_set_m128i(_mm256_cvtps_ph((__m256)HIGH(v), mode), _mm256_cvtps_ph((__m256)LOW(v), mode))
+
+/* SIMDe 0.7 has these, but one has the wrong arguments, one takes only a constant, and the fused
+ * ones round twice. */
+#undef _mm512_madd_epi16
+#undef _mm512_srli_epi16
+#define _mm512_madd_epi16(a, b) PAIRED(_mm256_madd_epi16, a, b)
+#define _mm512_srli_epi16(v, n) SHIFTED(_mm256_srli_epi16, v, n)
+#define FUSED(operation, a, b, c)                                            \
+    ((__m512)JOIN(operation((__m256)LOW(a), (__m256)LOW(b), (__m256)LOW(c)), \
+                  operation((__m256)HIGH(a), (__m256)HIGH(b), (__m256)HIGH(c))))
+#undef _mm512_fmadd_ps
+#undef _mm512_fnmadd_ps
+#define _mm512_fmadd_ps(a, b, c) FUSED(_mm256_fmadd_ps, a, b, c)
+#define _mm512_fnmadd_ps(a, b, c) FUSED(_mm256_fnmadd_ps, a, b, c)
+
+#undef _mm512_stream_si512
+#define _mm512_stream_si512(p, v) \
+    ((uintptr_t)(p) % 64 ? __builtin_trap() : simde_mm512_storeu_si512(p, v))
+
+static inline __m512 add_rounding(__m512 a, __m512 b, unsigned rounding) {
+    const unsigned saved = _mm_getcsr();
+    volatile __m512 held = a; /* keeps the addition between the two changes of mode */
+    _mm_setcsr(saved | (rounding & 3) << 13);
+    held = held + b;
+    _mm_setcsr(saved);
+    return held;
+}
+#undef _mm512_add_round_ps
+#define _mm512_add_round_ps add_rounding
+
+#endif

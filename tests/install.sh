@@ -1,0 +1,43 @@
+#!/bin/sh
+# install.sh BUILD SOURCE CC: installs into a new folder, and uses the result from outside the tree.
+set -eu
+build=$1 source=$2 cc=$3
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+cmake --install "$build" --prefix "$work/installed" >/dev/null
+mv "$work/installed" "$work/prefix" # nothing may remember where it was installed
+cp -R "$source/examples" "$work/examples"
+cd "$work"
+
+# 0.1 in a block that peaks at 3.2 has the scale 2^-7, and 12.8 rounds to 13.
+check() {
+    "$@" | grep -Fx '0.1 -> code 0x55, scale 120 -> 0.101562'
+}
+
+cmake -S examples -B by-cmake -DCMAKE_PREFIX_PATH="$work/prefix" -DCMAKE_C_COMPILER="$cc" >/dev/null
+cmake --build by-cmake >/dev/null
+check by-cmake/example-quantize
+check by-cmake/example-quantize-static
+
+PKG_CONFIG_PATH=$(dirname "$(find "$work/prefix" -name mxkit.pc)")
+export PKG_CONFIG_PATH
+libdir=$(pkg-config --variable=libdir mxkit)
+# shellcheck disable=SC2046 # flags are meant to split
+"$cc" examples/quantize.c $(pkg-config --cflags --libs mxkit) -o shared
+check env LD_LIBRARY_PATH="$libdir" ./shared
+
+# The shared library exports what the headers declare, and nothing else.
+nm -D --defined-only "$libdir/libmxkit.so" | awk '{ print $3 }' | sort >exported
+grep -h '^MXK_API' prefix/include/mxkit/*.h | grep -o 'mxk_[a-z0-9_]*(' | tr -d '(' | sort >declared
+diff declared exported
+if nm -g --defined-only "$libdir/libmxkit.a" | awk 'NF == 3 { print $3 }' | grep -v '^mxk_'; then
+    echo "the static library has those names outside its prefix"
+    exit 1
+fi
+
+rm "$libdir"/libmxkit.so*
+# shellcheck disable=SC2046
+"$cc" examples/quantize.c $(pkg-config --static --cflags --libs mxkit) -o static
+check ./static
+
+test "$(prefix/bin/mxkit --version)" = "mxkit $(pkg-config --modversion mxkit)"
