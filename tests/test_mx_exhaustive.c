@@ -85,7 +85,7 @@ TEST(f32_on_and_around_every_tie) {
 /* Row s has scale byte s throughout. Long rows, with the NaN codes of FP8 left out or not, let each
  * scale reach both the fast loops and the careful one. */
 static void check_every_code(mxk_mx_params params, float global, mxk_dtype dtype, int codes_used) {
-    mxk_tensor out = mxk_matrix(NULL, dtype, 256, 2048), data, scales;
+    mxk_tensor out = mxk_matrix(NULL, dtype, 256, 4096), data, scales;
     assert_ok(mxk_mx_quantize_infer(&out, &params, &data, &scales));
     allocate(&out);
     allocate(&data);

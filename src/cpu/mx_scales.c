@@ -117,6 +117,15 @@ static void zero_line_ends(void *argument, int64_t begin, int64_t end) {
     }
 }
 
+/* Both bytes of each pair, which is faster than every other one. The scales are written later. */
+static void zero_last_pairs(void *argument, int64_t begin, int64_t end) {
+    const mxk_mx_job *job = argument;
+    const mxk_scale_grid *grid = &job->grid;
+    for (int64_t outer = begin; outer < end; outer++)
+        memset((uint8_t *)job->scales->data + mxk_scale_offset(grid, outer, grid->blocks - 1, 0), 0,
+               (size_t)(2 * grid->inner));
+}
+
 void mxk_zero_scale_padding(const mxk_context *context, const mxk_mx_job *job) {
     enum { THREAD_GRAIN_LINES = 8192 };
     const mxk_scale_grid *grid = &job->grid;
@@ -126,7 +135,11 @@ void mxk_zero_scale_padding(const mxk_context *context, const mxk_mx_job *job) {
         memset((uint8_t *)job->scales->data + lines * grid->padded_blocks, 0,
                (size_t)(MXK_SWIZZLE_LINES * grid->padded_blocks));
     }
-    if (grid->padded_blocks > grid->blocks)
+    if (grid->padded_blocks == grid->blocks) return;
+    if (grid->layout == MXK_SCALES_PAIRED && grid->inner > 1)
+        mxk_parallel_for(context, grid->outer, mxk_div_up(THREAD_GRAIN_LINES, grid->inner),
+                         zero_last_pairs, (void *)job);
+    else
         mxk_parallel_for(context, lines, THREAD_GRAIN_LINES, zero_line_ends, (void *)job);
 }
 

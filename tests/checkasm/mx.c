@@ -66,12 +66,14 @@ static int64_t make_columns(trial *t, const mxk_microkernels *tier, bool quantiz
     return width;
 }
 
+/* Around 1, or in a narrow band anywhere, or anything at all. */
 static uint8_t *random_scales(const trial *t, int64_t count) {
     uint8_t *scales = guarded(count);
-    const int middle = mxk_scales_are_e4m3(&t->codec) ? 60 : 127;
-    random_bytes(scales, count);
-    for (int64_t i = random_below(3) ? 0 : count; i < count; i++)
-        scales[i] = (uint8_t)(middle + random_between(-59, 59));
+    const int kind = random_below(3), one = mxk_scales_are_e4m3(&t->codec) ? 60 : 127;
+    const int middle = kind == 0 ? one : random_below(256);
+    const int reach = kind == 0 ? 59 : kind == 1 ? random_below(3) : 128;
+    for (int64_t i = 0; i < count; i++)
+        scales[i] = (uint8_t)(middle + random_between(-reach, reach));
     return scales;
 }
 

@@ -81,6 +81,9 @@ MXK_INLINE vec encode_magnitudes(const byte_encoder *encoder, bool nibbles, vec 
                             : count_thresholds(encoder, MXK_THRESHOLDS, levels, mantissas),
                      4);
 
+    if (encoder->bits == 6 && m == 2) /* E3M2 has few enough levels, and codes in each */
+        return shl16(count_thresholds(encoder, MXK_THRESHOLDS, levels, mantissas), 2);
+
     /* Right for normal values and for level 0. The shifts take no set bit across a byte. */
     const vec odd = min_u8(mantissas & encoder->last_bit, splat8(1));
     const vec rounded =
@@ -90,7 +93,7 @@ MXK_INLINE vec encode_magnitudes(const byte_encoder *encoder, bool nibbles, vec 
 
     /* In FP8, subnormals are rare. */
     const vec not_normal = sub8(sub8(levels, splat8(1)), encoder->subnormal_levels);
-    if (any_negative_i8(not_normal & sub8(splat8(0), levels)))
+    if (encoder->bits == 6 || any_negative_i8(not_normal & sub8(splat8(0), levels)))
         codes = if_negative_i8(not_normal,
                                count_thresholds(encoder, MXK_THRESHOLDS, levels, mantissas), codes);
     return encoder->bits == 6 ? shl16(codes, 2) : codes;

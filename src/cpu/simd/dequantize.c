@@ -1,146 +1,9 @@
-/* The dequantiser for every codec.
- *
- * A float code, with its sign at the top and its mantissa under f16's, is an f16 that is too small
- * by a fixed power of two, subnormals included. So the hardware's f16 conversion decodes it.
- * FP4 has so few codes that it looks them up. */
-#include "cpu/simd/scales.h"
+/* The dequantiser: in byte lanes where the codec and the scales allow, and otherwise in f32. */
+#include "cpu/simd/byte_decoder.h"
+#include "cpu/simd/float_decoder.h"
 #include "cpu/simd/tier.h"
-#include "cpu/simd/values.h"
 
-enum { STEP = 2 * VEC_LANES, CHUNK_CELLS = 256 };
-
-/* What the values of the codes are multiplied by after decode_step. */
-static float decode_unit(const mxk_element *element) {
-    if (element->bits == 4) return 1;
-    return element->is_integer ? 1.0F / 64 : mxk_pow2(15 - element->bias);
-}
-
-/* Scales are "tame" if the unit can be folded into them, and no result is then NaN, or needs
- * rounding that the scale alone did not. Works in whole vectors. */
-static bool decode_scales(const mxk_mx_codec *shared, const uint8_t *scales, int64_t count,
-                          float *values, float *folded) {
-    const mxk_mx_codec codec = *shared;
-    const vecf unit = splatf(decode_unit(&codec.element));
-    vec wild = splat32(0);
-    for (int64_t i = 0; i < count; i += VEC_LANES) {
-        const vecf value = scale_values(&codec, load_u8_as_32(scales + i));
-        const vec magnitude = as_bits(value) & splat32(MXK_F32_MAGNITUDE);
-        vec_store(values + i, as_bits(value));
-        vec_store(folded + i, as_bits(value * unit));
-        wild |= sub32(magnitude, splat_bits(0x1p-100F)) | sub32(splat_bits(0x1p100F), magnitude);
-    }
-    return !any_bit(sar32(wild, 31));
-}
-
-/* E2M1, then E1M2. */
-static const float nibble_values[2][16] = {
-    {0, 0.5F, 1, 1.5F, 2, 3, 4, 6, -0.0F, -0.5F, -1, -1.5F, -2, -3, -4, -6},
-    {0, 0.25F, 0.5F, 0.75F, 1, 1.25F, 1.5F, 1.75F, -0.0F, -0.25F, -0.5F, -0.75F, -1, -1.25F, -1.5F,
-     -1.75F},
-};
-
-typedef enum code_kind { BYTE_CODES, NIBBLE_CODES, INTEGER_CODES } code_kind;
-
-typedef struct decoder {
-    int to_top, to_f16; /* shifts: the sign to bit 15, then the exponent down to f16's */
-    vec fields;         /* the sign, exponent and mantissa of that f16 */
-    vecf nibbles;       /* the value of each FP4 code */
-} decoder;
-
-/* STEP codes from `index` on. `largest` gathers their f16 magnitudes, shifted left by one. */
-MXK_INLINE void decode_step(code_kind kind, const decoder *format, const uint8_t *codes,
-                            int64_t index, vecf values[2], vec *largest) {
-    if (kind == INTEGER_CODES) {
-        values[0] = i32_to_floats(load_i8_as_32(codes + index));
-        values[1] = i32_to_floats(load_i8_as_32(codes + index + VEC_LANES));
-        return;
-    }
-    if (kind == NIBBLE_CODES) {
-        values[0] = decode_nibbles(format->nibbles, codes + (index >> 1));
-        values[1] = decode_nibbles(format->nibbles, codes + (index >> 1) + VEC_LANES / 2);
-        return;
-    }
-    const vec at_top = shl16(load_u8_as_16(codes + index), format->to_top);
-    const vec halves = sar16(at_top, format->to_f16) & format->fields;
-    *largest = max_u16(*largest, add16(halves, halves));
-    values[0] = f16_to_floats(halves, 0);
-    values[1] = f16_to_floats(halves, 1);
-}
-
-/* `count` elements, a multiple of STEP. */
-typedef struct decode_run {
-    const uint8_t *codes;
-    const float *scales, *folded; /* as decode_scales leaves them */
-    uint8_t *values;
-    int64_t count;
-    int64_t ahead; /* bytes from a code to the one to prefetch */
-    bool tame, stream;
-} decode_run;
-
-typedef enum care {
-    EXACT,   /* tame powers of two */
-    ROUNDED, /* other tame scales */
-    CAREFUL, /* any scales and codes */
-} care;
-
-/* Returns false if a code was NaN or Inf, which only CAREFUL gets right. */
-MXK_INLINE bool decode_with(mxk_dtype dtype, int cell_shift, code_kind kind, care how,
-                            const mxk_element *element, decode_run run) {
-    const int below = 10 - element->mantissa_bits; /* f16's mantissa bits that the format lacks */
-    const decoder format = {16 - element->bits, 16 - element->bits - below,
-                            splat16(0x8000 | ((1 << (element->bits - 1)) - 1) << below),
-                            vecf_load(nibble_values[element->dtype == MXK_E1M2])};
-    const store_mode mode = store_mode_for(run.values, VEC_BYTES, run.stream);
-    const vecf unit = splatf(decode_unit(element));
-    const vec unsign = splat32(MXK_F32_MAGNITUDE), nan = splat32(MXK_F32_NAN);
-    const vec last_number =
-        splat_bits(element->has_inf || element->is_integer ? INFINITY : element->max);
-
-    vec largest = splat16(0);
-    for (int64_t at = 0; at < run.count; at += STEP) {
-        prefetch(run.codes, (kind == NIBBLE_CODES ? at >> 1 : at) + run.ahead, 1);
-        vecf values[2];
-        decode_step(kind, &format, run.codes, at, values, &largest);
-        UNROLLED
-        for (int i = 0; i < 2; i++) {
-            if (how != CAREFUL) {
-                values[i] *= load_multipliers(run.folded, cell_shift, at, i * VEC_LANES);
-                continue;
-            }
-            vec bits = as_bits(values[i] * unit);
-            bits = if_greater_i32(bits & unsign, last_number, nan, bits);
-            bits = as_bits(as_floats(bits) *
-                           load_multipliers(run.scales, cell_shift, at, i * VEC_LANES));
-            values[i] = as_floats(if_greater_i32(bits & unsign, splat32(MXK_F32_INF), nan, bits));
-        }
-        store_values(dtype, run.values, at, values[0], values[1], how == EXACT, mode);
-    }
-    const vec top = splat16(element->top << below << 1);
-    return kind != BYTE_CODES || !any_bit(max_u16(largest, top) ^ top);
-}
-
-MXK_INLINE void decode_kind(mxk_dtype dtype, int cell_shift, code_kind kind,
-                            const mxk_mx_codec *codec, decode_run run) {
-    const mxk_element *element = &codec->element;
-    bool done = false;
-    if (run.tame && dtype == MXK_BF16 && kind == NIBBLE_CODES && mxk_scales_are_e4m3(codec))
-        done = decode_with(dtype, cell_shift, kind, ROUNDED, element, run);
-    else if (run.tame)
-        done = decode_with(dtype, cell_shift, kind, EXACT, element, run);
-    if (!done) decode_with(dtype, cell_shift, kind, CAREFUL, element, run);
-}
-
-MXK_INLINE void decode(mxk_dtype dtype, int cell_shift, const mxk_mx_codec *codec, decode_run run) {
-    if (codec->element.is_integer)
-        decode_kind(dtype, cell_shift, INTEGER_CODES, codec, run);
-    else if (codec->element.bits == 4)
-        decode_kind(dtype, cell_shift, NIBBLE_CODES, codec, run);
-    else
-        decode_kind(dtype, cell_shift, BYTE_CODES, codec, run);
-}
-
-/* Cells of 16 serve every block size here: a second multiplier costs only a load. */
-enum { CELL_SHIFT = 4, CELL = 1 << CELL_SHIFT };
+enum { CHUNK_CELLS = 256 };
 
 static void decode_cells(const mxk_mx_codec *codec, const decode_run *run) {
     WITH_DTYPE(codec->dtype, decode, CELL_SHIFT, codec, *run);
@@ -177,47 +40,92 @@ static void spread_scales(const uint8_t *scales, int64_t blocks, int cells_per_b
         }
 }
 
+static void decode_in_floats(const mxk_mx_codec *codec, const uint8_t *cell_scales,
+                             decode_run run) {
+    alignas(VEC_BYTES) float values[CHUNK_CELLS], folded[CHUNK_CELLS];
+    const int64_t count = run.count;
+    run.tame = decode_scales(codec, cell_scales, count >> CELL_SHIFT, values, folded);
+    run.scales = values;
+    run.folded = folded;
+    run.count &= -STEP;
+    decode_cells(codec, &run);
+    if (run.count < count) decode_last_cell(codec, &run);
+}
+
+/* Fills the rows that a span needs, by decoding every code under each of its scales. False if the
+ * span is too short to repay that. */
+static bool fill_nibble_rows(const mxk_mx_codec *codec, const uint8_t *scales, int64_t blocks,
+                             nibble_rows *rows) {
+    const byte_range used = find_byte_range(scales, blocks);
+    if (4 * (used.high - used.low + 1) > blocks * codec->block_size >> CELL_SHIFT) return false;
+
+    alignas(VEC_BYTES) uint8_t codes[VEC_LANES * CELL / 2], row_scales[VEC_LANES];
+    alignas(VEC_BYTES) uint8_t values[VEC_LANES * CELL * 2];
+    for (size_t i = 0; i < sizeof codes; i++) codes[i] = (uint8_t)(0x10 + 0x22 * (i % 8));
+    for (int first = used.low & -VEC_LANES; first <= used.high; first += VEC_LANES) {
+        for (int i = 0; i < VEC_LANES; i++) row_scales[i] = (uint8_t)(first + i);
+        decode_in_floats(
+            codec, row_scales,
+            (decode_run){.codes = codes, .values = values, .count = sizeof values / 2});
+        set_nibble_rows(rows, first, VEC_LANES, values);
+    }
+    return true;
+}
+
 static void dequantize_span(const mxk_mx_codec *codec, const mxk_rect *rect,
                             const uint8_t *scales) {
     const int code_shift = codec->element.bits == 4, size = mxk_float_bytes(codec->dtype);
     const int cells_per_block = codec->block_size >> CELL_SHIFT;
     const int64_t all_blocks = rect->width / codec->block_size;
     const int64_t chunk_blocks = CHUNK_CELLS / cells_per_block;
+    nibble_rows rows;
+    const bool has_rows =
+        code_shift && size == 2 && fill_nibble_rows(codec, scales, all_blocks, &rows);
     alignas(VEC_BYTES) uint8_t spread[CHUNK_CELLS];
-    alignas(VEC_BYTES) float values[CHUNK_CELLS], folded[CHUNK_CELLS];
     for (int64_t block = 0; block < all_blocks; block += chunk_blocks) {
         const int64_t blocks = mxk_min(chunk_blocks, all_blocks - block);
-        const int64_t at = block * codec->block_size, count = blocks * codec->block_size;
+        const int64_t at = block * codec->block_size;
+        const decode_run run = {.codes = rect->source + (at >> code_shift),
+                                .values = rect->target + at * size,
+                                .count = blocks * codec->block_size,
+                                .ahead = PREFETCH_BYTES,
+                                .stream = rect->stream};
+        const bool whole = run.count % VEC_BYTES == 0;
         spread_scales(scales + block, blocks, cells_per_block, spread);
-        const bool tame = decode_scales(codec, spread, count >> CELL_SHIFT, values, folded);
-        const decode_run run = {rect->source + (at >> code_shift),
-                                values,
-                                folded,
-                                rect->target + at * size,
-                                count & -STEP,
-                                PREFETCH_BYTES,
-                                tame,
-                                rect->stream};
-        decode_cells(codec, &run);
-        if (run.count < count) decode_last_cell(codec, &run);
+        if (whole && has_rows)
+            look_up_nibbles(&rows, spread, run);
+        else if (!whole || !can_widen(codec, scales + block, blocks) ||
+                 !widen_to_bf16(&codec->element, CELL_SHIFT, spread, run))
+            decode_in_floats(codec, spread, run);
     }
+}
+
+static decode_run line_of(const mxk_rect *rect, int64_t line) {
+    /* Prefetch two lines down, which for the last two is in the next rectangle. */
+    const int64_t down = 2 * rect->source_pitch, height = rect->lines * rect->source_pitch;
+    return (decode_run){.codes = rect->source + line * rect->source_pitch,
+                        .values = rect->target + line * rect->target_pitch,
+                        .count = rect->width,
+                        .ahead = line + 2 < rect->lines ? down : rect->next + down - height,
+                        .stream = rect->stream};
 }
 
 static void dequantize_columns(const mxk_mx_codec *codec, const mxk_rect *rect,
                                const uint8_t *scales) {
+    int64_t line = 0;
+    if (can_widen(codec, scales, rect->width))
+        while (line < rect->lines &&
+               widen_to_bf16(&codec->element, CELL_SHIFT_COLUMNS, scales, line_of(rect, line)))
+            line++;
+    if (line == rect->lines) return;
+
     alignas(VEC_BYTES) float values[MXK_MAX_COLUMNS], folded[MXK_MAX_COLUMNS];
     const bool tame = decode_scales(codec, scales, rect->width, values, folded);
-    for (int64_t line = 0; line < rect->lines; line++) {
-        /* Two lines down, which for the last two is in the next rectangle. */
-        const int64_t down = 2 * rect->source_pitch, height = rect->lines * rect->source_pitch;
-        const decode_run run = {rect->source + line * rect->source_pitch,
-                                values,
-                                folded,
-                                rect->target + line * rect->target_pitch,
-                                rect->width,
-                                line + 2 < rect->lines ? down : rect->next + down - height,
-                                tame,
-                                rect->stream};
+    for (; line < rect->lines; line++) {
+        decode_run run = line_of(rect, line);
+        run.scales = values;
+        run.folded = folded;
+        run.tame = tame;
         WITH_DTYPE(codec->dtype, decode, CELL_SHIFT_COLUMNS, codec, run);
     }
 }

@@ -22,6 +22,16 @@ MXK_INLINE vec load_repeated16(const void *p) {
     return _mm256_broadcastsi128_si256(_mm_loadu_si128(p));
 }
 
+/* Each 16 bytes of the vector are the row that the next index names. */
+MXK_INLINE vec load_sixteens(const uint8_t rows[][16], const uint8_t *indices) {
+    return _mm256_loadu2_m128i((const void *)rows[indices[1]], (const void *)rows[indices[0]]);
+}
+
+/* Runs of 16 bytes from the low or high half of a and b, taken in turn. */
+MXK_INLINE vec zip_sixteens(vec a, vec b, bool high) {
+    return high ? _mm256_permute2x128_si256(a, b, 0x31) : _mm256_permute2x128_si256(a, b, 0x20);
+}
+
 /* Loads that fill a vector from narrower elements. */
 MXK_INLINE vec load_u8_as_16(const void *p) { return _mm256_cvtepu8_epi16(_mm_loadu_si128(p)); }
 MXK_INLINE vec load_u8_as_32(const void *p) { return _mm256_cvtepu8_epi32(_mm_loadl_epi64(p)); }
@@ -59,8 +69,11 @@ MXK_INLINE vec low_halves(vec a, vec b) {
 
 /* The upper 16 bits, with the last of them set if any lower bit is. */
 MXK_INLINE vec sticky_halves(vec a, vec b) {
-    const vec one = splat32(1);
-    return high_halves(a | shl32(min_u16(a, one), 16), b | shl32(min_u16(b, one), 16));
+    const vec split = pattern(0x05040100, 0x0D0C0908, 0x07060302, 0x0F0E0B0A);
+    a = lookup16(a, split);
+    b = lookup16(b, split);
+    const vec sticky = zip(a, b, 8, true) | min_u16(zip(a, b, 8, false), splat16(1));
+    return _mm256_permute4x64_epi64(sticky, 0xD8);
 }
 
 /* VEC_LANES codes of four bits, decoded by a table of 16 floats whose second half is the negative

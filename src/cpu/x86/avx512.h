@@ -44,6 +44,20 @@ MXK_INLINE vec load_up_to(const uint8_t *base, int64_t offset, int64_t bytes) {
 
 MXK_INLINE vec load_repeated16(const void *p) { return _mm512_broadcast_i32x4(_mm_loadu_si128(p)); }
 
+MXK_INLINE vec load_sixteens(const uint8_t rows[][16], const uint8_t *indices) {
+    vec v = load_repeated16(rows[indices[0]]);
+#pragma GCC unroll 3
+    for (int i = 1; i < 4; i++)
+        v = _mm512_mask_broadcast_i32x4(v, (__mmask16)(15 << 4 * i),
+                                        _mm_loadu_si128((const void *)rows[indices[i]]));
+    return v;
+}
+
+MXK_INLINE vec zip_sixteens(vec a, vec b, bool high) {
+    const vec order = _mm512_setr_epi64(0, 1, 8, 9, 2, 3, 10, 11);
+    return _mm512_permutex2var_epi64(a, order + (high ? 4 : 0), b);
+}
+
 MXK_INLINE vec load_u8_as_16(const void *p) { return _mm512_cvtepu8_epi16(load_half(p)); }
 MXK_INLINE vec load_u8_as_32(const void *p) { return _mm512_cvtepu8_epi32(_mm_loadu_si128(p)); }
 MXK_INLINE vec load_i8_as_32(const void *p) { return _mm512_cvtepi8_epi32(_mm_loadu_si128(p)); }
