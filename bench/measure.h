@@ -1,5 +1,4 @@
-/* Times a workload on each tier, interleaved with its ceiling, so that both see the same machine.
- */
+/* Times a workload on each tier, in turn with its ceiling, so that both see the same machine. */
 #ifndef MXKIT_BENCH_MEASURE_H
 #define MXKIT_BENCH_MEASURE_H
 

@@ -204,7 +204,7 @@ TEST(concurrent_callers_have_their_own_messages) {
     sample samples[3];
     pthread_t threads[3];
     assert_int_equal(mxk_context_resolve(NULL, NULL), MXK_ERROR_NULL);
-    for (int i = 0; i < COUNT(threads); i++) samples[i] = make_sample(128);
+    for (int i = 0; i < COUNT(threads); i++) samples[i] = make_sample(256);
     for (int i = 0; i < COUNT(threads); i++)
         assert_int_equal(pthread_create(&threads[i], NULL, call_and_fail, &samples[i]), 0);
     for (int i = 0; i < COUNT(threads); i++) {

@@ -3,14 +3,14 @@
 
 enum { ROUNDS = 1200 };
 
-/* Mostly small, with one or two dimensions that cross the sizes at which the driver changes ways.
- */
+/* One or two dimensions cross the sizes at which the driver changes ways. Most shapes are small,
+ * and some are large enough for several threads. */
 static mxk_tensor random_shape(mxk_dtype dtype, mxk_mx_params *params) {
     static const int sizes[] = {2,   15,  16,  31,  32,  33,   63,   64,   65,   70,   96,   128,
                                 130, 256, 511, 512, 576, 1024, 1100, 2048, 2112, 2880, 7169, 33000};
     const int most = params->scale_layout == MXK_SCALES_PAIRED ? MXK_MAX_RANK - 1 : MXK_MAX_RANK;
     const int rank = random_below(8) ? random_between(1, 4) : random_between(5, most);
-    const int64_t limit = random_below(12) ? 20000 : 300000;
+    const bool large = rank > 1 && random_below(20) == 0;
     params->axis = random_between(-rank, rank - 1);
     for (;;) {
         int64_t shape[MXK_MAX_RANK];
@@ -20,7 +20,8 @@ static mxk_tensor random_shape(mxk_dtype dtype, mxk_mx_params *params) {
         if (random_below(50) == 0) shape[random_below(rank)] = 0;
         if (mxk_dtype_bits(params->element) == 4) shape[rank - 1] += shape[rank - 1] % 2;
         const mxk_tensor x = mxk_contiguous(NULL, dtype, rank, shape);
-        if (mxk_numel(&x) <= limit) return x;
+        if (large ? mxk_numel(&x) > 270000 && mxk_numel(&x) < 900000 : mxk_numel(&x) < 40000)
+            return x;
     }
 }
 

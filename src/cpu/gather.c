@@ -49,8 +49,7 @@ static void copy_nibbles(const uint8_t *source, int64_t from, int64_t stride, ui
     }
 }
 
-/* An area whose lines are evenly spaced, and its columns too. It goes to column `at` of `target`.
- */
+/* An area whose lines and columns are evenly spaced. It goes to column `at` of `target`. */
 static void gather_even(const mxk_microkernels *kernels, const mxk_plane *plane, mxk_area area,
                         uint8_t *target, int64_t pitch, int64_t at) {
     const int64_t offset = mxk_plane_offset(plane, area.line, area.column);

@@ -127,7 +127,7 @@ static void zero_last_pairs(void *argument, int64_t begin, int64_t end) {
 }
 
 void mxk_zero_scale_padding(const mxk_context *context, const mxk_mx_job *job) {
-    enum { THREAD_GRAIN_LINES = 8192 };
+    enum { THREAD_GRAIN_LINES = 32 * 1024 };
     const mxk_scale_grid *grid = &job->grid;
     int64_t lines = grid->outer * grid->inner;
     if (grid->layout == MXK_SCALES_SWIZZLED && lines % MXK_SWIZZLE_LINES) {

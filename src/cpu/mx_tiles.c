@@ -11,8 +11,9 @@ enum {
     /* A column tile is read twice, and the next one is on its way in: both must fit in L2. */
     COLUMN_TILE_BYTES = 128 * 1024,
     STAGE_LINES = 32,
-    /* The least work for a thread: a few times what it costs to hand it over to a warm pool. */
-    THREAD_GRAIN_ELEMENTS = 32 * 1024,
+    /* The least work for a thread. Handing work to a warm pool costs up to 3 us, more when threads
+     * write near each other, and half this much measured slower on two threads than on one. */
+    THREAD_GRAIN_ELEMENTS = 128 * 1024,
 };
 
 void mxk_sheet_init(mxk_sheet *sheet, const mxk_context *context, const mxk_mx_job *job) {

@@ -3,8 +3,8 @@
  * Such a scale needs only the largest exponent, and scaling is a subtraction from the exponents, so
  * nothing is multiplied. Elements go in groups of eight vectors of bytes. One group is scanned for
  * its scales while the one two before it is encoded, which hides the reduction's latency and
- * spreads out the loads. The loop has no branch for Inf, NaN or tiny blocks: their groups are
- * mended after. */
+ * spreads out the loads. Groups with Inf, NaN or tiny blocks are mended after, so the loop has no
+ * branch for them. */
 #include "cpu/simd/byte_encoder.h"
 #include "cpu/simd/peaks.h"
 #include "cpu/simd/tier.h"
