@@ -63,8 +63,7 @@ typedef struct piece {
     mxk_tensor values, codes, scales;
 } piece;
 
-/* Reads, converts and writes every piece, on all threads. `inspect` sees each before it is written.
- */
+/* Reads, converts and writes every piece, on all threads. `inspect` sees each before its write. */
 void convert_weight(conversion *run, const weight *which, void (*inspect)(const piece *part));
 
 /* Commits the output, and reports its size and the speed. */

@@ -6,8 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* `path` may exist only if `replace`, and may never be the file open as `input_fd` (-1 for none).
- */
+/* `path` may exist only if `replace`, and may never be the file open as `input_fd`, if any. */
 void output_open(const char *path, bool replace, int input_fd);
 
 void output_write(int64_t offset, const void *bytes, int64_t count);

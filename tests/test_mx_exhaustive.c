@@ -5,8 +5,7 @@ enum { PATTERNS = 65536 };
 
 static const mxk_dtype half_dtypes[] = {MXK_F16, MXK_BF16};
 
-/* Rows of 32: `anchor`, then every pattern that is no larger, so that the anchor sets each scale.
- */
+/* Rows of 32: `anchor`, then every pattern that is no larger, so the anchor sets each scale. */
 static mxk_tensor under_anchor(mxk_dtype dtype, int anchor) {
     const int count = 2 * (anchor + 1), rows = (count + 30) / 31;
     mxk_tensor x = mxk_matrix(NULL, dtype, (rows + 15) / 16 * INT64_C(16), 32);

@@ -19,7 +19,8 @@ static void store_code(const mxk_element *element, uint8_t *codes, int64_t index
 }
 
 static uint8_t load_code(const mxk_element *element, const uint8_t *codes, int64_t index) {
-    return element->bits != 4 ? codes[index] : codes[index / 2] >> index % 2 * 4 & 15;
+    if (element->bits != 4) return codes[index];
+    return index % 2 ? codes[index / 2] >> 4 : codes[index / 2] & 15;
 }
 
 /* Leaves out a magnitude whose bits are above `limit`. */

@@ -76,8 +76,7 @@ MXK_INLINE vec load_cell_scales(const uint8_t *cell_scales) {
 }
 
 /* A look-up normalises the subnormal codes, with exponent 1 for the least. A value's bits are then
- * a weighted sum of its code and its scale. False if a code was NaN or Inf, which come out wrong.
- */
+ * a weighted sum of its code and its scale. False if it met a NaN or Inf code. */
 MXK_INLINE bool widen_to_bf16(const mxk_element *element, int cell_shift, const uint8_t *scales,
                               decode_run run) {
     static const uint8_t to_normal[2][16] = {{0, 3, 6, 7, 8}, {0, 7, 14, 17, 20, 21, 22, 23, 24}};

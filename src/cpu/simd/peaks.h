@@ -49,9 +49,9 @@ MXK_INLINE vec cell_peaks(mxk_dtype dtype, int cell_shift, skip what, const uint
     }
     UNROLLED
     for (int level = 0; level < 4; level++) {
+        const int pairs = leaves >> level >> 1;
         UNROLLED
-        for (int i = 0; i < leaves >> level; i += 2) {
-            if (leaves >> level == 1) break;
+        for (int i = 0; i < 2 * pairs; i += 2) {
             const vec a = tree[i], b = tree[i + 1];
             tree[i / 2] = larger(dtype, fold(a, b, level, 0), fold(a, b, level, 1));
         }
