@@ -1,48 +1,69 @@
-# A thin front for CMake. Each target first installs the system packages that it lacks.
+# A thin front for CMake. Each target first installs the packages that it lacks.
 #
 #   make                   the libraries and the command, in build/release
 #   make demo              quantise a generated sample, or MODEL=file.safetensors
-#   make test              the tests
-#   make sanitize          the tests under AddressSanitizer and UndefinedBehaviorSanitizer
-#   make test-emulated     the kernel tests on both AVX-512 tiers, on a CPU that has only AVX2
-#   make lint              formatting, clang-tidy, and warnings as errors in gcc and clang
-#   make format            reformat the C sources
-#   make bench             the benchmark, with ARGS=... for its options
 #   make install           into PREFIX, by default /usr/local
+#   make test              the C and Python tests; PYTHON=... picks the interpreter
+#   make test-oracles      the Python package against PyTorch, torchao, Paddle, JAX and a real model
+#   make test-emulated     the kernel tests on both AVX-512 tiers, on a CPU that has only AVX2
+#   make test-pip          install by ROUTE=wheel, sdist or git into a new environment, and use it
+#   make sanitize          the tests under AddressSanitizer and UndefinedBehaviorSanitizer
+#   make lint              formatting, linters, types, and warnings as errors in gcc and clang
+#   make format            reformat the sources
+#   make bench             the kernels against their ceilings, with ARGS=... for options
+#   make bench-peers       the Python package against its peers; rewrites their page in docs/
 
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 PREFIX ?= /usr/local
+ROUTE ?= wheel
 RELEASE := build/release
-SOURCES = $(shell find bench cli examples include src tests -name '*.[ch]')
+SOURCES = $(shell find bench cli examples include python src tests -name '*.[ch]')
 export MXKIT_VECTORS ?= $(CURDIR)/../shared/vectors
+export PYTHONPYCACHEPREFIX := $(CURDIR)/build/cache/python
+export HYPOTHESIS_STORAGE_DIRECTORY := $(CURDIR)/build/cache/hypothesis
+
+# The second environment holds gigabytes of frameworks. The same extension serves both.
+VENV := build/venv
+HEAVY_VENV := build/venv-heavy
+WITH_ALL := -DMXKIT_TESTS=ON -DMXKIT_PYTHON=ON -DPython_EXECUTABLE="$(CURDIR)/$(VENV)/bin/python"
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 
 # $(call build,FOLDER,CMAKE OPTIONS)
 build = cmake -S . -B $(1) --log-level=WARNING -DCMAKE_RULE_MESSAGES=OFF -DMXKIT_EXTRAS=ON $(2) \
 	&& cmake --build $(1) --parallel $(JOBS) -- --no-print-directory
 run_tests = cd $(1) && ctest --parallel $(JOBS) --output-on-failure
+# $(call python,BUILD FOLDER,ENVIRONMENT)
+python = PYTHONPATH="$(CURDIR)/$(1)/python" PATH="$(CURDIR)/$(1):$$PATH" $(2)/bin/python
 
-.PHONY: all demo test sanitize test-emulated lint format bench install clean
+.PHONY: all demo install test-tools test-build test test-oracles test-emulated test-pip sanitize \
+	lint format bench bench-peers clean
 .NOTPARALLEL:
 .SILENT:
 
 all:
 	scripts/setup.sh build
-	$(call build,$(RELEASE),-DCMAKE_TARGET_MESSAGES=OFF -DMXKIT_TESTS=OFF)
+	$(call build,$(RELEASE),-DCMAKE_TARGET_MESSAGES=OFF -DMXKIT_TESTS=OFF -DMXKIT_PYTHON=OFF)
 
 demo: all
 	scripts/demo.sh $(RELEASE) "$$MODEL"
 
-test:
-	scripts/setup.sh build test
-	$(call build,$(RELEASE),-DMXKIT_TESTS=ON)
-	$(call run_tests,$(RELEASE))
+install: all
+	cmake --install $(RELEASE) --prefix "$(PREFIX)"
 
-# The install test links programs that have no sanitizer.
-sanitize:
-	scripts/setup.sh build test gcc
-	$(call build,build/sanitize,-DMXKIT_TESTS=ON -DCMAKE_C_COMPILER=gcc -DCMAKE_BUILD_TYPE=None \
-		-DCMAKE_C_FLAGS='-O1 -g1 -fsanitize=address$(,)undefined -fno-sanitize-recover=all')
-	$(call run_tests,build/sanitize) --exclude-regex install
+test-tools:
+	scripts/setup.sh build test python
+	scripts/venv.sh $(VENV) test
+
+test-build: test-tools
+	$(call build,$(RELEASE),$(WITH_ALL))
+
+test: test-build
+	$(call run_tests,$(RELEASE))
+	$(call python,$(RELEASE),$(VENV)) -m pytest tests/python
+
+test-oracles: test-build
+	scripts/venv.sh $(HEAVY_VENV) oracles
+	$(call python,$(RELEASE),$(HEAVY_VENV)) -m pytest tests/oracles
 
 test-emulated:
 	scripts/setup.sh build test clang emulation
@@ -50,25 +71,51 @@ test-emulated:
 		-DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS=-O1)
 	$(call run_tests,build/emulated) --exclude-regex 'cli|core|install|large'
 
-lint:
-	scripts/setup.sh build test gcc clang lint
+test-pip: all
+	scripts/setup.sh python git
+	tests/pip_install.sh $(ROUTE) $(RELEASE)/mxkit-sample
+
+# The install test links programs that have no sanitizer. Python leaks at exit, and the tests of
+# resources would measure the sanitizer's allocator.
+sanitize: test-tools
+	scripts/setup.sh gcc
+	$(call build,build/sanitize,$(WITH_ALL) -DCMAKE_C_COMPILER=gcc -DCMAKE_BUILD_TYPE=None \
+		-DCMAKE_C_FLAGS='-O1 -g1 $(SANITIZERS)')
+	$(call run_tests,build/sanitize) --exclude-regex install
+	LD_PRELOAD=$$(gcc -print-file-name=libasan.so) ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc \
+		$(call python,build/sanitize,$(VENV)) -m pytest tests/python --capture=sys \
+		--ignore tests/python/test_resources.py
+
+lint: test-tools
+	scripts/setup.sh gcc clang lint
+	scripts/venv.sh $(VENV) lint
 	clang-format --dry-run --Werror $(SOURCES)
 	shellcheck .ci/run scripts/*.sh tests/*.sh
-	$(call build,build/gcc,-DMXKIT_TESTS=ON -DCMAKE_C_COMPILER=gcc -DCMAKE_C_FLAGS=-Werror)
-	$(call build,build/clang,-DMXKIT_TESTS=ON -DCMAKE_C_COMPILER=clang -DCMAKE_C_FLAGS=-Werror)
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/mypy
+	$(call build,build/gcc,$(WITH_ALL) -DCMAKE_C_COMPILER=gcc -DCMAKE_C_FLAGS=-Werror)
+	$(call build,build/clang,$(WITH_ALL) -DCMAKE_C_COMPILER=clang -DCMAKE_C_FLAGS=-Werror)
 	printf '%s\n' $(filter %.c,$(SOURCES)) | xargs -P $(JOBS) -n 1 clang-tidy --quiet -p build/clang
 
 format:
-	scripts/setup.sh lint
+	scripts/setup.sh python lint
+	scripts/venv.sh $(VENV) lint
 	clang-format -i $(SOURCES)
+	$(VENV)/bin/ruff check --quiet --fix-only
+	$(VENV)/bin/ruff format --quiet
 
 bench: all
 	$(RELEASE)/mxkit-bench $(ARGS)
 
-install: all
-	cmake --install $(RELEASE) --prefix "$(PREFIX)"
+# The heap spares peers their page faults. The report names any peer that did not install.
+WARM_HEAP := glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=0x800000000
+bench-peers: test-build
+	scripts/setup.sh c++
+	scripts/venv.sh $(HEAVY_VENV) peers
+	CFLAGS=-march=native scripts/venv.sh $(HEAVY_VENV) peers-native || true
+	GLIBC_TUNABLES=$(WARM_HEAP) LD_LIBRARY_PATH="$(CURDIR)/$(HEAVY_VENV)/lib" \
+		$(call python,$(RELEASE),$(HEAVY_VENV)) -m bench.peers $(ARGS)
 
 clean:
 	rm -rf build
-
-, := ,

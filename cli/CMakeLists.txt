@@ -1,10 +1,22 @@
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(json_c REQUIRED IMPORTED_TARGET GLOBAL json-c>=0.15)
+# A wheel takes the static library, so that it needs no json-c where it is installed.
+set(json_c_names json-c)
+if(SKBUILD)
+  list(PREPEND json_c_names libjson-c.a)
+endif()
+find_path(JSON_C_INCLUDE_DIR json_object.h PATH_SUFFIXES json-c)
+find_library(JSON_C_LIBRARY NAMES ${json_c_names})
+if(NOT JSON_C_INCLUDE_DIR OR NOT JSON_C_LIBRARY)
+  message(FATAL_ERROR "json-c is missing. Install libjson-c-dev (Fedora: json-c-devel), or leave "
+                      "out the mxkit command with CMAKE_ARGS=-DMXKIT_CLI=OFF.")
+endif()
+add_library(json_c UNKNOWN IMPORTED GLOBAL)
+set_target_properties(json_c PROPERTIES
+  IMPORTED_LOCATION "${JSON_C_LIBRARY}" INTERFACE_INCLUDE_DIRECTORIES "${JSON_C_INCLUDE_DIR}")
 
 # The tests and the sample generator read and write checkpoints too.
 add_library(mxkit_files STATIC output_file.c report.c safetensors_read.c safetensors_write.c)
 target_include_directories(mxkit_files PUBLIC .)
-target_link_libraries(mxkit_files PUBLIC mxkit_static PkgConfig::json_c Threads::Threads)
+target_link_libraries(mxkit_files PUBLIC mxkit_static json_c Threads::Threads)
 
 add_executable(mxkit_command
   conversion.c dequantize.c error_sum.c info.c layouts.c main.c options.c quantize.c selection.c)

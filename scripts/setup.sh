@@ -14,6 +14,10 @@ has_header() {
     echo "#include <$1>" | ${CC:-cc} -E -
 }
 
+has_python_headers() {
+    test -f "$("${PYTHON:-python3}" -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h"
+}
+
 links_openmp() {
     printf '#include <omp.h>\nint main(void) { return omp_get_num_procs(); }\n' |
         "$1" -fopenmp -x c - -o /dev/null
@@ -23,12 +27,20 @@ for group; do
     case $group in
     build)
         need cmake cmake --version
-        need pkg-config pkg-config --version
         need libc6-dev has_header stdio.h
-        need libjson-c-dev pkg-config --exists json-c
+        need libjson-c-dev has_header json-c/json.h
         ;;
-    test) need libcmocka-dev pkg-config --exists cmocka ;;
+    test)
+        need pkg-config pkg-config --version
+        need libcmocka-dev pkg-config --exists cmocka
+        ;;
+    python)
+        need python3-venv "${PYTHON:-python3}" -c 'import ensurepip'
+        need python3-dev has_python_headers
+        ;;
     gcc) need gcc gcc --version ;;
+    c++) need g++ c++ --version ;;
+    git) need git git --version ;;
     clang)
         need clang clang --version
         need libomp-dev links_openmp clang

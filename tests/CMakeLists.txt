@@ -42,7 +42,7 @@ target_compile_definitions(test_mx_vectors PRIVATE SKIP_STATUS=77)
 set_tests_properties(mx_vectors PROPERTIES SKIP_RETURN_CODE 77)
 
 add_library(cli_harness STATIC cli/harness.c)
-target_link_libraries(cli_harness PUBLIC test_support PkgConfig::json_c)
+target_link_libraries(cli_harness PUBLIC test_support json_c)
 target_compile_definitions(cli_harness PRIVATE
   COMMAND_DIR="$<TARGET_FILE_DIR:mxkit_command>" TEST_BINARY_DIR="${CMAKE_CURRENT_BINARY_DIR}")
 add_dependencies(cli_harness mxkit_command)

@@ -1,0 +1,40 @@
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter OPTIONAL_COMPONENTS Development.Module)
+if(NOT Python_Development.Module_FOUND)
+  message(FATAL_ERROR "Python's headers are missing. Install python3-dev (Fedora: python3-devel).")
+endif()
+
+execute_process(
+  COMMAND "${Python_EXECUTABLE}" -c
+          "import importlib.util as u; print(u.find_spec('tvm_ffi').submodule_search_locations[0])"
+  OUTPUT_VARIABLE tvm_ffi OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+if(NOT EXISTS "${tvm_ffi}/include/dlpack/dlpack.h")
+  message(FATAL_ERROR "dlpack.h is missing. Run: ${Python_EXECUTABLE} -m pip install apache-tvm-ffi")
+endif()
+
+add_library(mxkit_python MODULE
+  native/arguments.c native/borrow.c native/call.c native/dtypes.c native/module.c native/mx.c
+  native/mx_tensor.c native/result.c native/route.c)
+target_compile_definitions(mxkit_python PRIVATE Py_LIMITED_API=0x030B0000)
+target_include_directories(mxkit_python SYSTEM PRIVATE "${tvm_ffi}/include")
+target_link_libraries(mxkit_python PRIVATE mxkit_static Python::Module)
+# The process may hold another copy of the library, so this one exports none of its names.
+target_link_options(mxkit_python PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>)
+set_target_properties(mxkit_python PROPERTIES
+  OUTPUT_NAME _native PREFIX "" SUFFIX .abi3.so C_VISIBILITY_PRESET hidden
+  LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/mxkit")
+
+if(SKBUILD)
+  install(TARGETS mxkit_python DESTINATION mxkit)
+  if(MXKIT_CLI)
+    install(TARGETS mxkit_command DESTINATION "${SKBUILD_SCRIPTS_DIR}")
+  endif()
+  return()
+endif()
+
+# With these links, the build folder can go on PYTHONPATH.
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" mxkit/*.py)
+file(MAKE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/mxkit")
+foreach(source IN LISTS sources)
+  file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/${source}" "${CMAKE_CURRENT_BINARY_DIR}/${source}"
+       SYMBOLIC)
+endforeach()

@@ -1,0 +1,160 @@
+"""How each framework's arrays reach the extension, and how results get back.
+
+Nothing here imports a framework: an array of its type exists only if the caller did.
+"""
+
+import functools
+import importlib
+import sys
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
+
+Array: TypeAlias = Any
+
+# DLPack's numbers for memory that the CPU can read: its own, and CUDA's and ROCm's pinned memory.
+_HOST_DEVICES = (1, 3, 11)
+_DEVICE_NAMES = {2: "cuda", 8: "mps", 10: "rocm", 13: "cuda", 14: "xpu"}
+_BUFFER_DTYPES = {"B": "uint8", "b": "int8", "e": "float16", "f": "float32"}
+
+
+class Route(NamedTuple):
+    """What the extension needs for one type of array. native/route.h relies on the order."""
+
+    # (array, name, writable): refuses what the framework would share wrongly.
+    guard: Callable[[Array, str, bool], None] | None
+    # The type's DLPack C exchange API. Where that works, the two below are not called.
+    exchange: object | None
+    # (array, name): a DLPack capsule, or the name of the dtype for the buffer protocol.
+    export: Callable[[Array, str], object]
+    # (result, shape, dtype name): an array around `result`, which offers both protocols.
+    adopt: Callable[[Any, tuple[int, ...], str], Array]
+
+
+def dtype_name(dtype: Any) -> str:
+    """The same name for "float32", np.float32, torch.float32 and their like."""
+    if isinstance(dtype, str):
+        return dtype
+    return getattr(dtype, "__name__", None) or str(dtype).rpartition(".")[2]
+
+
+# NumPy's str(dtype) takes microseconds. For a swapped byte order it gives a name that none matches.
+_numpy_dtype_name = functools.lru_cache(str)
+
+
+def _export_numpy(array: Array, name: str) -> str:
+    return _numpy_dtype_name(array.dtype)
+
+
+def _export_buffer(array: Array, name: str) -> str:
+    try:
+        view = memoryview(array)
+    except TypeError:
+        raise TypeError(
+            f"{name} has type {type(array).__name__}; it must be an array from NumPy, PyTorch, "
+            "Paddle, JAX or another library with DLPack"
+        ) from None
+    return _BUFFER_DTYPES.get(view.format, repr(view.format))
+
+
+def _export_dlpack(array: Array, name: str) -> object:
+    try:
+        device = int(array.__dlpack_device__()[0])
+        if device in _HOST_DEVICES:
+            try:
+                return array.__dlpack__(max_version=(1, 3), copy=False)
+            except TypeError:  # from before DLPack 1.0
+                return array.__dlpack__()
+    except (BufferError, RuntimeError, ValueError) as error:
+        raise ValueError(
+            f"{name} cannot share its memory ({error}); it must be a dense array on the CPU"
+        ) from error
+    raise ValueError(
+        f"{name} is on device {_DEVICE_NAMES.get(device, device)}, and mxkit runs on the CPU; "
+        "move it there first"
+    )
+
+
+def _export_detached(array: Array, name: str) -> object:
+    """Without the exchange API, a tensor that requires grad refuses even when gradients are off."""
+    return _export_dlpack(array.detach(), name)
+
+
+def _adopt_numpy(result: Any, shape: tuple[int, ...], dtype: str) -> Array:
+    if dtype == "bfloat16":
+        try:
+            importlib.import_module("ml_dtypes")  # which teaches NumPy the name
+        except ImportError:
+            raise TypeError("NumPy has no bfloat16 of its own; pip install ml_dtypes") from None
+    numpy = sys.modules.get("numpy") or importlib.import_module("numpy")
+    return numpy.ndarray(shape, dtype, result)
+
+
+def _adopt_by(from_dlpack: Callable[[Any], Array]) -> Callable[[Any, tuple[int, ...], str], Array]:
+    return lambda result, shape, dtype: from_dlpack(result)
+
+
+def _needs_no_grad(name: str, framework: str) -> ValueError:
+    return ValueError(
+        f"{name} requires grad, and mxkit computes no gradients; pass {name}.detach(), or call "
+        f"under {framework}.no_grad()"
+    )
+
+
+def _torch_route(torch: Any, exchange: object | None) -> Route:
+    def guard(tensor: Array, name: str, writable: bool) -> None:
+        if tensor.requires_grad and torch.is_grad_enabled():
+            raise _needs_no_grad(name, "torch")
+        if tensor.is_neg():  # DLPack would drop the sign
+            raise ValueError(f"{name} is a lazily negated view; pass {name}.resolve_neg()")
+        if writable:  # so that autograd notices if it saved the old values
+            torch.autograd.graph.increment_version(tensor)
+
+    return Route(guard, exchange, _export_detached, _adopt_by(torch.from_dlpack))
+
+
+def _paddle_route(paddle: Any, exchange: object | None) -> Route:
+    def guard(tensor: Array, name: str, writable: bool) -> None:
+        if not tensor.stop_gradient and paddle.is_grad_enabled():
+            raise _needs_no_grad(name, "paddle")
+
+    return Route(guard, exchange, _export_detached, _adopt_by(paddle.from_dlpack))
+
+
+def _jax_route(jax: Any, exchange: object | None) -> Route:
+    def guard(array: Array, name: str, writable: bool) -> None:
+        if isinstance(array, jax.core.Tracer):
+            raise TypeError(f"{name} is being traced; call mxkit outside jit, grad and vmap")
+        if writable:
+            raise ValueError(f"{name} is a JAX array, which is read-only; leave out `out`")
+
+    return Route(guard, exchange, _export_dlpack, _adopt_by(jax.numpy.from_dlpack))
+
+
+def _numpy_route(numpy: Any, exchange: object | None) -> Route:
+    """NumPy's DLPack refuses the dtypes of ml_dtypes, and its buffers do not."""
+    return Route(None, None, _export_numpy, _adopt_numpy)
+
+
+_FRAMEWORKS = (
+    ("numpy", "ndarray", _numpy_route),
+    ("torch", "Tensor", _torch_route),
+    ("paddle", "Tensor", _paddle_route),
+    ("jax", "Array", _jax_route),
+    ("jax.core", "Tracer", _jax_route),
+)
+
+
+@functools.lru_cache
+def route_for(array_type: type) -> Route:
+    exchange = getattr(array_type, "__dlpack_c_exchange_api__", None)
+    for module, base, make_route in _FRAMEWORKS:
+        if getattr(sys.modules.get(module), base, None) in array_type.__mro__:
+            return make_route(sys.modules[module.partition(".")[0]], exchange)
+    if not hasattr(array_type, "__dlpack__"):
+        return Route(None, exchange, _export_buffer, _adopt_numpy)
+
+    # Any other library gets its results if its package has the standard from_dlpack.
+    package = sys.modules.get(array_type.__module__.partition(".")[0])
+    from_dlpack = getattr(package, "from_dlpack", None)
+    adopt = _adopt_by(from_dlpack) if from_dlpack else _adopt_numpy
+    return Route(None, exchange, _export_dlpack, adopt)

@@ -1,0 +1,54 @@
+#include "arguments.h"
+
+static bool read_integer(const char *name, PyObject *value, int64_t least, int64_t most,
+                         int64_t *result) {
+    if (!PyIndex_Check(value))
+        return RAISE(TypeError, "%s is %.80R; it must be an integer", name, value);
+    int overflow;
+    *result = PyLong_AsLongLongAndOverflow(value, &overflow);
+    if (*result == -1 && PyErr_Occurred()) return false;
+    return (!overflow && *result >= least && *result <= most) ||
+           RAISE(ValueError, "%s is %.80R, which is out of range", name, value);
+}
+
+bool read_int(const char *name, PyObject *value, int32_t *result) {
+    int64_t wide;
+    if (!read_integer(name, value, INT32_MIN, INT32_MAX, &wide)) return false;
+    *result = (int32_t)wide;
+    return true;
+}
+
+bool read_shape(const char *name, PyObject *value, mxk_dtype dtype, mxk_tensor *view) {
+    if (!PySequence_Check(value))
+        return RAISE(TypeError, "%s is %.80R; it must be a sequence of sizes", name, value);
+    const Py_ssize_t rank = PySequence_Size(value);
+    if (rank < 0) return false;
+    if (rank > MXK_MAX_RANK)
+        return RAISE(ValueError, "%s has %zd dimensions; the most is %d", name, rank, MXK_MAX_RANK);
+    int64_t shape[MXK_MAX_RANK];
+    for (Py_ssize_t d = 0; d < rank; d++) {
+        PyObject *size = PySequence_GetItem(value, d);
+        const bool ok = size && read_integer("a size in the shape", size, 0, INT64_MAX, &shape[d]);
+        Py_XDECREF(size);
+        if (!ok) return false;
+    }
+    *view = mxk_contiguous(NULL, dtype, (int)rank, shape);
+    return true;
+}
+
+bool read_choice(const char *name, PyObject *value, const char *const *choices, int *index) {
+    const bool is_text = PyUnicode_Check(value);
+    for (*index = 0; is_text && choices[*index]; ++*index)
+        if (PyUnicode_CompareWithASCIIString(value, choices[*index]) == 0) return true;
+
+    char list[256];
+    for (int i = 0, used = 0; choices[i]; i++)
+        used += snprintf(list + used, sizeof list - (size_t)used, "%s'%s'",
+                         i == 0           ? ""
+                         : choices[i + 1] ? ", "
+                                          : " or ",
+                         choices[i]);
+    PyErr_Format(is_text ? PyExc_ValueError : PyExc_TypeError, "%s is %.80R; it must be %s", name,
+                 value, list);
+    return false;
+}

@@ -1,0 +1,15 @@
+/* Reads arguments that are not arrays. `name` is for the message. */
+#ifndef MXKIT_PYTHON_ARGUMENTS_H
+#define MXKIT_PYTHON_ARGUMENTS_H
+
+#include "common.h"
+
+bool read_int(const char *name, PyObject *value, int32_t *result);
+
+/* A sequence of sizes, as a contiguous view with no data. */
+bool read_shape(const char *name, PyObject *value, mxk_dtype dtype, mxk_tensor *view);
+
+/* The index of a string among `choices`, which end with NULL. */
+bool read_choice(const char *name, PyObject *value, const char *const *choices, int *index);
+
+#endif

@@ -1,0 +1,22 @@
+/* Sees a Python array as an mxk_tensor, without a copy. */
+#ifndef MXKIT_PYTHON_BORROW_H
+#define MXKIT_PYTHON_BORROW_H
+
+#include "route.h"
+
+/* Whatever keeps the memory in place, besides the array itself. */
+typedef struct loan {
+    route route;
+    DLManagedTensorVersioned *managed;
+    PyObject *exported; /* what route.export gave */
+    Py_buffer buffer;
+} loan;
+
+/* The loan must be ended even if this fails. The view counts FP4 in elements. */
+bool borrow_array(PyObject *array, const char *name, bool writable, loan *held, mxk_tensor *view);
+void end_loan(loan *held);
+
+/* Turns a view of bytes into one of `element`, an FP4 format, with two to a byte. */
+bool unpack_nibbles(const char *name, mxk_dtype element, mxk_tensor *view);
+
+#endif

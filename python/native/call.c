@@ -1,0 +1,55 @@
+#include "call.h"
+
+#include "result.h"
+
+mxk_context default_context = MXK_CONTEXT;
+
+PyObject *run_binding(binding *body, Py_ssize_t expected, PyObject *const *args, Py_ssize_t count) {
+    if (count != expected)
+        return PyErr_Format(PyExc_TypeError, "expected %zd arguments, got %zd", expected, count);
+    call c;
+    c.loan_count = c.held_count = 0;
+    c.context = default_context;
+    PyObject *result = Py_XNewRef(body(&c, args));
+
+    /* A producer's deleter may run Python code, which must not find an exception pending. */
+    PyObject *type, *value, *traceback;
+    PyErr_Fetch(&type, &value, &traceback);
+    while (c.loan_count) end_loan(&c.loans[--c.loan_count]);
+    while (c.held_count) Py_DECREF(c.held[--c.held_count]);
+    PyErr_Restore(type, value, traceback);
+    return result;
+}
+
+PyObject *hold(call *c, PyObject *object) {
+    if (object) c->held[c->held_count++] = object;
+    return object;
+}
+
+bool borrow(call *c, const char *name, PyObject *array, bool writable, mxk_tensor *view) {
+    return borrow_array(array, name, writable, &c->loans[c->loan_count++], view);
+}
+
+PyObject *allocate(call *c, mxk_tensor *view) { return hold(c, new_result(view)); }
+
+PyObject *publish(call *c, PyObject *result) {
+    return hold(c, adopt_result(result, &c->loans[0].route));
+}
+
+bool succeeded(mxk_status status) {
+    if (status == MXK_OK) return true;
+    const char *message = strstr(mxk_last_error(), ": ") + 2; /* after the C function's name */
+    return status == MXK_ERROR_DTYPE ? RAISE(TypeError, "%s", message)
+                                     : RAISE(ValueError, "%s", message);
+}
+
+/* Getting the GIL back can take milliseconds, so calls of a few microseconds keep it. */
+void unlock_for(call *c, int64_t elements) {
+    enum { LEAST_ELEMENTS = 64 * 1024 };
+    c->unlocked = elements >= LEAST_ELEMENTS ? PyEval_SaveThread() : NULL;
+}
+
+bool relock_after(call *c, mxk_status status) {
+    if (c->unlocked) PyEval_RestoreThread(c->unlocked);
+    return succeeded(status);
+}

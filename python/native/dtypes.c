@@ -1,0 +1,53 @@
+#include "dtypes.h"
+
+/* E1M2 has no name in any framework, and travels as uint8. */
+static const struct {
+    const char *name;
+    uint8_t code, bits;
+} dtypes[] = {
+    [MXK_F32] = {"float32", kDLFloat, 32},
+    [MXK_F16] = {"float16", kDLFloat, 16},
+    [MXK_BF16] = {"bfloat16", kDLBfloat, 16},
+    [MXK_E4M3] = {"float8_e4m3fn", kDLFloat8_e4m3fn, 8},
+    [MXK_E5M2] = {"float8_e5m2", kDLFloat8_e5m2, 8},
+    [MXK_E2M3] = {"float6_e2m3fn", kDLFloat6_e2m3fn, 6},
+    [MXK_E3M2] = {"float6_e3m2fn", kDLFloat6_e3m2fn, 6},
+    [MXK_E2M1] = {"float4_e2m1fn", kDLFloat4_e2m1fn, 4},
+    [MXK_E8M0] = {"float8_e8m0fnu", kDLFloat8_e8m0fnu, 8},
+    [MXK_I8] = {"int8", kDLInt, 8},
+    [MXK_U8] = {"uint8", kDLUInt, 8},
+};
+
+#define SUPPORTED "mxkit takes values as float32, float16 or bfloat16, and codes as uint8"
+
+bool dtype_from_name(const char *name, PyObject *text, mxk_dtype *dtype) {
+    if (!PyUnicode_Check(text)) return RAISE(TypeError, "%s has a dtype with no name", name);
+    for (*dtype = MXK_F32; *dtype < COUNT(dtypes); ++*dtype)
+        if (dtypes[*dtype].name && PyUnicode_CompareWithASCIIString(text, dtypes[*dtype].name) == 0)
+            return true;
+    for (*dtype = MXK_F32; *dtype <= MXK_BF16; ++*dtype)
+        if (PyUnicode_CompareWithASCIIString(text, mxk_dtype_name(*dtype)) == 0) return true;
+    return RAISE(TypeError, "%s has dtype %U; " SUPPORTED, name, text);
+}
+
+bool dtype_from_dlpack(const char *name, DLDataType type, mxk_dtype *dtype) {
+    /* PyTorch counts FP4 in pairs. */
+    const bool scalar = type.lanes == 1 || (type.lanes == 2 && type.bits == 4);
+    for (*dtype = MXK_F32; scalar && *dtype < COUNT(dtypes); ++*dtype)
+        if (dtypes[*dtype].name && dtypes[*dtype].code == type.code &&
+            dtypes[*dtype].bits == type.bits)
+            return true;
+
+    static const char *const kinds[] = {
+        [kDLInt] = "int", [kDLUInt] = "uint", [kDLFloat] = "float", [kDLComplex] = "complex"};
+    if (scalar && type.code < COUNT(kinds) && kinds[type.code])
+        return RAISE(TypeError, "%s has dtype %s%d; " SUPPORTED, name, kinds[type.code], type.bits);
+    return RAISE(TypeError, "%s has DLPack dtype (%d, %d, %d); " SUPPORTED, name, type.code,
+                 type.bits, type.lanes);
+}
+
+const char *dtype_name(mxk_dtype dtype) { return dtypes[dtype].name; }
+
+DLDataType dtype_to_dlpack(mxk_dtype dtype) {
+    return (DLDataType){dtypes[dtype].code, dtypes[dtype].bits, 1};
+}

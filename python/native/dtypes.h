@@ -1,0 +1,14 @@
+/* Between mxk_dtype, DLPack's dtypes, and the names that Python's frameworks share. */
+#ifndef MXKIT_PYTHON_DTYPES_H
+#define MXKIT_PYTHON_DTYPES_H
+
+#include "common.h"
+
+/* `name` is the argument that has the dtype, for the message. */
+bool dtype_from_name(const char *name, PyObject *text, mxk_dtype *dtype);
+bool dtype_from_dlpack(const char *name, DLDataType type, mxk_dtype *dtype);
+
+const char *dtype_name(mxk_dtype dtype);
+DLDataType dtype_to_dlpack(mxk_dtype dtype);
+
+#endif

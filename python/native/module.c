@@ -1,0 +1,51 @@
+/* mxkit._native, on Python's limited API. */
+#include "arguments.h"
+#include "mx_tensor.h"
+#include "operators.h"
+#include "result.h"
+
+static PyObject *set_num_threads(PyObject *module, PyObject *args, PyObject *keywords) {
+    (void)module;
+    PyObject *count;
+    int32_t threads = 0;
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "O", (char *[]){"n", NULL}, &count) ||
+        (count != Py_None && !read_int("n", count, &threads)))
+        return NULL;
+    if (count != Py_None && threads < 1)
+        return PyErr_Format(PyExc_ValueError, "n is %d; it must be 1 or more, or None", threads);
+    default_context.threads = threads;
+    return Py_NewRef(Py_None); /* newer headers' Py_RETURN_NONE is wrong on 3.11 */
+}
+
+static PyObject *get_num_threads(PyObject *module, PyObject *unused) {
+    (void)module, (void)unused;
+    mxk_context resolved = MXK_CONTEXT;
+    if (!succeeded(mxk_context_resolve(&default_context, &resolved))) return NULL;
+    return PyLong_FromLong(resolved.threads);
+}
+
+#define AS_METHOD(function) ((PyCFunction)(void (*)(void))(function))
+#define METHOD(name) {#name, AS_METHOD(py_##name), METH_FASTCALL, NULL},
+
+static PyMethodDef methods[] = {
+    {"set_num_threads", AS_METHOD(set_num_threads), METH_VARARGS | METH_KEYWORDS,
+     "set_num_threads(n)\n--\n\n"
+     "Sets the most threads that a call may use, in this whole process.\n\n"
+     "None restores the default: MXKIT_NUM_THREADS, or else OpenMP's, which follows\n"
+     "torch.set_num_threads. No result depends on it."},
+    {"get_num_threads", get_num_threads, METH_NOARGS,
+     "get_num_threads()\n--\n\n"
+     "The threads that a large call uses: no more than the CPUs, and 1 in a forked child."},
+    OPERATORS(METHOD){0}};
+
+PyMODINIT_FUNC PyInit__native(void);
+
+PyMODINIT_FUNC PyInit__native(void) {
+    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "mxkit._native", .m_size = -1,
+                                     .m_methods = methods};
+    if (!init_routes() || !init_results() || !init_mx_tensors()) return NULL;
+    PyObject *module = PyModule_Create(&definition);
+    if (module && PyModule_AddStringConstant(module, "__version__", mxk_version()) < 0)
+        Py_CLEAR(module);
+    return module;
+}

@@ -1,0 +1,80 @@
+/* The MX operators. _native.pyi names their arguments. */
+#include "arguments.h"
+#include "dtypes.h"
+#include "mx_tensor.h"
+#include "operators.h"
+#include "result.h"
+
+OPERATOR(mx_describe, 1) {
+    mx_tensor q;
+    if (!read_mx_input(c, args[0], &q)) return NULL;
+    return hold(c, Py_BuildValue("Ni", shape_tuple(&q.data), q.params.block_size));
+}
+
+static bool read_rules(PyObject *scale_rule, PyObject *rounding, mxk_mx_params *params) {
+    static const char *const rules[] = {"floor", "ceil", "even", "rceil", "compressed_tensors",
+                                        NULL};
+    static const char *const roundings[] = {"rint", "round", "floor", NULL};
+    int rule, mode;
+    if (!read_choice("scale_rule", scale_rule, rules, &rule) ||
+        !read_choice("rounding", rounding, roundings, &mode))
+        return false;
+    params->rounding = (mxk_rounding)mode;
+    if (params->scale_rule != MXK_SCALE_NVFP4)
+        params->scale_rule = (mxk_scale_rule)rule;
+    else if (rule != MXK_SCALE_FLOOR)
+        return RAISE(ValueError, "scale_rule is %R, but nvfp4 has a rule of its own; leave it out",
+                     scale_rule);
+    return true;
+}
+
+OPERATOR(mx_quantize, 9) {
+    enum { X, FORMAT, SCALE_RULE = FORMAT + 4, ROUNDING, GLOBAL_SCALE, OUT };
+    mxk_tensor x, global;
+    mxk_mx_params params;
+    mx_tensor q;
+    float number;
+    const bool has_global = args[GLOBAL_SCALE] != Py_None;
+    if (!borrow(c, "x", args[X], READ, &x) || !read_mx_format(args + FORMAT, &params) ||
+        !read_rules(args[SCALE_RULE], args[ROUNDING], &params) ||
+        (has_global && !read_global_scale(c, args[GLOBAL_SCALE], &number, &global)) ||
+        !open_mx_output(c, args[OUT], &x, &params, &q))
+        return NULL;
+
+    if (params.scale_rule == MXK_SCALE_NVFP4) {
+        params.global_scale = has_global ? &global : NULL;
+        if (!has_global || global.data != q.global.data) params.global_scale_out = &q.global;
+    } else if (has_global) {
+        return PyErr_Format(PyExc_ValueError, "global_scale is given, but only nvfp4 has one");
+    }
+    if (!RUN(c, mxk_numel(&x), mxk_mx_quantize(&c->context, &x, &params, &q.data, &q.scales)))
+        return NULL;
+    return close_mx_output(c, &q);
+}
+
+OPERATOR(mx_dequantize, 3) {
+    enum { Q, DTYPE, OUT };
+    mx_tensor q;
+    mxk_tensor out;
+    mxk_dtype dtype = MXK_F32;
+    PyObject *fresh = NULL;
+    if (!read_mx_input(c, args[Q], &q) ||
+        (args[DTYPE] != Py_None && !dtype_from_name("the result", args[DTYPE], &dtype)))
+        return NULL;
+    if (q.params.scale_rule == MXK_SCALE_NVFP4) q.params.global_scale = &q.global;
+
+    if (args[OUT] == Py_None) {
+        if (!succeeded(mxk_mx_dequantize_infer(&q.data, &q.scales, &q.params, dtype, &out)) ||
+            !(fresh = allocate(c, &out)))
+            return NULL;
+    } else if (!borrow(c, "out", args[OUT], WRITE, &out)) {
+        return NULL;
+    } else if (args[DTYPE] != Py_None && out.dtype != dtype) {
+        return PyErr_Format(PyExc_TypeError, "out has dtype %s, but dtype is %s; leave out one",
+                            dtype_name(out.dtype), dtype_name(dtype));
+    }
+    if (!RUN(c, mxk_numel(&out),
+             mxk_mx_dequantize(&c->context, &q.data, &q.scales, &q.params, &out)))
+        return NULL;
+    return fresh ? publish(c, fresh) : args[OUT];
+}

@@ -1,0 +1,164 @@
+#include "mx_tensor.h"
+
+#include "arguments.h"
+#include "dtypes.h"
+#include "result.h"
+
+/* The first four are in the order of read_mx_format. */
+enum { FORMAT, AXIS, BLOCK_SIZE, SCALE_LAYOUT, DATA, SCALES, SHAPE, GLOBAL_SCALE, FIELDS };
+static PyObject *field_names[FIELDS];
+
+bool init_mx_tensors(void) {
+    static const char *const names[FIELDS] = {"format", "axis",   "block_size", "scale_layout",
+                                              "data",   "scales", "shape",      "global_scale"};
+    for (int i = 0; i < FIELDS; i++)
+        if (!(field_names[i] = PyUnicode_InternFromString(names[i]))) return false;
+    return true;
+}
+
+static bool is_nvfp4(const mxk_mx_params *params) { return params->scale_rule == MXK_SCALE_NVFP4; }
+
+bool read_mx_format(PyObject *const *args, mxk_mx_params *params) {
+    static const char *const formats[] = {"e4m3", "e2m1", "nvfp4", "e5m2", "e1m2",
+                                          "e2m3", "e3m2", "int8",  NULL};
+    static const mxk_mx_params defaults[] = {MXK_MX_PARAMS(MXK_E4M3), MXK_MX_PARAMS(MXK_E2M1),
+                                             MXK_NVFP4_PARAMS,        MXK_MX_PARAMS(MXK_E5M2),
+                                             MXK_MX_PARAMS(MXK_E1M2), MXK_MX_PARAMS(MXK_E2M3),
+                                             MXK_MX_PARAMS(MXK_E3M2), MXK_MX_PARAMS(MXK_I8)};
+    static const char *const layouts[] = {"plain", "paired", "swizzled", NULL};
+    int format, layout;
+    if (!read_choice("format", args[FORMAT], formats, &format) ||
+        !read_choice("scale_layout", args[SCALE_LAYOUT], layouts, &layout))
+        return false;
+    *params = defaults[format];
+    params->scale_layout = (mxk_scale_layout)layout;
+    return read_int("axis", args[AXIS], &params->axis) &&
+           (args[BLOCK_SIZE] == Py_None ||
+            read_int("block_size", args[BLOCK_SIZE], &params->block_size));
+}
+
+bool read_global_scale(call *c, PyObject *value, float *number, mxk_tensor *view) {
+    if (!PyFloat_Check(value) && !PyLong_Check(value))
+        return borrow(c, "global_scale", value, READ, view);
+    *number = (float)PyFloat_AsDouble(value);
+    *view = mxk_vector(number, MXK_F32, 1);
+    return !PyErr_Occurred();
+}
+
+/* Sees uint8 as `dtype`. An array may also have that dtype already. */
+static bool retype_bytes(const char *name, mxk_dtype dtype, mxk_tensor *view) {
+    if (view->dtype == dtype) return true;
+    if (view->dtype != MXK_U8)
+        return RAISE(TypeError, "%s has dtype %s; it must be uint8, or %s as the format says", name,
+                     dtype_name(view->dtype), mxk_dtype_name(dtype));
+    if (mxk_dtype_bits(dtype) == 4) return unpack_nibbles(name, dtype, view);
+    view->dtype = dtype;
+    return true;
+}
+
+/* Gives a view the expected shape, if it has that or, where `may_reshape`, as many dense elements.
+ * Equal counts prove nothing for other shapes: transposed scales would pass. */
+static bool fit_shape(call *c, const char *name, const mxk_tensor *expected, bool may_reshape,
+                      mxk_tensor *view) {
+    if (view->rank == expected->rank &&
+        memcmp(view->shape, expected->shape, (size_t)view->rank * sizeof(int64_t)) == 0)
+        return true;
+    if (may_reshape && mxk_numel(view) == mxk_numel(expected) && mxk_is_contiguous(view)) {
+        *view = mxk_contiguous(view->data, view->dtype, expected->rank, expected->shape);
+        return true;
+    }
+    PyObject *got = hold(c, shape_tuple(view)), *wanted = hold(c, shape_tuple(expected));
+    return got && wanted &&
+           RAISE(ValueError, "%s has shape %R%s; it must have shape %R", name, got,
+                 mxk_dtype_bits(view->dtype) == 4 ? ", counting two values a byte" : "", wanted);
+}
+
+/* Reads every field, and borrows the data and the scales. */
+static bool read_fields(call *c, PyObject *object, bool writable, PyObject *fields[FIELDS],
+                        mx_tensor *q) {
+    const char *data = writable ? "out.data" : "data", *scales = writable ? "out.scales" : "scales";
+    for (int i = 0; i < FIELDS; i++)
+        if (!(fields[i] = hold(c, PyObject_GetAttr(object, field_names[i])))) return false;
+    if (!read_mx_format(fields, &q->params) || !borrow(c, data, fields[DATA], writable, &q->data) ||
+        !retype_bytes(data, q->params.element, &q->data) ||
+        !borrow(c, scales, fields[SCALES], writable, &q->scales))
+        return false;
+    if (fields[GLOBAL_SCALE] != Py_None && !is_nvfp4(&q->params))
+        return RAISE(ValueError, "global_scale is given, but only nvfp4 has one");
+
+    mxk_tensor values = q->data, codes, blocks;
+    values.dtype = MXK_F32;
+    if (fields[SHAPE] != Py_None && !read_shape("shape", fields[SHAPE], MXK_F32, &values))
+        return false;
+    const bool any_shape = q->params.scale_layout == MXK_SCALES_SWIZZLED; /* torchao's are 2-D */
+    return succeeded(mxk_mx_quantize_infer(&values, &q->params, &codes, &blocks)) &&
+           fit_shape(c, data, &codes, q->data.rank == 1, &q->data) &&
+           retype_bytes(scales, blocks.dtype, &q->scales) &&
+           fit_shape(c, scales, &blocks, any_shape || q->scales.rank == 1, &q->scales);
+}
+
+bool read_mx_input(call *c, PyObject *object, mx_tensor *q) {
+    PyObject *fields[FIELDS];
+    if (!read_fields(c, object, READ, fields, q)) return false;
+    if (!is_nvfp4(&q->params)) return true;
+    q->global_number = 1;
+    q->global = mxk_vector(&q->global_number, MXK_F32, 1);
+    return fields[GLOBAL_SCALE] == Py_None ||
+           read_global_scale(c, fields[GLOBAL_SCALE], &q->global_number, &q->global);
+}
+
+/* The results are uint8, which every framework has. */
+static PyObject *allocate_bytes(call *c, mxk_tensor *view) {
+    mxk_tensor bytes = *view;
+    if (mxk_dtype_bits(view->dtype) == 4) bytes.shape[bytes.rank - 1] /= 2;
+    bytes = mxk_contiguous(NULL, MXK_U8, bytes.rank, bytes.shape);
+    PyObject *result = allocate(c, &bytes);
+    view->data = bytes.data;
+    return result;
+}
+
+static bool same_format(const mxk_mx_params *a, const mxk_mx_params *b, int rank) {
+    return a->element == b->element && is_nvfp4(a) == is_nvfp4(b) &&
+           a->block_size == b->block_size && a->scale_layout == b->scale_layout &&
+           (a->axis - (int64_t)b->axis) % rank == 0;
+}
+
+bool open_mx_output(call *c, PyObject *out, const mxk_tensor *x, const mxk_mx_params *params,
+                    mx_tensor *q) {
+    PyObject *fields[FIELDS], *global = Py_None;
+    q->object = q->fresh_global = NULL;
+    if (out == Py_None) {
+        if (!succeeded(mxk_mx_quantize_infer(x, params, &q->data, &q->scales)) ||
+            !(q->fresh_data = allocate_bytes(c, &q->data)) ||
+            !(q->fresh_scales = allocate_bytes(c, &q->scales)))
+            return false;
+    } else {
+        if (!read_fields(c, out, WRITE, fields, q) || !fit_shape(c, "out", x, false, &q->data))
+            return false;
+        if (!same_format(&q->params, params, x->rank))
+            return RAISE(ValueError,
+                         "out is %R; pass the same format, axis, block_size and scale_layout", out);
+        q->object = out;
+        global = fields[GLOBAL_SCALE];
+    }
+    q->params = *params;
+    if (!is_nvfp4(params)) return true;
+    if (global != Py_None && !PyFloat_Check(global) && !PyLong_Check(global))
+        return borrow(c, "out.global_scale", global, WRITE, &q->global);
+    q->global = mxk_contiguous(NULL, MXK_F32, 0, NULL);
+    return (q->fresh_global = allocate(c, &q->global));
+}
+
+PyObject *close_mx_output(call *c, const mx_tensor *q) {
+    PyObject *global = q->fresh_global ? publish(c, q->fresh_global) : Py_None;
+    if (!global) return NULL;
+    if (q->object) {
+        if (q->fresh_global && PyObject_SetAttr(q->object, field_names[GLOBAL_SCALE], global) < 0)
+            return NULL;
+        return q->object;
+    }
+    PyObject *data = publish(c, q->fresh_data), *scales = data ? publish(c, q->fresh_scales) : NULL;
+    if (!scales) return NULL;
+    return hold(c, Py_BuildValue("OOONi", data, scales, global, shape_tuple(&q->data),
+                                 q->params.block_size));
+}

@@ -1,0 +1,14 @@
+/* Each X(name) is a function of mxkit._native that OPERATOR defines, with a stub in _native.pyi. */
+#ifndef MXKIT_PYTHON_OPERATORS_H
+#define MXKIT_PYTHON_OPERATORS_H
+
+#include "common.h"
+
+#define OPERATORS(X) X(mx_describe) X(mx_quantize) X(mx_dequantize)
+
+#define DECLARE(name) \
+    PyObject *py_##name(PyObject *module, PyObject *const *args, Py_ssize_t given);
+OPERATORS(DECLARE)
+#undef DECLARE
+
+#endif

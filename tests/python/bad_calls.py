@@ -1,0 +1,110 @@
+"""Calls that must fail, each with its exception and words of its message."""
+
+import ml_dtypes
+import numpy as np
+
+from mxkit import MxTensor, mx_dequantize, mx_quantize, set_num_threads
+
+UNWRITTEN = 0xA5
+x = np.ones((4, 64), np.float32)
+data, scales = np.full((4, 64), UNWRITTEN, np.uint8), np.full((4, 2), UNWRITTEN, np.uint8)
+values = np.full((4, 256), UNWRITTEN, np.uint8).view(np.float32)
+q = MxTensor(data, scales, "e4m3")
+fp4 = MxTensor(data, np.zeros((4, 8), np.uint8), "nvfp4", global_scale=np.ones(1, np.float32))
+
+
+def frozen(array):
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def changed(**fields):
+    other = MxTensor(data, scales, "e4m3")
+    for name, value in fields.items():
+        setattr(other, name, value)
+    return other
+
+
+def quantize(array=x, format="e4m3", **options):
+    return lambda: mx_quantize(array, format, **options)
+
+
+def dequantize(tensor=q, dtype=None, **options):
+    return lambda: mx_dequantize(tensor, dtype, **options)
+
+
+def wrap(codes=data, blocks=scales, format="e4m3", **options):
+    return lambda: MxTensor(codes, blocks, format, **options)
+
+
+BAD_TYPES = [
+    (quantize([1.0, 2.0]), "x has type list"),
+    (quantize(None), "x has type NoneType"),
+    (quantize(x.astype(np.float64)), "x has dtype float64"),
+    (quantize(x.astype(">f4")), "x has dtype >f4"),
+    (quantize(x.astype(object)), "x has dtype object"),
+    (quantize(data), "x has dtype uint8; it must be f32, f16 or bf16"),
+    (quantize(format=4), "format is 4; it must be 'e4m3', "),
+    (quantize(axis=1.0), "axis is 1.0; it must be an integer"),
+    (quantize(out=data), "out has type ndarray; it must be an MxTensor"),
+    (quantize(format="nvfp4", global_scale="1"), "global_scale has type str"),
+    (dequantize(data), "q has type ndarray; it must be an MxTensor"),
+    (dequantize(dtype="float64"), "the result has dtype float64"),
+    (dequantize(dtype="float32\0x"), "the result has dtype float32"),
+    (dequantize(dtype="float16", out=values), "out has dtype float32, but dtype is float16"),
+    (dequantize(out=np.empty((4, 64), np.int8)), "out has dtype int8"),
+    (wrap(values), "data has dtype float32; it must be uint8"),
+    (wrap(data.view(ml_dtypes.float8_e5m2)), "data has dtype float8_e5m2"),
+    (wrap(blocks=scales.view(ml_dtypes.float8_e4m3fn)), "scales has dtype float8_e4m3fn"),
+    (wrap(x.astype(ml_dtypes.float4_e2m1fn), format="e2m1"), "one FP4 value in each byte"),
+    (wrap(shape=4), "shape is 4; it must be a sequence"),
+    (lambda: set_num_threads("2"), "n is '2'"),
+]
+
+BAD_VALUES = [
+    (quantize(format="mxfp4"), "format is 'mxfp4'; it must be 'e4m3', 'e2m1', "),
+    (quantize(scale_rule="up"), "'rceil' or 'compressed_tensors'"),
+    (quantize(rounding="even"), "'rint', 'round' or 'floor'"),
+    (quantize(scale_layout=""), "'plain', 'paired' or 'swizzled'"),
+    (quantize(axis=2), "axis is 2; for x of rank 2 it must be from -2 to 1"),
+    (quantize(axis=2**32), "axis is 4294967296, which is out of range"),
+    (quantize(block_size=48), "block_size is 48"),
+    (quantize(block_size=0), "block_size is 0"),
+    (quantize(x[0, 0, ...]), "x has rank 0"),
+    (quantize(x.reshape(*[1] * 10, -1)), "x has 11 dimensions; the most is 10"),
+    (quantize(np.zeros(8, "u1,f4")["f1"]), "x has a stride of 5 bytes"),
+    (quantize(x[:, 1:], "e2m1"), "it must be even"),
+    (quantize(format="nvfp4", block_size=32), "NVFP4 needs 16"),
+    (quantize(format="nvfp4", scale_rule="ceil"), "nvfp4 has a rule of its own"),
+    (quantize(format="nvfp4", global_scale=0), "global_scale is 0"),
+    (quantize(format="nvfp4", global_scale=1e300), "global_scale is inf"),
+    (quantize(format="nvfp4", global_scale=x), "it must have one element"),
+    (quantize(global_scale=1), "only nvfp4 has one"),
+    (quantize(x[:2], out=q), "out has shape (4, 64); it must have shape (2, 64)"),
+    (quantize(x[0, 0, ...], out=q), "out has shape (4, 64); it must have shape ()"),
+    (quantize(format="e5m2", out=q), "out is MxTensor('e4m3'"),
+    (quantize(axis=0, out=q), "pass the same format, axis"),
+    (quantize(axis=3, out=q), "axis is 3"),
+    (quantize(block_size=64, out=q), "pass the same format, axis"),
+    (quantize(out=changed(data=frozen(data))), "out.data is read-only"),
+    (quantize(out=changed(scales=bytes(8))), "out.scales is read-only"),
+    (quantize(out=changed(data=data[::-1])), "data is strided; an output must be contiguous"),
+    (quantize(values, out=changed(data=values.view("B")[0])), "data overlaps x"),
+    (dequantize(out=frozen(values)), "out is read-only; pass a writable array"),
+    (dequantize(out=values[:2]), "out has shape [2, 64]; it must be [4, 64]"),
+    (dequantize(out=values[::-1]), "out is strided"),
+    (dequantize(changed(shape=(8, 64))), "data has shape (4, 64); it must have shape (8, 64)"),
+    (dequantize(fp4, out=values), "out has shape [4, 64]; it must be [4, 128]"),
+    (wrap(blocks=scales.T), "scales has shape (2, 4); it must have shape (4, 2)"),
+    (wrap(bytes(255), shape=(4, 64)), "data has shape (255,)"),
+    (wrap(format="e2m1", shape=(4, 64)), "(4, 128), counting two values a byte"),
+    (wrap(data[:, ::2], format="e2m1"), "data has a last stride of 2"),
+    (wrap(shape=(-1, 64)), "a size in the shape is -1"),
+    (wrap(shape=(2**40, 2**40)), "overflows"),
+    (wrap(shape=[1] * 11), "shape has 11 dimensions"),
+    (wrap(global_scale=2.0), "only nvfp4 has one"),
+    (lambda: set_num_threads(0), "n is 0"),
+]
+
+BAD_CALLS = [(TypeError, *bad) for bad in BAD_TYPES] + [(ValueError, *bad) for bad in BAD_VALUES]

@@ -1,0 +1,49 @@
+"""An MxTensor around bytes from elsewhere."""
+
+import copy
+import pickle
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import mxkit
+from reference import ML_DTYPES, assert_same, normal
+
+
+def test_the_fields_are_the_arguments():
+    data, scales = np.zeros((70, 3), np.uint8), np.zeros((2, 6, 2), np.uint8)
+    q = mxkit.MxTensor(data, scales, "e2m1", axis=0, scale_layout="paired")
+    assert q.data is data
+    assert q.scales is scales
+    assert q.global_scale is None
+    assert repr(q) == (
+        "MxTensor('e2m1', shape=(70, 6), axis=0, block_size=32, scale_layout='paired')"
+    )
+
+
+@pytest.mark.parametrize("wrap", [bytes, bytearray, memoryview, lambda b: np.frombuffer(b, "B")])
+def test_flat_bytes_take_their_shape(wrap):
+    q = mxkit.MxTensor(wrap(b"\x21\x43\xa9\xcb"), wrap(b"\x7f\x80"), "e2m1", shape=[2, 4])
+    assert q.shape == (2, 4)
+    assert mxkit.mx_dequantize(q).tolist() == [[0.5, 1, 1.5, 2], [-1, -2, -3, -4]]
+
+
+@pytest.mark.parametrize("format", ["e4m3", "e5m2", "e2m3", "e3m2", "int8"])
+def test_arrays_may_have_their_own_dtypes(format):
+    values = np.array([[1.5, -0.25]])
+    data = (values * 64).astype(np.int8) if format == "int8" else values.astype(ML_DTYPES[format])
+    q = mxkit.MxTensor(data, np.array([[4.0]]).astype(ml_dtypes.float8_e8m0fnu), format)
+    assert mxkit.mx_dequantize(q).tolist() == [[6, -1]]
+
+
+def test_rows_of_fp4_may_be_reversed_and_stepped():
+    q = mxkit.mx_quantize(normal((7, 128)), "e2m1")
+    part = mxkit.MxTensor(q.data[::-2, 16:48], q.scales[::-2, 1:3], "e2m1")
+    assert_same(mxkit.mx_dequantize(part), mxkit.mx_dequantize(q)[::-2, 32:96])
+
+
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda q: pickle.loads(pickle.dumps(q))])
+def test_it_can_be_copied_and_pickled(clone):
+    q = mxkit.mx_quantize(normal((3, 32)), "nvfp4", scale_layout="swizzled")
+    assert_same(mxkit.mx_dequantize(clone(q)), mxkit.mx_dequantize(q))

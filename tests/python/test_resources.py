@@ -1,0 +1,102 @@
+"""Nothing is copied, nothing leaks, and results get good memory."""
+
+import contextlib
+import ctypes
+import gc
+import re
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import bad_calls
+import mxkit
+from fresh import run_fresh
+from producers import OldProducer, Producer
+from reference import normal
+
+
+class MallocInfo(ctypes.Structure):
+    _fields_ = (("counts", ctypes.c_size_t * 10),)
+
+
+def malloc_bytes():
+    mallinfo2 = ctypes.CDLL(None).mallinfo2
+    mallinfo2.restype = MallocInfo
+    counts = mallinfo2().counts
+    return counts[4] + counts[7]  # hblkhd and uordblks: mapped, and in the heap
+
+
+def test_many_calls_leak_no_memory_or_references():
+    x, g = normal((4, 64)), np.ones(1, np.float32)
+    filled = mxkit.mx_quantize(x, "nvfp4")
+
+    def calls():
+        for given in x, Producer(x), OldProducer(x):
+            mxkit.mx_dequantize(mxkit.mx_quantize(given, "nvfp4", global_scale=g))
+            mxkit.mx_quantize(given, "nvfp4", out=filled)
+        bare = mxkit.MxTensor(filled.data, filled.scales, "nvfp4", shape=(4, 64))
+        mxkit.mx_dequantize(mxkit.mx_quantize(x, "nvfp4", out=bare), out=np.empty_like(x))
+        with contextlib.suppress(BufferError, RuntimeError):  # the framework refuses the result
+            mxkit.mx_dequantize(mxkit.mx_quantize(Producer(x), "e4m3"), "bfloat16")
+        with pytest.raises(ValueError, match="device"):
+            mxkit.mx_quantize(Producer(x, device=2), "e4m3")
+        for error, call, _ in bad_calls.BAD_CALLS:
+            with contextlib.suppress(error):
+                call()
+
+    watched = [x, g, filled, filled.data, filled.global_scale, np.ndarray, Producer]
+    watched += [bad_calls.x, bad_calls.q, bad_calls.data, bad_calls.scales, bad_calls.values]
+
+    def after(rounds):
+        for _ in range(rounds):
+            calls()
+        gc.collect()
+        return [sys.getrefcount(one) for one in watched], sys.getallocatedblocks(), malloc_bytes()
+
+    rounds = 2000
+    after(200)
+    references, objects, allocated = after(200)
+    references_later, objects_later, allocated_later = after(rounds)
+    assert references_later == references
+    assert objects_later - objects < rounds / 2  # one leak in a round would be an object each time,
+    assert allocated_later - allocated < rounds * 16  # or at least malloc's 32 bytes
+
+
+def test_an_input_is_never_copied():
+    """A copy of this one would take 4 GiB, and the process may have only 3."""
+    code = """
+        import resource, numpy as np, mxkit
+        resource.setrlimit(resource.RLIMIT_DATA, (3 << 30, 3 << 30))
+        x = np.broadcast_to(np.full(1 << 15, 6, np.float32)[::-1], (1 << 15, 1 << 15))
+        q = mxkit.mx_quantize(x, "e2m1")
+        print(q.data.min(), q.data.max())
+        try:
+            mxkit.mx_dequantize(q)
+        except MemoryError as error:
+            print(error)
+    """
+    printed = run_fresh(code, MXKIT_NUM_THREADS="2", OPENBLAS_NUM_THREADS="1")
+    assert printed == "119 119\ncannot allocate 4294967296 bytes for a result"
+
+
+@pytest.mark.parametrize("rows", [1, 3, 1000])
+def test_results_are_aligned_and_writable(rows):
+    q = mxkit.mx_quantize(normal((rows, 34)), "nvfp4")
+    for array in q.data, q.scales, q.global_scale, mxkit.mx_dequantize(q):
+        assert array.ctypes.data % 64 == 0
+        assert array.flags.writeable
+        assert array.flags.c_contiguous
+
+
+@pytest.mark.skipif(not Path("/sys/kernel/mm/transparent_hugepage").exists(), reason="no THP")
+def test_large_results_have_huge_pages_advised():
+    data = mxkit.mx_quantize(np.ones((2048, 4096), np.float32), "e4m3").data
+    mappings = re.findall(
+        r"(?ms)^(\w+)-(\w+) .*?^VmFlags:(.*?)$", Path("/proc/self/smaps").read_text()
+    )
+    assert any(
+        int(begin, 16) <= data.ctypes.data <= int(end, 16) - data.nbytes and "hg" in flags.split()
+        for begin, end, flags in mappings
+    )
