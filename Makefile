@@ -108,13 +108,15 @@ format:
 bench: all
 	$(RELEASE)/mxkit-bench $(ARGS)
 
-# The heap spares peers their page faults. The report names any peer that did not install.
+# The heap spares peers their page faults, and oneDNN needs its own, newer, C++ library.
+# The report names any peer that did not install.
 WARM_HEAP := glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=0x800000000
 bench-peers: test-build
 	scripts/setup.sh c++
 	scripts/venv.sh $(HEAVY_VENV) peers
 	CFLAGS=-march=native scripts/venv.sh $(HEAVY_VENV) peers-native || true
-	GLIBC_TUNABLES=$(WARM_HEAP) LD_LIBRARY_PATH="$(CURDIR)/$(HEAVY_VENV)/lib" \
+	test -d build/onednn || micromamba create -qy -p "$(CURDIR)/build/onednn" -c conda-forge onednn || true
+	GLIBC_TUNABLES=$(WARM_HEAP) LD_PRELOAD=$$(realpath -eq build/onednn/lib/libstdc++.so.6) \
 		$(call python,$(RELEASE),$(HEAVY_VENV)) -m bench.peers $(ARGS)
 
 clean:

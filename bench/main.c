@@ -13,7 +13,7 @@ static const char usage[] =
     "  --case RE         only the cases whose name matches\n"
     "  --tier RE         only the tiers whose name matches\n"
     "  --shape RxC       measure this shape, not the usual ones; may be repeated\n"
-    "  --rounds N        samples for each figure (default 15)\n"
+    "  --rounds N        samples for each figure in each of 5 passes (default 5)\n"
     "  --malloc          buffers from plain malloc, not aligned huge pages\n";
 
 enum { MAX_SHAPES = 16, MAX_CASES = 64 };
@@ -32,7 +32,7 @@ typedef struct plan {
 } plan;
 
 /* On one thread, and on all. */
-static measurement results[MAX_CASES][MAX_SHAPES][2];
+static measurement results[MAX_CASES][MAX_SHAPES][2][PASSES];
 
 static _Noreturn void fail_usage(void) {
     fputs(usage, stderr);
@@ -61,7 +61,7 @@ static void read_options(int argc, char **argv, plan *run) {
         {"shape", required_argument, NULL, 's'}, {"rounds", required_argument, NULL, 'r'},
         {"malloc", no_argument, NULL, 'm'},      {0}};
     const char *case_pattern = ".", *tier_pattern = ".";
-    run->rounds = 15;
+    run->rounds = 5;
     for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
         switch (option) {
         case 'c': case_pattern = optarg; break;
@@ -124,12 +124,26 @@ static void print_table(const plan *run, const char *title, mxk_isa isa, cell_pr
         for (int s = 0; s < run->shape_count; s++) {
             for (int all = 0; all < 2; all++) {
                 printf(all ? " / " : " ");
-                print(&results[c][s][all], isa);
+                const measurement result = combine_passes(results[c][s][all]);
+                print(&result, isa);
             }
             printf(" |");
         }
     }
     printf("\n");
+}
+
+static void run_pass(const plan *run, const buffers *memory, int pass) {
+    for (int c = 0; c < run->case_count; c++) {
+        for (int s = 0; s < run->shape_count; s++) {
+            workload work;
+            prepare_workload(&work, run->cases[c], memory, run->shapes[s].rows,
+                             run->shapes[s].columns);
+            for (int all = 0; all < 2; all++)
+                results[c][s][all][pass] =
+                    measure(&work, run->tiers, all ? run->threads : 1, run->rounds);
+        }
+    }
 }
 
 int main(int argc, char **argv) {
@@ -141,15 +155,9 @@ int main(int argc, char **argv) {
     static buffers memory;
     allocate_buffers(&memory, largest, run.plain_memory);
 
-    for (int c = 0; c < run.case_count; c++) {
-        fprintf(stderr, "%d/%d %s\n", c + 1, run.case_count, run.cases[c]->name);
-        for (int s = 0; s < run.shape_count; s++) {
-            workload work;
-            prepare_workload(&work, run.cases[c], &memory, run.shapes[s].rows,
-                             run.shapes[s].columns);
-            for (int all = 0; all < 2; all++)
-                results[c][s][all] = measure(&work, run.tiers, all ? run.threads : 1, run.rounds);
-        }
+    for (int pass = 0; pass < PASSES; pass++) {
+        fprintf(stderr, "pass %d of %d\n", pass + 1, PASSES);
+        run_pass(&run, &memory, pass);
     }
 
     printf("mxkit %s. Each cell is 1 thread / %d threads.\n", mxk_version(), run.threads);

@@ -7,7 +7,7 @@
 #include "core/parallel.h"
 
 /* A sample repeats a call for this long. A slow contender stops when it has used its budget. */
-static const double SAMPLE_SECONDS = 300e-6, BUDGET_SECONDS = 0.4;
+static const double SAMPLE_SECONDS = 300e-6, BUDGET_SECONDS = 0.1;
 
 static double now(void) {
     struct timespec time;
@@ -80,7 +80,7 @@ static double median(double *values, int count) {
 
 /* Ordinary or non-temporal stores, with or without prefetch: whichever is fastest here. */
 static void tune_ceiling(const contender *ceiling) {
-    enum { VARIANTS = 4, TRIES = 5 };
+    enum { VARIANTS = 4, TRIES = 3 };
     double seconds[VARIANTS][TRIES], best_seconds = HUGE_VAL;
     traffic variants[VARIANTS];
     for (int attempt = 0; attempt < TRIES; attempt++) {
@@ -140,4 +140,20 @@ measurement measure(const workload *work, unsigned tiers, int threads, int round
                                          own->least * clock_rate / (elements / 32)};
     }
     return result;
+}
+
+measurement combine_passes(const measurement passes[PASSES]) {
+    measurement all = passes[0];
+    double values[PASSES];
+    for (int i = 0; i < PASSES; i++) values[i] = passes[i].ceiling_bytes_per_second;
+    all.ceiling_bytes_per_second = median(values, PASSES);
+    for (int isa = 0; isa < MXK_ISA_COUNT; isa++) {
+        for (int i = 0; i < PASSES; i++) {
+            values[i] = passes[i].tiers[isa].share;
+            if (passes[i].tiers[isa].seconds < all.tiers[isa].seconds)
+                all.tiers[isa] = passes[i].tiers[isa];
+        }
+        all.tiers[isa].share = median(values, PASSES);
+    }
+    return all;
 }

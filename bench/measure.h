@@ -19,6 +19,10 @@ typedef struct measurement {
 /* Measures the tiers whose bit is set in `tiers`. */
 measurement measure(const workload *work, unsigned tiers, int threads, int rounds);
 
-enum { MAX_ROUNDS = 101 };
+/* Other tenants come and go over seconds, so a whole run is made several times over. */
+enum { MAX_ROUNDS = 101, PASSES = 5 };
+
+/* The least times and the median rates. */
+measurement combine_passes(const measurement passes[PASSES]);
 
 #endif

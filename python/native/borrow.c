@@ -80,8 +80,12 @@ static bool view_dlpack(const DLTensor *tensor, uint64_t flags, const char *name
     if (tensor->dtype.bits == 6 && !padded)
         return RAISE(TypeError, "%s is packed FP6; mxkit takes one code in each byte", name);
 
-    *view = mxk_contiguous(NULL, dtype, tensor->ndim, tensor->shape);
-    for (int d = 0; tensor->strides && d < view->rank; d++) view->strides[d] = tensor->strides[d];
+    *view = (mxk_tensor){.dtype = dtype, .rank = tensor->ndim};
+    if (!tensor->strides) *view = mxk_contiguous(NULL, dtype, tensor->ndim, tensor->shape);
+    for (int d = 0; tensor->strides && d < view->rank; d++) {
+        view->shape[d] = tensor->shape[d];
+        view->strides[d] = tensor->strides[d];
+    }
     if (tensor->data)
         view->data = (char *)tensor->data + tensor->byte_offset;
     else if (mxk_numel(view) > 0)

@@ -29,16 +29,23 @@ const char *mxk_device_name(mxk_device_type type) {
     return (size_t)type < MXK_COUNT(names) ? names[type] : "unknown";
 }
 
-mxk_tensor mxk_contiguous(const void *data, mxk_dtype dtype, int rank, const int64_t *shape) {
-    mxk_tensor tensor = {.data = (void *)data, .dtype = dtype, .rank = rank};
-    if (rank > 0 && !shape) tensor.rank = -1;
-    if (tensor.rank <= 0 || rank > MXK_MAX_RANK) return tensor;
+void mxk_init_contiguous(mxk_tensor *tensor, mxk_device device, mxk_dtype dtype, int rank,
+                         const int64_t *shape) {
+    *tensor =
+        (mxk_tensor){.dtype = dtype, .rank = rank > 0 && !shape ? -1 : rank, .device = device};
+    if (tensor->rank <= 0 || rank > MXK_MAX_RANK) return;
     uint64_t stride = 1; /* unsigned, so that a shape which will be refused may wrap */
     for (int d = rank - 1; d >= 0; d--) {
-        tensor.shape[d] = shape[d];
-        tensor.strides[d] = (int64_t)stride;
+        tensor->shape[d] = shape[d];
+        tensor->strides[d] = (int64_t)stride;
         stride *= (uint64_t)mxk_max(shape[d], 1);
     }
+}
+
+mxk_tensor mxk_contiguous(const void *data, mxk_dtype dtype, int rank, const int64_t *shape) {
+    mxk_tensor tensor;
+    mxk_init_contiguous(&tensor, (mxk_device){MXK_DEVICE_CPU, 0}, dtype, rank, shape);
+    tensor.data = (void *)data;
     return tensor;
 }
 

@@ -19,4 +19,8 @@ typedef struct mxk_shape_text {
 
 mxk_shape_text mxk_format_shape(const mxk_tensor *tensor);
 
+/* mxk_contiguous with no data, in place: copying a view just written stalls the CPU. */
+void mxk_init_contiguous(mxk_tensor *tensor, mxk_device device, mxk_dtype dtype, int rank,
+                         const int64_t *shape);
+
 #endif

@@ -17,12 +17,6 @@ typedef struct mx_call {
     mxk_mx_job job;
 } mx_call;
 
-static mxk_tensor view_on(mxk_device device, mxk_dtype dtype, int rank, const int64_t *shape) {
-    mxk_tensor view = mxk_contiguous(NULL, dtype, rank, shape);
-    view.device = device;
-    return view;
-}
-
 static mxk_scale_grid scale_grid(const mxk_mx_params *params, const mxk_tensor *source, int axis) {
     static const int block_multiple[] = {[MXK_SCALES_PLAIN] = 1,
                                          [MXK_SCALES_PAIRED] = 2,
@@ -55,7 +49,8 @@ static mxk_status infer_scales(const char *name, const mxk_tensor *source, mx_ca
         shape[0] = mxk_round_up(grid->outer * grid->inner, MXK_SWIZZLE_LINES) * grid->padded_blocks;
         break;
     }
-    call->scales = view_on(source->device, mxk_mx_scale_dtype(&call->params), rank, shape);
+    mxk_init_contiguous(&call->scales, source->device, mxk_mx_scale_dtype(&call->params), rank,
+                        shape);
     return mxk_check_view("scales", &call->scales);
 }
 
@@ -69,7 +64,7 @@ static mxk_status infer(const char *name, const mxk_tensor *source, mxk_dtype ta
                         "%s has a last dimension of %" PRId64
                         "; FP4 packs pairs, so it must be even",
                         name, last);
-    call->target = view_on(source->device, target_dtype, source->rank, source->shape);
+    mxk_init_contiguous(&call->target, source->device, target_dtype, source->rank, source->shape);
     call->job.grid = scale_grid(&call->params, source, call->job.axis);
     return infer_scales(name, source, call);
 }

@@ -1,0 +1,1 @@
+"""mxkit's Python package beside other libraries. `make bench-peers` runs it."""

@@ -1,0 +1,109 @@
+"""The results as a page of the manual."""
+
+import contextlib
+import os
+import re
+from collections.abc import Iterable, Mapping
+from importlib import metadata
+from pathlib import Path
+from subprocess import check_output
+
+from bench.peers import with_onednn
+from bench.peers.measure import CAST, COLUMNS, CONTENDERS, INTO_OUT, OURS, Outcome
+
+FORMATS = {"e4m3": "MXFP8", "e2m1": "MXFP4"}
+
+# By format and rows: on one thread, and on all.
+Results = Mapping[tuple[str, int], tuple[Outcome, Outcome]]
+
+INTRODUCTION = """\
+# Against other libraries
+
+`make bench-peers` writes this page and its chart.
+
+![Time to quantise bf16 to MXFP8 and MXFP4, for mxkit and its peers](peers.svg)
+
+Each library quantises standard normal bf16 rows of {columns} in blocks of 32, called from Python,
+and its result is checked. They take turns in one process for {rounds} rounds, or ten times as many
+below 512 rows. A time is the median round, and a ratio is the median of the rounds' ratios.
+A cell `a / b` is 1 thread / {threads} threads.
+
+Each peer gets its best chance. The heap is kept warm and on huge pages. torchao is compiled for
+each shape, with vector code. ggml is built for this CPU. ONNX Runtime, which has no MX operator,
+runs a graph of eight nodes on bound buffers. Those two cannot read bf16, and get f32 for free.
+
+The machine: {machine}. The versions: {versions}.
+"""
+
+
+def duration(seconds: float) -> str:
+    value, unit = (seconds * 1e6, "µs") if seconds < 1e-3 else (seconds * 1e3, "ms")
+    return f"{value:.0f} {unit}" if value >= 100 else f"{value:.3g} {unit}"
+
+
+def machine() -> str:
+    cpu = dict(re.findall(r"(?m)^(.+?)\s*: (.*)$", Path("/proc/cpuinfo").read_text()))
+    name = cpu.get("model name", os.uname().machine)
+    if "cpu family" in cpu:
+        name += f" (family {cpu['cpu family']}, model {cpu['model']})"
+    tier = re.findall(r"tier +(\w+)", check_output(["mxkit", "info"], text=True))[0]
+    return f"{name}, {tier} tier"
+
+
+def _versions() -> str:
+    found = []
+    for package in sorted({who.package for who in CONTENDERS} - {"mxkit"}):
+        with contextlib.suppress(ImportError, OSError):
+            version = with_onednn.version() if package == "onednn" else metadata.version(package)
+            found.append(f"{package} {version}")
+    return ", ".join(found)
+
+
+def _row(*cells: str) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def _lead(outcome: Outcome) -> str:
+    peer = outcome.fastest_peer()
+    return f"{outcome.ratio(peer, OURS):.1f}" if peer else "no peer ran"
+
+
+def _section(format: str, results: Results) -> Iterable[str]:
+    columns = {rows: both for (own, rows), both in results.items() if own == format}
+    yield f"## bf16 to {FORMATS[format]}\n"
+    yield _row("Rows", *map(str, columns))
+    yield "|---|" + "--:|" * len(columns)
+    failures = {
+        who: why for both in columns.values() for o in both for who, why in o.failures.items()
+    }
+    for who in CONTENDERS:
+        cells = [
+            " / ".join(duration(o.time(who)) if who in o.seconds else "failed" for o in both)
+            for both in columns.values()
+        ]
+        if set(cells) != {"failed / failed"}:
+            yield _row(who.name, *cells)
+    leads = (" / ".join(map(_lead, both)) for both in columns.values())
+    yield _row("**Fastest peer's time over mxkit's**", *leads) + "\n"
+    for who, why in failures.items():
+        yield f"- {who.name} cannot run: `{why}`"
+    yield ""
+
+
+def page(results: Results, beside: Mapping[str, float], threads: int, rounds: int) -> str:
+    lines = [
+        INTRODUCTION.format(
+            columns=COLUMNS, rounds=rounds, threads=threads, machine=machine(), versions=_versions()
+        )
+    ]
+    for format in FORMATS:
+        lines += _section(format, results)
+    share = results["e4m3", 1][0].ratio(INTO_OUT, CAST)
+    lines += [
+        "## Inside a PyTorch program\n",
+        f"- One row to MXFP8 with `out=` takes {share:.0%} of the time of"
+        " `x.to(torch.float8_e4m3fn)`.",
+        f"- 512 rows on {threads} threads take {duration(beside['alone'])} alone, and"
+        f" {duration(beside['alternating'])} when alternating with matrix products.\n",
+    ]
+    return "\n".join(lines)

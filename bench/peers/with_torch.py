@@ -1,0 +1,60 @@
+"""The contenders that take PyTorch tensors."""
+
+from collections.abc import Callable
+
+import torch
+
+import mxkit
+from bench.peers.contender import BLOCK, Prepared, Problem
+
+Quantizer = Callable[[torch.Tensor], tuple[torch.Tensor, torch.Tensor]]
+
+
+def ours(problem: Problem) -> Prepared:
+    def run() -> mxkit.MxTensor:
+        return mxkit.mx_quantize(problem.x, problem.format)
+
+    return Prepared(run, lambda: mxkit.mx_dequantize(run()))
+
+
+def ours_into_out(problem: Problem) -> Prepared:
+    x, format = problem.x, problem.format
+    q = mxkit.mx_quantize(torch.zeros_like(x), format)
+    return Prepared(lambda: mxkit.mx_quantize(x, format, out=q), lambda: mxkit.mx_dequantize(q))
+
+
+def plain_cast(problem: Problem) -> Prepared:
+    x = problem.x
+    dtype = torch.float8_e4m3fn if problem.format == "e4m3" else torch.float4_e2m1fn_x2
+    return Prepared(lambda: x.to(dtype), lambda: x.to(dtype).float())
+
+
+def _to_mx(format: str) -> Quantizer:
+    from torchao.prototype.mx_formats.mx_tensor import to_mx
+
+    def quantize(x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        element = torch.float8_e4m3fn if format == "e4m3" else torch.float4_e2m1fn_x2
+        scales, data = to_mx(x, element, BLOCK)
+        return data, scales.view(torch.uint8)  # inductor's C++ has no E8M0
+
+    return quantize
+
+
+def _prepared(quantize: Quantizer, problem: Problem) -> Prepared:
+    return Prepared(
+        lambda: quantize(problem.x),
+        lambda: mxkit.mx_dequantize(mxkit.MxTensor(*quantize(problem.x), problem.format)),
+    )
+
+
+def torchao_eager(problem: Problem) -> Prepared:
+    return _prepared(_to_mx(problem.format), problem)
+
+
+def torchao_compiled(problem: Problem) -> Prepared:
+    from torch._inductor.cpu_vec_isa import pick_vec_isa
+
+    if not pick_vec_isa():
+        raise RuntimeError("inductor found no vector ISA, and its scalar code would be unfair")
+    torch.compiler.reset()  # each shape and thread count gets code of its own
+    return _prepared(torch.compile(_to_mx(problem.format), fullgraph=True, dynamic=False), problem)
