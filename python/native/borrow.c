@@ -49,7 +49,7 @@ static bool view_buffer(PyObject *array, PyObject *dtype_text, const char *name,
     for (int d = 0; d < buffer->ndim; d++) shape[d] = buffer->shape[d];
     *view = mxk_contiguous(buffer->buf, dtype, buffer->ndim, shape);
     for (int d = 0; buffer->strides && d < view->rank; d++) {
-        if (buffer->strides[d] % size && shape[d] > 1)
+        if (buffer->strides[d] % size && buffer->shape[d] > 1)
             return RAISE(ValueError,
                          "%s has a stride of %zd bytes, which is no whole number of elements; "
                          "pass a copy",

@@ -13,10 +13,11 @@ static uint8_t code_at(const mxk_element *element, mxk_rounding rounding, int le
  * one can add any. Returns their number, and the first mantissa of each. */
 static int find_classes(const mxk_element *element, mxk_rounding rounding, mxk_byte_tables *tables,
                         int first[MANTISSAS]) {
+    enum { FIRST_NORMAL = 5 }; /* with three mantissa bits, the most that the tables hold */
     int count = 0;
     for (int mantissa = 0; mantissa < MANTISSAS; mantissa++) {
         bool changes = mantissa == 0;
-        for (int level = 1; level <= element->mantissa_bits + 2 && !changes; level++)
+        for (int level = 1; level <= FIRST_NORMAL && !changes; level++)
             changes = code_at(element, rounding, level, mantissa) !=
                       code_at(element, rounding, level, mantissa - 1);
         if (changes) first[count++] = mantissa;

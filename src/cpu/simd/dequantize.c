@@ -57,7 +57,8 @@ static void decode_in_floats(const mxk_mx_codec *codec, const uint8_t *cell_scal
 static bool fill_nibble_rows(const mxk_mx_codec *codec, const uint8_t *scales, int64_t blocks,
                              nibble_rows *rows) {
     const byte_range used = find_byte_range(scales, blocks);
-    if (4 * (used.high - used.low + 1) > blocks * codec->block_size >> CELL_SHIFT) return false;
+    const int64_t cells = blocks * codec->block_size >> CELL_SHIFT;
+    if (used.high - used.low >= cells / 4) return false;
 
     alignas(VEC_BYTES) uint8_t codes[VEC_LANES * CELL / 2], row_scales[VEC_LANES];
     alignas(VEC_BYTES) uint8_t values[VEC_LANES * CELL * 2];
