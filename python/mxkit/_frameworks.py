@@ -14,6 +14,7 @@ Array: TypeAlias = Any
 # DLPack's numbers for memory that the CPU can read: its own, and CUDA's and ROCm's pinned memory.
 _HOST_DEVICES = (1, 3, 11)
 _DEVICE_NAMES = {2: "cuda", 8: "mps", 10: "rocm", 13: "cuda", 14: "xpu"}
+_NATIVE_ORDER = "@=<" if sys.byteorder == "little" else "@=>"
 _BUFFER_DTYPES = {"B": "uint8", "b": "int8", "e": "float16", "f": "float32"}
 
 
@@ -28,13 +29,16 @@ class Route(NamedTuple):
     export: Callable[[Array, str], object]
     # (result, shape, dtype name): an array around `result`, which offers both protocols.
     adopt: Callable[[Any, tuple[int, ...], str], Array]
+    # (array): tells autograd, which may have saved the old values, that they were overwritten.
+    written: Callable[[Array], None] | None = None
 
 
 def dtype_name(dtype: Any) -> str:
     """The same name for "float32", np.float32, torch.float32 and their like."""
     if isinstance(dtype, str):
         return dtype
-    return getattr(dtype, "__name__", None) or str(dtype).rpartition(".")[2]
+    name = getattr(dtype, "__name__", None) or str(dtype).rpartition(".")[2]
+    return name if name.isidentifier() else type(dtype).__name__
 
 
 # NumPy's str(dtype) takes microseconds. For a swapped byte order it gives a name that none matches.
@@ -53,7 +57,7 @@ def _export_buffer(array: Array, name: str) -> str:
             f"{name} has type {type(array).__name__}; it must be an array from NumPy, PyTorch, "
             "Paddle, JAX or another library with DLPack"
         ) from None
-    return _BUFFER_DTYPES.get(view.format, repr(view.format))
+    return _BUFFER_DTYPES.get(view.format.lstrip(_NATIVE_ORDER), repr(view.format))
 
 
 def _export_dlpack(array: Array, name: str) -> object:
@@ -106,10 +110,9 @@ def _torch_route(torch: Any, exchange: object | None) -> Route:
             raise _needs_no_grad(name, "torch")
         if tensor.is_neg():  # DLPack would drop the sign
             raise ValueError(f"{name} is a lazily negated view; pass {name}.resolve_neg()")
-        if writable:  # so that autograd notices if it saved the old values
-            torch.autograd.graph.increment_version(tensor)
 
-    return Route(guard, exchange, _export_detached, _adopt_by(torch.from_dlpack))
+    written = torch.autograd.graph.increment_version
+    return Route(guard, exchange, _export_detached, _adopt_by(torch.from_dlpack), written)
 
 
 def _paddle_route(paddle: Any, exchange: object | None) -> Route:
@@ -117,7 +120,8 @@ def _paddle_route(paddle: Any, exchange: object | None) -> Route:
         if not tensor.stop_gradient and paddle.is_grad_enabled():
             raise _needs_no_grad(name, "paddle")
 
-    return Route(guard, exchange, _export_detached, _adopt_by(paddle.from_dlpack))
+    written = paddle.Tensor._bump_inplace_version  # it has no public name
+    return Route(guard, exchange, _export_detached, _adopt_by(paddle.from_dlpack), written)
 
 
 def _jax_route(jax: Any, exchange: object | None) -> Route:

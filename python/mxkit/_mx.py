@@ -75,7 +75,11 @@ def _as_scale(scale: Any) -> Any:
         return float(scale)
     if hasattr(scale, "item") and math.prod(scale.shape) == 1:
         return scale if dtype_name(scale.dtype) == "float32" else float(scale.item())
-    return scale
+    if scale is None or hasattr(scale, "__dlpack__"):
+        return scale
+    raise TypeError(
+        f"global_scale has type {type(scale).__name__}; it must be a number or an array"
+    )
 
 
 def _not_quantised(name: str, value: object) -> TypeError:

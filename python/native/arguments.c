@@ -52,3 +52,12 @@ bool read_choice(const char *name, PyObject *value, const char *const *choices, 
                  value, list);
     return false;
 }
+
+bool read_float_dtype(const char *name, PyObject *value, mxk_dtype *dtype) {
+    static const char *const names[] = {"float32", "float16", "bfloat16", "f32",
+                                        "f16",     "bf16",    NULL};
+    int index;
+    if (!read_choice(name, value, names, &index)) return false;
+    *dtype = (mxk_dtype)(MXK_F32 + index % 3);
+    return true;
+}

@@ -12,4 +12,7 @@ bool read_shape(const char *name, PyObject *value, mxk_dtype dtype, mxk_tensor *
 /* The index of a string among `choices`, which end with NULL. */
 bool read_choice(const char *name, PyObject *value, const char *const *choices, int *index);
 
+/* float32, float16 or bfloat16, by that name or by the library's. */
+bool read_float_dtype(const char *name, PyObject *value, mxk_dtype *dtype);
+
 #endif

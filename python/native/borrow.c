@@ -148,7 +148,7 @@ static bool passes_guard(const route *way, PyObject *array, const char *name, bo
 }
 
 bool borrow_array(PyObject *array, const char *name, bool writable, loan *held, mxk_tensor *view) {
-    held->route.owner = held->exported = held->buffer.obj = NULL;
+    held->route.owner = held->output = held->exported = held->buffer.obj = NULL;
     held->managed = NULL;
     const route *way = &held->route;
     if (!find_route(array, &held->route)) return false;
@@ -166,6 +166,13 @@ bool borrow_array(PyObject *array, const char *name, bool writable, loan *held, 
     if (PyUnicode_Check(held->exported))
         return view_buffer(array, held->exported, name, writable, &held->buffer, view);
     return view_capsule(held, name, writable, view);
+}
+
+bool report_written(const loan *held) {
+    if (!held->output) return true;
+    PyObject *none = PyObject_CallFunctionObjArgs(held->route.written, held->output, NULL);
+    Py_XDECREF(none);
+    return none;
 }
 
 void end_loan(loan *held) {

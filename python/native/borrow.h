@@ -7,6 +7,7 @@
 /* Whatever keeps the memory in place, besides the array itself. */
 typedef struct loan {
     route route;
+    PyObject *output; /* the array, if its framework must hear that it was written */
     DLManagedTensorVersioned *managed;
     PyObject *exported; /* what route.export gave */
     Py_buffer buffer;
@@ -14,6 +15,7 @@ typedef struct loan {
 
 /* The loan must be ended even if this fails. The view counts FP4 in elements. */
 bool borrow_array(PyObject *array, const char *name, bool writable, loan *held, mxk_tensor *view);
+bool report_written(const loan *held);
 void end_loan(loan *held);
 
 /* Turns a view of bytes into one of `element`, an FP4 format, with two to a byte. */

@@ -27,7 +27,10 @@ PyObject *hold(call *c, PyObject *object) {
 }
 
 bool borrow(call *c, const char *name, PyObject *array, bool writable, mxk_tensor *view) {
-    return borrow_array(array, name, writable, &c->loans[c->loan_count++], view);
+    loan *held = &c->loans[c->loan_count++];
+    if (!borrow_array(array, name, writable, held, view)) return false;
+    if (writable && held->route.written && view->dtype != MXK_U8) held->output = array;
+    return true;
 }
 
 PyObject *allocate(call *c, mxk_tensor *view) { return hold(c, new_result(view)); }
@@ -51,5 +54,7 @@ void unlock_for(call *c, int64_t elements) {
 
 bool relock_after(call *c, mxk_status status) {
     if (c->unlocked) PyEval_RestoreThread(c->unlocked);
-    return succeeded(status);
+    bool ok = succeeded(status);
+    for (int i = 0; ok && i < c->loan_count; i++) ok = report_written(&c->loans[i]);
+    return ok;
 }

@@ -21,12 +21,9 @@ static const struct {
 #define SUPPORTED "mxkit takes values as float32, float16 or bfloat16, and codes as uint8"
 
 bool dtype_from_name(const char *name, PyObject *text, mxk_dtype *dtype) {
-    if (!PyUnicode_Check(text)) return RAISE(TypeError, "%s has a dtype with no name", name);
     for (*dtype = MXK_F32; *dtype < COUNT(dtypes); ++*dtype)
         if (dtypes[*dtype].name && PyUnicode_CompareWithASCIIString(text, dtypes[*dtype].name) == 0)
             return true;
-    for (*dtype = MXK_F32; *dtype <= MXK_BF16; ++*dtype)
-        if (PyUnicode_CompareWithASCIIString(text, mxk_dtype_name(*dtype)) == 0) return true;
     return RAISE(TypeError, "%s has dtype %U; " SUPPORTED, name, text);
 }
 
@@ -38,6 +35,7 @@ bool dtype_from_dlpack(const char *name, DLDataType type, mxk_dtype *dtype) {
             dtypes[*dtype].bits == type.bits)
             return true;
 
+    if (type.code == kDLBool) return RAISE(TypeError, "%s has dtype bool; " SUPPORTED, name);
     static const char *const kinds[] = {
         [kDLInt] = "int", [kDLUInt] = "uint", [kDLFloat] = "float", [kDLComplex] = "complex"};
     if (scalar && type.code < COUNT(kinds) && kinds[type.code])

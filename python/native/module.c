@@ -32,7 +32,7 @@ static PyMethodDef methods[] = {
      "set_num_threads(n)\n--\n\n"
      "Sets the most threads that a call may use, in this whole process.\n\n"
      "None restores the default: MXKIT_NUM_THREADS, or else OpenMP's, which follows\n"
-     "torch.set_num_threads. No result depends on it."},
+     "torch.set_num_threads on threads that have run PyTorch. No result depends on it."},
     {"get_num_threads", get_num_threads, METH_NOARGS,
      "get_num_threads()\n--\n\n"
      "The threads that a large call uses: no more than the CPUs, and 1 in a forked child."},

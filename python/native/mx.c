@@ -5,9 +5,19 @@
 #include "operators.h"
 #include "result.h"
 
+/* The library checks it in any call, so make one with no elements. */
+static bool check_global_scale(const mxk_tensor *global) {
+    mxk_mx_params params = MXK_NVFP4_PARAMS;
+    params.global_scale = global;
+    const mxk_tensor data = mxk_vector(NULL, MXK_E2M1, 0), scales = mxk_vector(NULL, MXK_E4M3, 0);
+    const mxk_tensor out = mxk_vector(NULL, MXK_F32, 0);
+    return succeeded(mxk_mx_dequantize(NULL, &data, &scales, &params, &out));
+}
+
 OPERATOR(mx_describe, 1) {
     mx_tensor q;
     if (!read_mx_input(c, args[0], &q)) return NULL;
+    if (q.params.global_scale && !check_global_scale(&q.global)) return NULL;
     return hold(c, Py_BuildValue("Ni", shape_tuple(&q.data), q.params.block_size));
 }
 
@@ -59,9 +69,8 @@ OPERATOR(mx_dequantize, 3) {
     mxk_dtype dtype = MXK_F32;
     PyObject *fresh = NULL;
     if (!read_mx_input(c, args[Q], &q) ||
-        (args[DTYPE] != Py_None && !dtype_from_name("the result", args[DTYPE], &dtype)))
+        (args[DTYPE] != Py_None && !read_float_dtype("dtype", args[DTYPE], &dtype)))
         return NULL;
-    if (q.params.scale_rule == MXK_SCALE_NVFP4) q.params.global_scale = &q.global;
 
     if (args[OUT] == Py_None) {
         if (!succeeded(mxk_mx_dequantize_infer(&q.data, &q.scales, &q.params, dtype, &out)) ||

@@ -91,6 +91,9 @@ static bool read_fields(call *c, PyObject *object, bool writable, PyObject *fiel
     if (fields[SHAPE] != Py_None && !read_shape("shape", fields[SHAPE], MXK_F32, &values))
         return false;
     const bool any_shape = q->params.scale_layout == MXK_SCALES_SWIZZLED; /* torchao's are 2-D */
+    if (q->params.axis < -values.rank || q->params.axis >= values.rank)
+        return RAISE(ValueError, "axis is %d, but %s has rank %d", q->params.axis, data,
+                     values.rank);
     return succeeded(mxk_mx_quantize_infer(&values, &q->params, &codes, &blocks)) &&
            fit_shape(c, data, &codes, q->data.rank == 1, &q->data) &&
            retype_bytes(scales, blocks.dtype, &q->scales) &&
@@ -101,6 +104,7 @@ bool read_mx_input(call *c, PyObject *object, mx_tensor *q) {
     PyObject *fields[FIELDS];
     if (!read_fields(c, object, READ, fields, q)) return false;
     if (!is_nvfp4(&q->params)) return true;
+    q->params.global_scale = &q->global;
     q->global_number = 1;
     q->global = mxk_vector(&q->global_number, MXK_F32, 1);
     return fields[GLOBAL_SCALE] == Py_None ||

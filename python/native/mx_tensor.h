@@ -6,7 +6,7 @@
 
 /* It points into itself, so it cannot be copied. */
 typedef struct mx_tensor {
-    mxk_mx_params params; /* with no global scale */
+    mxk_mx_params params;
     mxk_tensor data, scales;
     mxk_tensor global; /* for NVFP4 */
     float global_number;

@@ -19,6 +19,11 @@ static const DLPackExchangeAPI *exchange_in(PyObject *capsule) {
     return (const DLPackExchangeAPI *)table;
 }
 
+static PyObject *field(PyObject *fields, int index) {
+    PyObject *value = PyTuple_GetItem(fields, index);
+    return value == Py_None ? NULL : value;
+}
+
 /* Nearly every array has the type of the one before it. */
 static PyObject *last_type;
 static route last;
@@ -26,10 +31,10 @@ static route last;
 static bool remember_route(PyObject *type) {
     PyObject *fields = PyObject_CallFunctionObjArgs(route_for, type, NULL);
     if (!fields) return false;
-    PyObject *guard = PyTuple_GetItem(fields, 0), *old_type = last_type, *old_fields = last.owner;
+    PyObject *old_type = last_type, *old_fields = last.owner;
     last_type = Py_NewRef(type);
-    last = (route){fields, guard == Py_None ? NULL : guard, exchange_in(PyTuple_GetItem(fields, 1)),
-                   PyTuple_GetItem(fields, 2), PyTuple_GetItem(fields, 3)};
+    last = (route){fields,           field(fields, 0), exchange_in(field(fields, 1)),
+                   field(fields, 2), field(fields, 3), field(fields, 4)};
     Py_XDECREF(old_type);
     Py_XDECREF(old_fields);
     return true;

@@ -38,3 +38,12 @@ def test_a_parameter_is_refused_only_while_gradients_are_on():
         mxkit.mx_quantize(weight, "e4m3")
     with paddle.no_grad():
         assert_quantizes(mxkit.mx_quantize(weight, "e4m3"), np.asarray(weight), to_numpy)
+
+
+def test_autograd_notices_an_overwritten_tensor():
+    weight = paddle.to_tensor(normal(32), stop_gradient=False)
+    loss = (weight * weight).sum()
+    with paddle.no_grad():
+        mxkit.mx_dequantize(mxkit.mx_quantize(weight, "e2m1"), out=weight)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()

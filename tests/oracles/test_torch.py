@@ -78,6 +78,9 @@ def test_requires_grad_is_refused_only_while_gradients_are_on(kind):
 def test_autograd_notices_an_overwritten_tensor():
     saved, weight = torch.ones(32), torch.ones(32, requires_grad=True)
     loss = (saved * weight).sum()
+    with pytest.raises(ValueError, match="shape"):
+        mxkit.mx_dequantize(mxkit.mx_quantize(randn(64), "e4m3"), out=saved)
+    loss.backward(retain_graph=True)  # a refused call has changed nothing
     mxkit.mx_dequantize(mxkit.mx_quantize(randn(32), "e4m3"), out=saved)
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         loss.backward()
@@ -90,6 +93,7 @@ def test_autograd_notices_an_overwritten_tensor():
         (lambda: torch.ones(32, device="meta"), ValueError, "meta.*on the CPU"),
         (lambda: torch.ones(32).to_sparse(), ValueError, "it must be a dense array"),
         (lambda: torch.ones(32, dtype=torch.float64), TypeError, "x has dtype float64"),
+        (lambda: torch.ones(32, dtype=torch.bool), TypeError, "x has dtype bool;"),
     ],
 )
 def test_what_is_refused(make, error, words):

@@ -1,5 +1,8 @@
 """The bytes, over random shapes, strides, axes and special values."""
 
+import array
+import ctypes
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -15,15 +18,15 @@ SIZES = st.sampled_from([0, 1, 2, 3, 5, 16, 31, 32, 33, 64, 70, 130, 600])
 
 
 @st.composite
-def strided(draw, array):
+def strided(draw, x):
     """The same elements, read-only, in memory that is permuted, stepped, reversed and unaligned."""
-    order = draw(st.permutations(range(array.ndim)))
+    order = draw(st.permutations(range(x.ndim)))
     steps = [draw(st.sampled_from([1, 1, 1, 2, -1, -3])) for _ in order]
-    shape = [array.shape[d] * abs(steps[d]) for d in order]
-    memory = np.zeros(int(np.prod(shape)) * array.itemsize + 1, np.uint8)
-    whole = np.ndarray(shape, array.dtype, memory, draw(st.integers(0, 1)))
+    shape = [x.shape[d] * abs(steps[d]) for d in order]
+    memory = np.zeros(int(np.prod(shape)) * x.itemsize + 1, np.uint8)
+    whole = np.ndarray(shape, x.dtype, memory, draw(st.integers(0, 1)))
     view = whole.transpose(np.argsort(order))[tuple(slice(None, None, step) for step in steps)]
-    view[...] = array
+    view[...] = x
     view.flags.writeable = False
     return view
 
@@ -159,3 +162,8 @@ def test_out_gets_the_global_scale_that_was_used(old):
 def test_ways_to_name_a_dtype(dtype):
     q = mxkit.mx_quantize(np.ones(4, np.float32), "e4m3")
     assert_same(mxkit.mx_dequantize(q, dtype), np.ones(4, np.float16))
+
+
+@pytest.mark.parametrize("x", [array.array("f", [6, -1]), (ctypes.c_float * 2)(6, -1)])
+def test_other_buffers_give_numpy(x):
+    assert_same(mxkit.mx_quantize(x, "e2m1").data, np.array([0xA7], np.uint8))
