@@ -29,7 +29,7 @@ bool read_shape(const char *name, PyObject *value, mxk_dtype dtype, mxk_tensor *
     for (Py_ssize_t d = 0; d < rank; d++) {
         PyObject *size = PySequence_GetItem(value, d);
         const bool ok = size && read_integer("a size in the shape", size, 0, INT64_MAX, &shape[d]);
-        Py_XDECREF(size);
+        Py_DecRef(size);
         if (!ok) return false;
     }
     *view = mxk_contiguous(NULL, dtype, (int)rank, shape);

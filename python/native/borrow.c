@@ -143,7 +143,7 @@ static bool passes_guard(const route *way, PyObject *array, const char *name, bo
     if (!way->guard) return true;
     PyObject *none =
         PyObject_CallFunction(way->guard, "OsO", array, name, writable ? Py_True : Py_False);
-    Py_XDECREF(none);
+    Py_DecRef(none);
     return none;
 }
 
@@ -171,13 +171,13 @@ bool borrow_array(PyObject *array, const char *name, bool writable, loan *held, 
 bool report_written(const loan *held) {
     if (!held->output) return true;
     PyObject *none = PyObject_CallFunctionObjArgs(held->route.written, held->output, NULL);
-    Py_XDECREF(none);
+    Py_DecRef(none);
     return none;
 }
 
 void end_loan(loan *held) {
     if (held->managed && held->managed->deleter) held->managed->deleter(held->managed);
     if (held->buffer.obj) PyBuffer_Release(&held->buffer);
-    Py_XDECREF(held->exported);
-    Py_XDECREF(held->route.owner);
+    Py_DecRef(held->exported);
+    Py_DecRef(held->route.owner);
 }

@@ -10,13 +10,13 @@ PyObject *run_binding(binding *body, Py_ssize_t expected, PyObject *const *args,
     call c;
     c.loan_count = c.held_count = 0;
     c.context = default_context;
-    PyObject *result = Py_XNewRef(body(&c, args));
+    PyObject *result = new_reference(body(&c, args));
 
     /* A producer's deleter may run Python code, which must not find an exception pending. */
     PyObject *type, *value, *traceback;
     PyErr_Fetch(&type, &value, &traceback);
     while (c.loan_count) end_loan(&c.loans[--c.loan_count]);
-    while (c.held_count) Py_DECREF(c.held[--c.held_count]);
+    while (c.held_count) Py_DecRef(c.held[--c.held_count]);
     PyErr_Restore(type, value, traceback);
     return result;
 }

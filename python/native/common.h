@@ -17,4 +17,11 @@
 /* Raises, with PyUnicode_FromFormat's formats, and is false. */
 #define RAISE(type, ...) (PyErr_Format(PyExc_##type, __VA_ARGS__), false)
 
+/* Counts change through Py_IncRef and Py_DecRef, never the macros, which in 3.11's headers do not
+ * know the immortal objects of later versions. All three functions take NULL. */
+static inline PyObject *new_reference(PyObject *object) {
+    Py_IncRef(object);
+    return object;
+}
+
 #endif

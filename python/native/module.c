@@ -14,7 +14,7 @@ static PyObject *set_num_threads(PyObject *module, PyObject *args, PyObject *key
     if (count != Py_None && threads < 1)
         return PyErr_Format(PyExc_ValueError, "n is %d; it must be 1 or more, or None", threads);
     default_context.threads = threads;
-    return Py_NewRef(Py_None); /* newer headers' Py_RETURN_NONE is wrong on 3.11 */
+    return new_reference(Py_None);
 }
 
 static PyObject *get_num_threads(PyObject *module, PyObject *unused) {

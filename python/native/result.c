@@ -53,7 +53,7 @@ PyObject *new_result(mxk_tensor *view) {
     if (!self) return NULL;
     self->owned = allocate_block(view);
     if (!self->owned) {
-        Py_DECREF(self);
+        Py_DecRef(&self->base);
         return PyErr_Format(PyExc_MemoryError, "cannot allocate %zu bytes for a result",
                             mxk_nbytes(view));
     }
@@ -65,7 +65,7 @@ static void dealloc(PyObject *self) {
     PyTypeObject *type = Py_TYPE(self);
     free(((result_object *)self)->owned);
     PyObject_Free(self);
-    Py_DECREF(type);
+    Py_DecRef((PyObject *)type);
 }
 
 static bool refuse_second_use(void) {

@@ -6,7 +6,7 @@ bool init_routes(void) {
     PyObject *frameworks = PyImport_ImportModule("mxkit._frameworks");
     if (!frameworks) return false;
     route_for = PyObject_GetAttrString(frameworks, "route_for");
-    Py_DECREF(frameworks);
+    Py_DecRef(frameworks);
     return route_for;
 }
 
@@ -32,11 +32,11 @@ static bool remember_route(PyObject *type) {
     PyObject *fields = PyObject_CallFunctionObjArgs(route_for, type, NULL);
     if (!fields) return false;
     PyObject *old_type = last_type, *old_fields = last.owner;
-    last_type = Py_NewRef(type);
+    last_type = new_reference(type);
     last = (route){fields,           field(fields, 0), exchange_in(field(fields, 1)),
                    field(fields, 2), field(fields, 3), field(fields, 4)};
-    Py_XDECREF(old_type);
-    Py_XDECREF(old_fields);
+    Py_DecRef(old_type);
+    Py_DecRef(old_fields);
     return true;
 }
 
@@ -45,6 +45,6 @@ bool find_route(PyObject *array, route *found) {
     while (type != last_type) /* again, if freeing the old one let another thread in */
         if (!remember_route(type)) return false;
     *found = last;
-    Py_INCREF(found->owner);
+    Py_IncRef(found->owner);
     return true;
 }
