@@ -18,13 +18,16 @@ bool read_int(const char *name, PyObject *value, int32_t *result) {
     return true;
 }
 
+bool check_rank(const char *name, Py_ssize_t rank) {
+    return (rank >= 0 && rank <= MXK_MAX_RANK) ||
+           RAISE(ValueError, "%s has %zd dimensions; the most is %d", name, rank, MXK_MAX_RANK);
+}
+
 bool read_shape(const char *name, PyObject *value, mxk_dtype dtype, mxk_tensor *view) {
     if (!PySequence_Check(value))
         return RAISE(TypeError, "%s is %.80R; it must be a sequence of sizes", name, value);
     const Py_ssize_t rank = PySequence_Size(value);
-    if (rank < 0) return false;
-    if (rank > MXK_MAX_RANK)
-        return RAISE(ValueError, "%s has %zd dimensions; the most is %d", name, rank, MXK_MAX_RANK);
+    if (rank < 0 || !check_rank(name, rank)) return false;
     int64_t shape[MXK_MAX_RANK];
     for (Py_ssize_t d = 0; d < rank; d++) {
         PyObject *size = PySequence_GetItem(value, d);

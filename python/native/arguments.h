@@ -6,6 +6,8 @@
 
 bool read_int(const char *name, PyObject *value, int32_t *result);
 
+bool check_rank(const char *name, Py_ssize_t rank);
+
 /* A sequence of sizes, as a contiguous view with no data. */
 bool read_shape(const char *name, PyObject *value, mxk_dtype dtype, mxk_tensor *view);
 

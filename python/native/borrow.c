@@ -1,11 +1,7 @@
 #include "borrow.h"
 
+#include "arguments.h"
 #include "dtypes.h"
-
-static bool check_rank(const char *name, int rank) {
-    return (rank >= 0 && rank <= MXK_MAX_RANK) ||
-           RAISE(ValueError, "%s has %d dimensions; the most is %d", name, rank, MXK_MAX_RANK);
-}
 
 static bool refuse_read_only(const char *name) {
     return RAISE(ValueError, "%s is read-only; pass a writable array, or leave out `out`", name);

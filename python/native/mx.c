@@ -30,7 +30,7 @@ static bool read_rules(PyObject *scale_rule, PyObject *rounding, mxk_mx_params *
         !read_choice("rounding", rounding, roundings, &mode))
         return false;
     params->rounding = (mxk_rounding)mode;
-    if (params->scale_rule != MXK_SCALE_NVFP4)
+    if (!is_nvfp4(params))
         params->scale_rule = (mxk_scale_rule)rule;
     else if (rule != MXK_SCALE_FLOOR)
         return RAISE(ValueError, "scale_rule is %R, but nvfp4 has a rule of its own; leave it out",
@@ -48,14 +48,13 @@ OPERATOR(mx_quantize, 9) {
     if (!borrow(c, "x", args[X], READ, &x) || !read_mx_format(args + FORMAT, &params) ||
         !read_rules(args[SCALE_RULE], args[ROUNDING], &params) ||
         (has_global && !read_global_scale(c, args[GLOBAL_SCALE], &number, &global)) ||
-        !open_mx_output(c, args[OUT], &x, &params, &q))
+        !open_mx_output(c, args[OUT], &x, &params, &q) ||
+        !format_takes_global_scale(&params, args[GLOBAL_SCALE]))
         return NULL;
 
-    if (params.scale_rule == MXK_SCALE_NVFP4) {
+    if (is_nvfp4(&params)) {
         params.global_scale = has_global ? &global : NULL;
         if (!has_global || global.data != q.global.data) params.global_scale_out = &q.global;
-    } else if (has_global) {
-        return PyErr_Format(PyExc_ValueError, "global_scale is given, but only nvfp4 has one");
     }
     if (!RUN(c, mxk_numel(&x), mxk_mx_quantize(&c->context, &x, &params, &q.data, &q.scales)))
         return NULL;

@@ -16,7 +16,12 @@ bool init_mx_tensors(void) {
     return true;
 }
 
-static bool is_nvfp4(const mxk_mx_params *params) { return params->scale_rule == MXK_SCALE_NVFP4; }
+static bool is_number(PyObject *value) { return PyFloat_Check(value) || PyLong_Check(value); }
+
+bool format_takes_global_scale(const mxk_mx_params *params, PyObject *global_scale) {
+    return global_scale == Py_None || is_nvfp4(params) ||
+           RAISE(ValueError, "global_scale is given, but only nvfp4 has one");
+}
 
 bool read_mx_format(PyObject *const *args, mxk_mx_params *params) {
     static const char *const formats[] = {"e4m3", "e2m1", "nvfp4", "e5m2", "e1m2",
@@ -38,8 +43,7 @@ bool read_mx_format(PyObject *const *args, mxk_mx_params *params) {
 }
 
 bool read_global_scale(call *c, PyObject *value, float *number, mxk_tensor *view) {
-    if (!PyFloat_Check(value) && !PyLong_Check(value))
-        return borrow(c, "global_scale", value, READ, view);
+    if (!is_number(value)) return borrow(c, "global_scale", value, READ, view);
     *number = (float)PyFloat_AsDouble(value);
     *view = mxk_vector(number, MXK_F32, 1);
     return !PyErr_Occurred();
@@ -83,8 +87,7 @@ static bool read_fields(call *c, PyObject *object, bool writable, PyObject *fiel
         !retype_bytes(data, q->params.element, &q->data) ||
         !borrow(c, scales, fields[SCALES], writable, &q->scales))
         return false;
-    if (fields[GLOBAL_SCALE] != Py_None && !is_nvfp4(&q->params))
-        return RAISE(ValueError, "global_scale is given, but only nvfp4 has one");
+    if (!format_takes_global_scale(&q->params, fields[GLOBAL_SCALE])) return false;
 
     mxk_tensor values = q->data, codes, blocks;
     values.dtype = MXK_F32;
@@ -147,7 +150,7 @@ bool open_mx_output(call *c, PyObject *out, const mxk_tensor *x, const mxk_mx_pa
     }
     q->params = *params;
     if (!is_nvfp4(params)) return true;
-    if (global != Py_None && !PyFloat_Check(global) && !PyLong_Check(global))
+    if (global != Py_None && !is_number(global))
         return borrow(c, "out.global_scale", global, WRITE, &q->global);
     q->global = mxk_contiguous(NULL, MXK_F32, 0, NULL);
     return (q->fresh_global = allocate(c, &q->global));

@@ -19,6 +19,13 @@ bool init_mx_tensors(void);
 /* `args` are format, axis, block_size and scale_layout. */
 bool read_mx_format(PyObject *const *args, mxk_mx_params *params);
 
+static inline bool is_nvfp4(const mxk_mx_params *params) {
+    return params->scale_rule == MXK_SCALE_NVFP4;
+}
+
+/* Refuses anything but None, unless the format is NVFP4. */
+bool format_takes_global_scale(const mxk_mx_params *params, PyObject *global_scale);
+
 /* A number, which is kept in `number`, or an array. */
 bool read_global_scale(call *c, PyObject *value, float *number, mxk_tensor *view);
 
