@@ -4,44 +4,23 @@
 
 #include <mxkit/mxkit.h>
 
-#include "ceiling.h"
+typedef enum bench_op { QUANTIZE_OP, DEQUANTIZE_OP, RMS_NORM_OP, LAYER_NORM_OP } bench_op;
 
 typedef struct bench_case {
     const char *name;
-    mxk_dtype dtype, element;
+    bench_op op;
+    mxk_dtype dtype, element; /* a norm may have no element */
     mxk_scale_rule rule;
     int axis;
     int block_size; /* 0: the rule's usual one */
     mxk_scale_layout layout;
     mxk_rounding rounding;
-    bool dequantize, computes_global_scale;
+    bool computes_global_scale;
+    /* Unless these say otherwise, a norm has a residual, a bias and parameters of x's dtype. */
+    bool is_static, alone, no_bias, in_place, llama, f32_parameters;
 } bench_case;
 
 extern const bench_case bench_cases[];
 extern const int bench_case_count;
-
-/* Standard normal values in each dtype, and room for any case's other tensors. */
-typedef struct buffers {
-    uint8_t *inputs[MXK_BF16 + 1];
-    uint8_t *codes, *scales, *output;
-} buffers;
-
-/* With `plain`, as malloc gives them; otherwise aligned, and with huge pages advised. */
-void allocate_buffers(buffers *memory, int64_t elements, bool plain);
-
-/* A case at one shape, ready to run. It points into itself, so it cannot be copied. */
-typedef struct workload {
-    bool dequantize;
-    mxk_mx_params params;
-    mxk_tensor values, data, scales, global;
-    float global_value;
-    traffic bytes;
-} workload;
-
-void prepare_workload(workload *work, const bench_case *which, const buffers *memory, int64_t rows,
-                      int64_t columns);
-
-/* Exits if the call fails. */
-void run_workload(const workload *work, const mxk_context *context);
 
 #endif

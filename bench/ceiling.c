@@ -15,11 +15,19 @@ typedef long long vec __attribute__((vector_size(VEC_BYTES), aligned(1), may_ali
 #define prefetch(base, offset, bytes) ((void)0)
 #endif
 
+MXK_INLINE void move_residual(const traffic work, int64_t offset, int bytes, bool stream) {
+    if (work.prefetch) prefetch(work.residual, offset + MXK_PREFETCH_BYTES, bytes);
+    UNROLLED
+    for (int at = 0; at < bytes; at += VEC_BYTES)
+        put_bytes(work.sums + offset + at, vec_load(work.residual + offset + at), VEC_BYTES,
+                  store_mode_for(work.sums, VEC_BYTES, stream));
+}
+
 MXK_INLINE void move_steps(const traffic work, int64_t begin, int64_t end, int read, int written,
                            bool stream) {
     vec scanned = {0};
     for (int64_t at = begin * read; work.scans_first && at < end * read; at += VEC_BYTES) {
-        if (work.prefetch) prefetch(work.source, at + PREFETCH_BYTES, 1);
+        if (work.prefetch) prefetch(work.source, at + MXK_PREFETCH_BYTES, 1);
         scanned ^= vec_load(work.source + at);
     }
     for (int64_t step = begin; step < end; step++) {
@@ -28,13 +36,15 @@ MXK_INLINE void move_steps(const traffic work, int64_t begin, int64_t end, int r
         if (work.reads_scales) sum ^= (long long)work.scales[step * work.scale_bytes];
         UNROLLED
         for (int at = 0; at < read; at += VEC_BYTES) sum ^= vec_load(source + at);
-        if (work.prefetch) prefetch(source, PREFETCH_BYTES, read);
+        if (work.prefetch) prefetch(source, MXK_PREFETCH_BYTES, read);
+        if (work.residual) move_residual(work, step * read, read, stream);
         UNROLLED
         for (int at = 0; at < written; at += VEC_BYTES)
             put_bytes(work.target + step * written + at, sum, VEC_BYTES,
                       store_mode_for(work.target, VEC_BYTES, stream));
         /* One byte brings in, or writes back, its whole cache line. */
-        if (!work.reads_scales) work.scales[step * work.scale_bytes] = (uint8_t)step;
+        if (!work.reads_scales && work.scale_bytes)
+            work.scales[step * work.scale_bytes] = (uint8_t)step;
     }
 }
 
@@ -45,6 +55,8 @@ void TIER(move_bytes)(void *argument, int64_t begin, int64_t end) {
     (work->stream                                                                              \
          ? move_steps(*work, begin, end, (from)*CEILING_STEP / 8, (to)*CEILING_STEP / 8, true) \
          : move_steps(*work, begin, end, (from)*CEILING_STEP / 8, (to)*CEILING_STEP / 8, false))
+    SHAPE(16, 16);
+    SHAPE(32, 32);
     SHAPE(16, 8);
     SHAPE(16, 4);
     SHAPE(32, 8);

@@ -11,8 +11,10 @@ enum { CEILING_STEP = 128 };
 typedef struct traffic {
     const uint8_t *source;
     uint8_t *target, *scales;
+    const uint8_t *residual; /* or NULL; with it, as many bytes of `sums` are written */
+    uint8_t *sums;
     int source_bits, target_bits; /* per element */
-    int scale_bytes;              /* per step: at most 8 */
+    int scale_bytes;              /* per step: from 0 to 8 */
     bool reads_scales;            /* else it writes them */
     bool scans_first;             /* a pass that only reads the source comes first */
     bool stream, prefetch;

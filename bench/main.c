@@ -149,11 +149,13 @@ static void run_pass(const plan *run, const buffers *memory, int pass) {
 int main(int argc, char **argv) {
     static plan run;
     read_options(argc, argv, &run);
-    int64_t largest = 0;
-    for (int s = 0; s < run.shape_count; s++)
+    int64_t largest = 0, widest = 0;
+    for (int s = 0; s < run.shape_count; s++) {
         largest = mxk_max(largest, run.shapes[s].rows * run.shapes[s].columns);
+        widest = mxk_max(widest, run.shapes[s].columns);
+    }
     static buffers memory;
-    allocate_buffers(&memory, largest, run.plain_memory);
+    allocate_buffers(&memory, largest, widest, run.plain_memory);
 
     for (int pass = 0; pass < PASSES; pass++) {
         fprintf(stderr, "pass %d of %d\n", pass + 1, PASSES);

@@ -2,8 +2,8 @@
 #ifndef MXKIT_BENCH_MEASURE_H
 #define MXKIT_BENCH_MEASURE_H
 
-#include "cases.h"
 #include "core/machine.h"
+#include "workload.h"
 
 typedef struct timing {
     double seconds; /* the least of any round: other tenants of a machine only ever add time */

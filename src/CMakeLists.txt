@@ -12,6 +12,7 @@ add_library(mxkit_portable OBJECT
   core/dims.c
   core/fpenv.c
   core/machine.c
+  core/operands.c
   core/parallel.c
   core/registry.c
   core/sized.c
@@ -23,17 +24,28 @@ add_library(mxkit_portable OBJECT
   cpu/gather.c
   cpu/microkernels.c
   cpu/mx_dequantize.c
+  cpu/mx_feed.c
   cpu/mx_quantize.c
   cpu/mx_scales.c
   cpu/mx_tiles.c
-  cpu/scalar/scalar.c
+  cpu/norm.c
+  cpu/norm_batch.c
+  cpu/norm_stats.c
+  cpu/scalar/install.c
+  cpu/scalar/mx.c
+  cpu/scalar/norm.c
   ops/mx.c
-  ops/mx_params.c)
+  ops/mx_call.c
+  ops/mx_params.c
+  ops/norm.c
+  ops/norm_params.c)
 target_link_libraries(mxkit_portable PRIVATE mxkit_internal)
 
 mxkit_add_tiers(mxkit_simd
   cpu/simd/dequantize.c
   cpu/simd/install.c
+  cpu/simd/norm_scale.c
+  cpu/simd/norm_sum.c
   cpu/simd/quantize.c
   cpu/simd/quantize_bytes.c
   cpu/simd/transpose.c)

@@ -2,7 +2,8 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
 
 add_library(test_support STATIC
-  support/guarded.c support/mx_checks.c support/oracle.c support/random.c support/test.c)
+  support/guarded.c support/mx_checks.c support/norm_checks.c support/norm_oracle.c
+  support/oracle.c support/random.c support/test.c support/views.c)
 target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC mxkit_static PkgConfig::cmocka m)
 
@@ -25,7 +26,7 @@ function(mxkit_test name)
   set_tests_properties(${name} PROPERTIES TIMEOUT 900)
 endfunction()
 
-mxkit_test(checkasm checkasm/main.c checkasm/mx.c checkasm/transpose.c)
+mxkit_test(checkasm checkasm/main.c checkasm/mx.c checkasm/norm.c checkasm/transpose.c)
 mxkit_test(core)
 target_link_libraries(test_checkasm PRIVATE mxkit_internal)
 target_link_libraries(test_core PRIVATE mxkit_internal)
@@ -35,6 +36,10 @@ mxkit_test(mx_exhaustive)
 mxkit_test(mx_large)
 mxkit_test(mx_literals)
 mxkit_test(mx_shapes)
+mxkit_test(norm_errors)
+mxkit_test(norm_large)
+mxkit_test(norm_literals)
+mxkit_test(norm_shapes)
 
 mxkit_test(mx_vectors)
 target_link_libraries(test_mx_vectors PRIVATE mxkit_files)

@@ -1,14 +1,13 @@
 /* Bad arguments get a status and a message that names the cause, and nothing is written. */
 #include <math.h>
 
-#include "support/test.h"
+#include "support/refusals.h"
 
 /* A valid call in both directions, which each check spoils in one way. */
 static mxk_tensor x, data, scales, global;
 static mxk_mx_params params;
 static mxk_context context;
 static float global_value;
-static uint8_t memory[4096];
 
 static void reset(mxk_mx_params valid) {
     params = valid;
@@ -22,19 +21,6 @@ static void reset(mxk_mx_params valid) {
     data.data = memory + 2048;
     scales.data = memory + 3072;
 }
-
-static void check_refusal(const char *function, mxk_status got, mxk_status status,
-                          const char *words) {
-    const char *message = mxk_last_error();
-    if (got != status || !strstr(message, words) ||
-        strncmp(message, function, strlen(function)) != 0)
-        FAIL("expected %d and \"%s ... %s\", got %d and \"%s\"", status, function, words, got,
-             message);
-    for (size_t i = 0; i < sizeof memory; i++) assert_int_equal(memory[i], UNWRITTEN);
-}
-
-#define REFUSES(function, arguments, status, words) \
-    check_refusal(#function ": ", function arguments, status, words)
 
 #define MXFP8 ((mxk_mx_params)MXK_MX_PARAMS(MXK_E4M3))
 #define MXFP4 ((mxk_mx_params)MXK_MX_PARAMS(MXK_E2M1))

@@ -1,5 +1,6 @@
 /* Random ranks, shapes, strides, axes, layouts and schedules, against the oracle. */
 #include "support/mx_checks.h"
+#include "support/views.h"
 
 enum { ROUNDS = 1200 };
 
@@ -25,60 +26,6 @@ static mxk_tensor random_shape(mxk_dtype dtype, mxk_mx_params *params) {
     }
 }
 
-/* Contiguous, or else any mixture of transposed, padded, stepped, reversed and broadcast. Returns
- * the elements that the view spans, and in `origin` where its first one lies among them. */
-static int64_t choose_strides(mxk_tensor *view, int64_t *origin) {
-    *origin = 0;
-    if (random_below(3) == 0 || mxk_numel(view) == 0) return mxk_numel(view);
-    int order[MXK_MAX_RANK];
-    for (int d = 0; d < MXK_MAX_RANK; d++) order[d] = d;
-    for (int swaps = random_below(3); swaps > 0; swaps--) {
-        const int a = random_below(view->rank), b = random_below(view->rank), held = order[a];
-        order[a] = order[b];
-        order[b] = held;
-    }
-    int64_t span = 1;
-    for (int i = view->rank - 1; i >= 0; i--) {
-        const int d = order[i], kind = random_below(12);
-        const int64_t stride = kind == 0 ? 0 : span + (kind < 4 ? random_between(1, 2) : 0);
-        view->strides[d] = random_below(6) ? stride : -stride;
-        if (view->strides[d] < 0) *origin += stride * (view->shape[d] - 1);
-        span += stride * (view->shape[d] - 1);
-    }
-    return span;
-}
-
-static void copy_element(const uint8_t *from, int64_t at, uint8_t *to, int64_t index, int bits) {
-    if (bits > 4) {
-        memcpy(to + index * bits / 8, from + at * bits / 8, (size_t)bits / 8);
-        return;
-    }
-    const int nibble = from[at / 2] >> at % 2 * 4 & 15;
-    to[index / 2] = (uint8_t)(index % 2 ? to[index / 2] | nibble << 4 : nibble);
-}
-
-typedef void filler(mxk_dtype dtype, void *elements, int64_t count);
-
-/* A strided view of random elements, shaped like `dense`, which gets a contiguous copy. */
-static mxk_tensor random_view(mxk_tensor *dense, filler *fill) {
-    const int bits = mxk_dtype_bits(dense->dtype);
-    mxk_tensor view = *dense;
-    int64_t origin, span = choose_strides(&view, &origin);
-    if (bits == 4 && origin % 2) origin++, span++; /* data points at a whole byte */
-    uint8_t *memory = guarded((span * bits + 7) / 8);
-    fill(dense->dtype, memory, span);
-    view.data = memory + origin * bits / 8;
-
-    allocate(dense);
-    for (int64_t i = 0, count = mxk_numel(dense); i < count; i++) {
-        int64_t at = origin;
-        for (int64_t d = view.rank - 1, rest = i; d >= 0; rest /= view.shape[d--])
-            at += rest % view.shape[d] * view.strides[d];
-        copy_element(memory, at, dense->data, i, bits);
-    }
-    return view;
-}
-
 /* Half the time, only ordinary codes and scales, which the fastest loops need. */
 static void random_codes(mxk_dtype dtype, void *codes, int64_t count) {
     const int64_t bytes = (count * mxk_dtype_bits(dtype) + 7) / 8;
@@ -91,21 +38,10 @@ static void random_codes(mxk_dtype dtype, void *codes, int64_t count) {
     }
 }
 
-static mxk_mx_params random_params(mxk_tensor *global) {
-    static const float globals[] = {1, 0.37F, 1e-3F, 3e7F, 2e-38F, 1e38F};
-    mxk_mx_params params = random_mx_params();
-    params.scale_layout = (mxk_scale_layout)random_below(3);
-    *global = mxk_contiguous(guarded(4), MXK_F32, 0, NULL);
-    oracle_store(MXK_F32, global->data, 0,
-                 params.scale_rule == MXK_SCALE_NVFP4 ? (double)RANDOM_OF(globals) : 1);
-    if (params.scale_rule == MXK_SCALE_NVFP4) params.global_scale = global;
-    return params;
-}
-
 TEST(quantize_any_view) {
     for (int round = 0; round < ROUNDS; round++) {
         mxk_tensor global, used = mxk_vector(guarded(4), MXK_F32, 1);
-        mxk_mx_params params = random_params(&global);
+        mxk_mx_params params = random_mx_call(&global);
         if (params.global_scale && random_below(3)) params.global_scale_out = &used;
         if (params.global_scale_out && random_below(3)) params.global_scale = NULL;
         mxk_tensor dense = random_shape(RANDOM_OF(float_dtypes), &params);
@@ -118,7 +54,7 @@ TEST(quantize_any_view) {
 TEST(dequantize_any_view) {
     for (int round = 0; round < ROUNDS; round++) {
         mxk_tensor global, dense_data, dense_scales;
-        mxk_mx_params params = random_params(&global);
+        mxk_mx_params params = random_mx_call(&global);
         mxk_tensor out = random_shape(RANDOM_OF(float_dtypes), &params);
         assert_ok(mxk_mx_quantize_infer(&out, &params, &dense_data, &dense_scales));
         const mxk_tensor data = random_view(&dense_data, random_codes);

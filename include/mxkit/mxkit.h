@@ -5,6 +5,7 @@
 #include <mxkit/context.h>
 #include <mxkit/kernels.h>
 #include <mxkit/mx.h>
+#include <mxkit/norm.h>
 #include <mxkit/status.h>
 #include <mxkit/tensor.h>
 #include <mxkit/version.h>

@@ -33,13 +33,19 @@ mxk_status mxk_check_float(const char *name, mxk_dtype dtype) {
                     mxk_dtype_name(dtype));
 }
 
-mxk_status mxk_check_axis(const char *name, const mxk_tensor *tensor, int axis, int *dimension) {
+mxk_status mxk_check_enum(const char *field, const char *type, int value, int last) {
+    if (value >= 0 && value <= last) return MXK_OK;
+    return MXK_FAIL(MXK_ERROR_VALUE, "%s is %d, which is no %s", field, value, type);
+}
+
+mxk_status mxk_check_axis(const char *field, const char *name, const mxk_tensor *tensor, int axis,
+                          int *dimension) {
     const int rank = tensor->rank;
     if (rank == 0)
         return MXK_FAIL(MXK_ERROR_SHAPE, "%s has rank 0, so it has no axis %d", name, axis);
     if (axis < -rank || axis >= rank)
-        return MXK_FAIL(MXK_ERROR_SHAPE, "axis is %d; for %s of rank %d it must be from %d to %d",
-                        axis, name, rank, -rank, rank - 1);
+        return MXK_FAIL(MXK_ERROR_SHAPE, "%s is %d; for %s of rank %d it must be from %d to %d",
+                        field, axis, name, rank, -rank, rank - 1);
     *dimension = axis < 0 ? axis + rank : axis;
     return MXK_OK;
 }
@@ -50,67 +56,7 @@ mxk_status mxk_check_matches(const char *name, const mxk_tensor *tensor,
     if (tensor->dtype != expected->dtype)
         return MXK_FAIL(MXK_ERROR_DTYPE, "%s has dtype %s; it must be %s", name,
                         mxk_dtype_name(tensor->dtype), mxk_dtype_name(expected->dtype));
-    bool same = tensor->rank == expected->rank;
-    for (int d = 0; same && d < tensor->rank; d++) same = tensor->shape[d] == expected->shape[d];
-    if (same) return MXK_OK;
+    if (mxk_has_shape(tensor, expected->rank, expected->shape)) return MXK_OK;
     return MXK_FAIL(MXK_ERROR_SHAPE, "%s has shape %s; it must be %s", name,
                     mxk_format_shape(tensor).text, mxk_format_shape(expected).text);
-}
-
-typedef struct address_range {
-    uintptr_t begin, end;
-} address_range;
-
-/* The addresses from a tensor's lowest element to its highest. False if they overflow. */
-static bool find_range(const mxk_tensor *tensor, address_range *range) {
-    int64_t below = 0, above = 1;
-    for (int d = 0; d < tensor->rank; d++) {
-        int64_t reach;
-        if (__builtin_mul_overflow(tensor->shape[d] - 1, tensor->strides[d], &reach) ||
-            reach > MXK_MAX_ELEMENTS || reach < -MXK_MAX_ELEMENTS)
-            return false;
-        below += mxk_max(-reach, 0);
-        above += mxk_max(reach, 0);
-    }
-    const int bits = mxk_dtype_bits(tensor->dtype);
-    const uintptr_t origin = (uintptr_t)tensor->data;
-    return below + above <= MXK_MAX_ELEMENTS &&
-           !__builtin_sub_overflow(origin, mxk_div_up(below * bits, 8), &range->begin) &&
-           !__builtin_add_overflow(origin, mxk_div_up(above * bits, 8), &range->end);
-}
-
-static mxk_status check_operand(const mxk_operand *operand, const mxk_operand *first,
-                                address_range *range) {
-    const mxk_tensor *tensor = operand->tensor;
-    const mxk_device device = tensor->device, expected = first->tensor->device;
-    if (device.type != expected.type || device.index != expected.index)
-        return MXK_FAIL(MXK_ERROR_DEVICE, "%s is on %s:%d, but %s is on %s:%d", operand->name,
-                        mxk_device_name(device.type), device.index, first->name,
-                        mxk_device_name(expected.type), expected.index);
-    if (mxk_count_elements(tensor) == 0) return MXK_OK;
-    if (!tensor->data) return MXK_FAIL(MXK_ERROR_NULL, "%s->data is NULL", operand->name);
-    if (operand->is_output && !mxk_is_contiguous(tensor))
-        return MXK_FAIL(MXK_ERROR_STRIDED, "%s is strided; an output must be contiguous",
-                        operand->name);
-    if (!find_range(tensor, range))
-        return MXK_FAIL(MXK_ERROR_OVERFLOW, "%s has a shape and strides that overflow an address",
-                        operand->name);
-    return MXK_OK;
-}
-
-mxk_status mxk_check_memory(const mxk_operand *operands, int count) {
-    address_range ranges[MXK_MAX_OPERANDS];
-    const mxk_operand *first = NULL;
-    for (int i = 0; i < count; i++) {
-        ranges[i] = (address_range){0, 0};
-        if (!operands[i].tensor) continue;
-        if (!first) first = &operands[i];
-        MXK_TRY(check_operand(&operands[i], first, &ranges[i]));
-        for (int j = 0; j < i; j++)
-            if ((operands[i].is_output || operands[j].is_output) &&
-                ranges[i].begin < ranges[j].end && ranges[j].begin < ranges[i].end)
-                return MXK_FAIL(MXK_ERROR_OVERLAP, "%s overlaps %s; an output needs its own memory",
-                                operands[i].name, operands[j].name);
-    }
-    return MXK_OK;
 }

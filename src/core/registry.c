@@ -34,6 +34,14 @@ mxk_status mxk_find_kernel(const mxk_kernel_key *key, const mxk_kernel **kernel)
                     mxk_device_name(key->device));
 }
 
+mxk_status mxk_run_kernel(const mxk_context *given, const mxk_kernel_key *key, const void *job) {
+    mxk_context context;
+    const mxk_kernel *kernel;
+    MXK_TRY(mxk_context_read(given, &context));
+    MXK_TRY(mxk_find_kernel(key, &kernel));
+    return kernel->run(&context, job);
+}
+
 int mxk_kernel_count(void) {
     int count = 0;
     while (kernel_at(count)) count++;

@@ -34,4 +34,7 @@ extern const mxk_kernel_list *const mxk_builtin_kernels[];
 /* The first kernel that serves `key`. There is no fallback to another device or dtype. */
 mxk_status mxk_find_kernel(const mxk_kernel_key *key, const mxk_kernel **kernel);
 
+/* Runs `job` on that kernel, under the caller's own context. */
+mxk_status mxk_run_kernel(const mxk_context *given, const mxk_kernel_key *key, const void *job);
+
 #endif

@@ -12,6 +12,12 @@
  * excuse the others, so a product of any of them is safe after this. */
 int64_t mxk_count_elements(const mxk_tensor *tensor);
 
+static inline bool mxk_has_shape(const mxk_tensor *tensor, int rank, const int64_t *shape) {
+    bool same = tensor->rank == rank;
+    for (int d = 0; same && d < rank; d++) same = tensor->shape[d] == shape[d];
+    return same;
+}
+
 /* A shape as "[2, 3]", for messages. */
 typedef struct mxk_shape_text {
     char text[MXK_MAX_RANK * 22 + 3];

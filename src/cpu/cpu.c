@@ -3,9 +3,14 @@
 #include "core/common.h"
 #include "cpu/microkernels.h"
 #include "jobs/mx.h"
+#include "jobs/norm.h"
 
 static const char *mx_tier(const mxk_context *context) {
     return mxk_isa_name(mxk_microkernels_for(context->max_isa)->mx_isa);
+}
+
+static const char *norm_tier(const mxk_context *context) {
+    return mxk_isa_name(mxk_microkernels_for(context->max_isa)->norm_isa);
 }
 
 #define KERNEL(op, dtype, run, variant) \
@@ -17,6 +22,8 @@ static const char *mx_tier(const mxk_context *context) {
 static const mxk_kernel kernels[] = {
     FLOAT_KERNELS(MXK_OP_MX_QUANTIZE, mxk_cpu_mx_quantize, mx_tier),
     FLOAT_KERNELS(MXK_OP_MX_DEQUANTIZE, mxk_cpu_mx_dequantize, mx_tier),
+    FLOAT_KERNELS(MXK_OP_RMS_NORM, mxk_cpu_norm, norm_tier),
+    FLOAT_KERNELS(MXK_OP_LAYER_NORM, mxk_cpu_norm, norm_tier),
 };
 
 const mxk_kernel_list mxk_cpu_kernels = {kernels, MXK_COUNT(kernels)};

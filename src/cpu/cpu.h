@@ -9,5 +9,6 @@ extern const mxk_kernel_list mxk_cpu_kernels;
 /* The drivers. Each takes its op's job. */
 mxk_status mxk_cpu_mx_quantize(const mxk_context *context, const void *job);
 mxk_status mxk_cpu_mx_dequantize(const mxk_context *context, const void *job);
+mxk_status mxk_cpu_norm(const mxk_context *context, const void *job);
 
 #endif

@@ -49,33 +49,47 @@ static void copy_nibbles(const uint8_t *source, int64_t from, int64_t stride, ui
     }
 }
 
-/* An area whose lines and columns are evenly spaced. It goes to column `at` of `target`. */
-static void gather_even(const mxk_microkernels *kernels, const mxk_plane *plane, mxk_area area,
-                        uint8_t *target, int64_t pitch, int64_t at) {
+/* Elements that are evenly spaced, by these many bytes. */
+typedef struct lattice {
+    uint8_t *data;
+    int64_t down, across;
+} lattice;
+
+static void copy_lattice(const mxk_microkernels *kernels, lattice from, lattice to, int64_t lines,
+                         int64_t columns, int size) {
+    if (from.across == size && to.across == size)
+        mxk_copy_lines(from.data, from.down, to.data, to.down, lines, columns * size);
+    else if (lines > 1 && from.down == size && to.across == size)
+        kernels->transpose(from.data, from.across, to.data, to.down, columns, lines, size);
+    else if (lines > 1 && from.across == size && to.down == size)
+        kernels->transpose(from.data, from.down, to.data, to.across, lines, columns, size);
+    else
+        for (int64_t line = 0; line < lines; line++)
+            mxk_copy_lines(from.data + line * from.down, from.across, to.data + line * to.down,
+                           to.across, columns, size);
+}
+
+/* An area whose lines and columns are evenly spaced. In `flat`, it starts at column `at`. */
+static void move_even(const mxk_microkernels *kernels, const mxk_plane *plane, mxk_area area,
+                      uint8_t *flat, int64_t pitch, int64_t at, bool gathers) {
     const int64_t offset = mxk_plane_offset(plane, area.line, area.column);
     const int64_t down = plane->lines.stride[0], across = plane->columns.stride[0];
     if (plane->bits == 4) {
         for (int64_t line = 0; line < area.lines; line++)
-            copy_nibbles(plane->data, offset + line * down, across, target + line * pitch, at,
+            copy_nibbles(plane->data, offset + line * down, across, flat + line * pitch, at,
                          area.columns);
         return;
     }
 
     const int size = plane->bits / 8;
-    const uint8_t *source = plane->data + offset * size;
-    target += at * size;
-    if (across == 1)
-        mxk_copy_lines(source, down * size, target, pitch, area.lines, area.columns * size);
-    else if (down == 1 && area.lines > 1)
-        kernels->transpose(source, across * size, target, pitch, area.columns, area.lines, size);
-    else
-        for (int64_t line = 0; line < area.lines; line++)
-            mxk_copy_lines(source + line * down * size, across * size, target + line * pitch, size,
-                           area.columns, size);
+    const lattice strided = {plane->data + offset * size, down * size, across * size};
+    const lattice dense = {flat + at * size, pitch, size};
+    copy_lattice(kernels, gathers ? strided : dense, gathers ? dense : strided, area.lines,
+                 area.columns, size);
 }
 
-void mxk_gather(const mxk_microkernels *kernels, const mxk_plane *plane, mxk_area area,
-                uint8_t *target, int64_t pitch) {
+static void move(const mxk_microkernels *kernels, const mxk_plane *plane, mxk_area area,
+                 uint8_t *flat, int64_t pitch, bool gathers) {
     mxk_area part;
     for (int64_t line = 0; line < area.lines; line += part.lines) {
         part.line = area.line + line;
@@ -83,7 +97,17 @@ void mxk_gather(const mxk_microkernels *kernels, const mxk_plane *plane, mxk_are
         for (int64_t at = 0; at < area.columns; at += part.columns) {
             part.column = area.column + at;
             part.columns = mxk_min(area.columns - at, mxk_dims_run(&plane->columns, part.column));
-            gather_even(kernels, plane, part, target + line * pitch, pitch, at);
+            move_even(kernels, plane, part, flat + line * pitch, pitch, at, gathers);
         }
     }
+}
+
+void mxk_gather(const mxk_microkernels *kernels, const mxk_plane *plane, mxk_area area,
+                uint8_t *target, int64_t pitch) {
+    move(kernels, plane, area, target, pitch, true);
+}
+
+void mxk_scatter(const mxk_microkernels *kernels, const mxk_plane *plane, mxk_area area,
+                 const uint8_t *source, int64_t pitch) {
+    move(kernels, plane, area, (uint8_t *)source, pitch, false);
 }

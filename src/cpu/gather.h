@@ -1,4 +1,4 @@
-/* Strided memory to flat memory, so that the micro-kernels need handle only the latter. */
+/* Between strided memory and flat memory, so that the micro-kernels need handle only the latter. */
 #ifndef MXKIT_CPU_GATHER_H
 #define MXKIT_CPU_GATHER_H
 
@@ -13,6 +13,10 @@ typedef struct mxk_area {
 /* Copies an area of a plane to dense lines that start `pitch` bytes apart. */
 void mxk_gather(const mxk_microkernels *kernels, const mxk_plane *plane, mxk_area area,
                 uint8_t *target, int64_t pitch);
+
+/* The reverse, for elements of whole bytes. */
+void mxk_scatter(const mxk_microkernels *kernels, const mxk_plane *plane, mxk_area area,
+                 const uint8_t *source, int64_t pitch);
 
 /* Copies `lines` runs of `bytes`. */
 void mxk_copy_lines(const uint8_t *source, int64_t source_pitch, uint8_t *target,

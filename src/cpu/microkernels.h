@@ -7,6 +7,7 @@
 
 #include <mxkit/context.h>
 
+#include "cpu/norm_kernels.h"
 #include "formats/mx.h"
 
 /* Column kernels work on a multiple of this many elements: the bytes of the widest vector. */
@@ -21,15 +22,19 @@ typedef struct mxk_rect {
     /* The tensors are too large for the cache, so prefetch the source and write around the cache.
      * The caller ends its work with mxk_finish_streaming. */
     bool stream;
-    int64_t next; /* bytes from `source` to that of the next rectangle; a hint for columns */
+    int64_t next; /* bytes from `source` to what is read later, to prefetch */
 } mxk_rect;
+
+/* How far ahead to prefetch along a line. From DRAM, 8 to 32 KiB measured alike, and 4 KiB worse.
+ */
+enum { MXK_PREFETCH_BYTES = 16384 };
 
 typedef struct mxk_microkernels {
     /* Turns `rows` by `columns` elements of 1, 2 or 4 bytes into `columns` by `rows`. */
     void (*transpose)(const uint8_t *source, int64_t source_pitch, uint8_t *target,
                       int64_t target_pitch, int64_t rows, int64_t columns, int element_bytes);
 
-    mxk_isa mx_isa; /* the tier of those below */
+    mxk_isa mx_isa, norm_isa; /* the tier of each group below */
 
     /* Blocks along a line. The rectangle is one line of whole blocks. */
     void (*quantize_span)(const mxk_mx_codec *codec, const mxk_rect *rect, uint8_t *scales);
@@ -49,6 +54,16 @@ typedef struct mxk_microkernels {
 
     /* The bits of the largest finite magnitude among `count` elements, or of 0. */
     int32_t (*finite_peak)(mxk_dtype dtype, const uint8_t *values, int64_t count);
+
+    /* The norms, with one entry of `totals` or `maps` for each row. */
+    void (*sum_rows)(const mxk_norm_recipe *recipe, const mxk_sum_pass *pass,
+                     mxk_row_totals *totals);
+    void (*scale_rows)(const mxk_norm_recipe *recipe, const mxk_scale_pass *pass,
+                       const mxk_row_map *maps);
+    /* Adds to both totals of one row, for its values * map->zoom - map->centre. */
+    void (*sum_deviations)(mxk_dtype dtype, const uint8_t *values, int64_t count,
+                           const mxk_row_map *map, mxk_row_totals *totals);
+    bool (*all_finite)(mxk_dtype dtype, const uint8_t *values, int64_t count);
 } mxk_microkernels;
 
 /* The widest rectangle that a column kernel is given. */

@@ -42,19 +42,19 @@ static void advance(const mxk_scale_grid *grid, cursor *at, int64_t count) {
 typedef struct transfer {
     const mxk_sheet *sheet;
     bool store;
-    mxk_plane tensor; /* as one line; strided only when loading */
 } transfer;
 
 static void move_run(const transfer *way, int64_t offset, run part, uint8_t *flat) {
+    const mxk_plane *tensor = &way->sheet->scales;
     if (way->store)
-        mxk_copy_lines(flat, part.bytes, way->tensor.data + offset, part.pitch, part.groups,
+        mxk_copy_lines(flat, part.bytes, tensor->data + offset, part.pitch, part.groups,
                        part.bytes);
-    else if (mxk_dims_are_dense(&way->tensor.columns))
-        mxk_copy_lines(way->tensor.data + offset, part.pitch, flat, part.bytes, part.groups,
+    else if (mxk_dims_are_dense(&tensor->columns))
+        mxk_copy_lines(tensor->data + offset, part.pitch, flat, part.bytes, part.groups,
                        part.bytes);
     else
         for (int64_t i = 0; i < part.groups; i++)
-            mxk_gather(way->sheet->kernels, &way->tensor,
+            mxk_gather(way->sheet->kernels, tensor,
                        (mxk_area){0, 1, offset + i * part.pitch, part.bytes}, flat + i * part.bytes,
                        0);
 }
@@ -80,11 +80,7 @@ static void move_range(const transfer *way, int64_t first, int64_t count, uint8_
 
 static void move_tile(const mxk_tile *tile, bool store, uint8_t *flat) {
     const mxk_sheet *sheet = tile->sheet;
-    transfer way;
-    way.sheet = sheet;
-    way.store = store;
-    mxk_plane_init(&way.tensor, sheet->job->scales, 0);
-
+    const transfer way = {sheet, store};
     const int64_t first = tile->band * sheet->scales_across + tile->column / sheet->block_width;
     const int64_t across = tile->piece_width / sheet->block_width;
     if (across == sheet->scales_across)
@@ -95,6 +91,10 @@ static void move_tile(const mxk_tile *tile, bool store, uint8_t *flat) {
 }
 
 void mxk_store_scales(const mxk_tile *tile, uint8_t *scales) { move_tile(tile, true, scales); }
+
+void mxk_store_scale_range(const mxk_sheet *sheet, int64_t first, int64_t count, uint8_t *scales) {
+    move_range(&(transfer){sheet, true}, first, count, scales);
+}
 
 void mxk_load_scales(const mxk_tile *tile, uint8_t *scales) {
     move_tile(tile, false, scales);

@@ -40,6 +40,7 @@ void mxk_sheet_init(mxk_sheet *sheet, const mxk_context *context, const mxk_mx_j
     }
     sheet->scales_across = mxk_div_up(sheet->width, sheet->block_width);
     mxk_plane_init(&sheet->source, job->source, split);
+    mxk_plane_init(&sheet->scales, job->scales, 0);
 
     const int64_t elements = grid->outer * length * grid->inner;
     sheet->stream = elements * (sheet->source.bits + sheet->target_bits) / 8 > mxk_cache_bytes();
@@ -172,6 +173,7 @@ static mxk_rect open_direct(const mxk_tile *tile) {
     const mxk_area area = piece_area(tile, 0, 0);
     const bool last_across = sheet->width - tile->column - tile->columns < MXK_COLUMN_STEP;
     const int64_t below = area.lines * source->lines.stride[0] - tile->column;
+    const int64_t next_tile = last_across ? below : tile->columns;
     return (mxk_rect){
         .source =
             source->data + mxk_plane_offset(source, area.line, area.column) * source->bits / 8,
@@ -181,7 +183,7 @@ static mxk_rect open_direct(const mxk_tile *tile) {
         .lines = area.lines,
         .width = tile->width,
         .stream = sheet->stream,
-        .next = (last_across ? below : tile->columns) * source->bits / 8,
+        .next = sheet->blocks_run_down ? next_tile * source->bits / 8 : MXK_PREFETCH_BYTES,
     };
 }
 
@@ -210,10 +212,9 @@ mxk_rect mxk_tile_open(const mxk_tile *tile, int part, mxk_stage *stage) {
 
     const int64_t length = sheet->job->source->shape[sheet->job->axis];
     const bool short_bands = sheet->blocks_run_down && length % band_height(sheet);
-    if (short_bands || tile->bands * tile->columns < tile->width) {
-        const bool with_nan = bits > 8 && mxk_peak_skips_nan(&sheet->codec);
-        memset(stage->bytes, with_nan ? 0xFF : 0, (size_t)(rect.lines * rect.source_pitch));
-    }
+    if (short_bands || tile->bands * tile->columns < tile->width)
+        memset(stage->bytes, bits > 8 ? mxk_padding_byte(&sheet->codec) : 0,
+               (size_t)(rect.lines * rect.source_pitch));
     for (int64_t piece = 0; piece < piece_count(tile); piece++)
         mxk_gather(sheet->kernels, &sheet->source, piece_area(tile, piece, part),
                    stage->bytes + piece * tile->columns * bits / 8, staged_pitch(tile, bits));

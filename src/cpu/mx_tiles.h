@@ -20,6 +20,7 @@ typedef struct mxk_sheet {
     const mxk_microkernels *kernels;
     mxk_mx_codec codec; /* the job's, with its global scale */
     mxk_plane source;
+    mxk_plane scales; /* as one line */
     int target_bits;
     bool blocks_run_down;
     int block_width; /* in columns */
@@ -57,6 +58,11 @@ enum { MXK_STAGE_VALUE_BYTES = 16384 };
 typedef struct mxk_stage {
     alignas(64) uint8_t bytes[MXK_STAGE_VALUE_BYTES + MXK_STAGE_VALUE_BYTES / 2];
 } mxk_stage;
+
+/* Values made of this byte change no peak. */
+static inline int mxk_padding_byte(const mxk_mx_codec *codec) {
+    return mxk_peak_skips_nan(codec) ? 0xFF : 0;
+}
 
 /* The source of one part, and where to write its target. Padding in the source changes no peak. */
 mxk_rect mxk_tile_open(const mxk_tile *tile, int part, mxk_stage *stage);

@@ -43,6 +43,7 @@ static inline int mxk_element_index(mxk_dtype dtype) {
 
 /* NVFP4's block scales are E4M3 too. */
 #define MXK_ELEMENT_E4M3 (&mxk_elements[0])
+enum { MXK_E4M3_NAN = 0x7F };
 
 /* The code of `value`, which is not NaN. Saturates, and keeps the sign of a zero. */
 static inline uint8_t mxk_encode(const mxk_element *element, mxk_rounding rounding, float value) {

@@ -2,6 +2,7 @@
 #ifndef MXKIT_FORMATS_FLOAT_H
 #define MXKIT_FORMATS_FLOAT_H
 
+#include <math.h>
 #include <string.h>
 
 #include <mxkit/tensor.h>
@@ -23,6 +24,15 @@ static inline float mxk_f32_from_bits(uint32_t bits) {
     float value;
     memcpy(&value, &bits, sizeof value);
     return value;
+}
+
+static inline float mxk_canonical(float value) {
+    return isnan(value) ? mxk_f32_from_bits(MXK_F32_NAN) : value;
+}
+
+static inline float mxk_clamp(float value, float low, float high) {
+    const float raised = value > low ? value : low;
+    return raised < high ? raised : high;
 }
 
 /* 2^exponent, from 2^-127 to 2^127. */
@@ -62,6 +72,13 @@ static inline uint16_t mxk_f32_to_f16(float value) {
     else /* the last place of 0.5 is f16's subnormal step, so the addition rounds */
         half = mxk_f32_bits(mxk_f32_from_bits(magnitude) + 0.5F) - mxk_f32_bits(0.5F);
     return (uint16_t)((bits >> 16 & 0x8000) | half);
+}
+
+/* The nearest value that `dtype` holds. */
+static inline float mxk_round_to(mxk_dtype dtype, float value) {
+    value = mxk_canonical(value);
+    if (dtype == MXK_F16) return mxk_f16_to_f32(mxk_f32_to_f16(value));
+    return dtype == MXK_BF16 ? mxk_bf16_to_f32(mxk_f32_to_bf16(value)) : value;
 }
 
 static inline int mxk_float_bytes(mxk_dtype dtype) { return dtype == MXK_F32 ? 4 : 2; }

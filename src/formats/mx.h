@@ -9,7 +9,7 @@
 
 #include "formats/element.h"
 
-enum { MXK_E8M0_NAN = 255, MXK_E4M3_NAN = 0x7F };
+enum { MXK_E8M0_NAN = 255, MXK_LARGEST_BLOCK = 1024 };
 
 typedef enum mxk_scale_formula {
     MXK_FORMULA_CARRY,     /* E8M0: the exponent of peak + carry, less emax */
@@ -45,11 +45,6 @@ static inline bool mxk_scales_are_e4m3(const mxk_mx_codec *codec) {
 
 static inline bool mxk_peak_skips_nan(const mxk_mx_codec *codec) {
     return codec->formula == MXK_FORMULA_NVFP4_CANN;
-}
-
-static inline float mxk_clamp(float value, float low, float high) {
-    const float raised = value > low ? value : low;
-    return raised < high ? raised : high;
 }
 
 /* torchao's: the largest finite magnitude over 448 * 6. It is kept normal, so that it has an
@@ -115,8 +110,7 @@ static inline float mxk_scale_value(const mxk_mx_codec *codec, uint8_t scale) {
 }
 
 static inline float mxk_dequantize_element(const mxk_mx_codec *codec, uint8_t code, float scale) {
-    const float value = mxk_decode(&codec->element, code) * scale;
-    return isnan(value) ? mxk_f32_from_bits(MXK_F32_NAN) : value;
+    return mxk_canonical(mxk_decode(&codec->element, code) * scale);
 }
 
 #endif

@@ -1,12 +1,8 @@
 #include "ops/mx_params.h"
 
+#include "core/check.h"
 #include "core/sized.h"
 #include "core/status.h"
-
-static mxk_status check_enum(const char *field, const char *type, int value, int last) {
-    if (value >= 0 && value <= last) return MXK_OK;
-    return MXK_FAIL(MXK_ERROR_VALUE, "%s is %d, which is no %s", field, value, type);
-}
 
 static mxk_status check_format(const mxk_mx_params *params) {
     const int block = params->block_size;
@@ -14,7 +10,7 @@ static mxk_status check_format(const mxk_mx_params *params) {
         return MXK_FAIL(MXK_ERROR_DTYPE,
                         "element is %s; it must be e4m3, e5m2, e2m3, e3m2, e2m1, e1m2 or int8",
                         mxk_dtype_name(params->element));
-    if (block != 16 && (block < 32 || block > 1024 || block % 32))
+    if (block != 16 && (block < 32 || block > MXK_LARGEST_BLOCK || block % 32))
         return MXK_FAIL(MXK_ERROR_VALUE,
                         "block_size is %d; it must be 16, or a multiple of 32 up to 1024", block);
 
@@ -47,14 +43,15 @@ static mxk_status check_rule_options(const mxk_mx_params *params) {
     return MXK_OK;
 }
 
-mxk_status mxk_mx_read_params(const mxk_mx_params *given, mxk_mx_params *params) {
+mxk_status mxk_mx_read_params(const char *name, const mxk_mx_params *given, mxk_mx_params *params) {
     static const mxk_sized_type type = {
         "MXK_MX_PARAMS", MXK_SIZE_THROUGH(mxk_mx_params, global_scale_out), sizeof(mxk_mx_params)};
-    MXK_TRY(mxk_sized_read(&type, "params", given, params));
-    MXK_TRY(check_enum("scale_rule", "mxk_scale_rule", (int)params->scale_rule, MXK_SCALE_NVFP4));
-    MXK_TRY(check_enum("rounding", "mxk_rounding", (int)params->rounding, MXK_ROUNDING_FLOOR));
-    MXK_TRY(check_enum("scale_layout", "mxk_scale_layout", (int)params->scale_layout,
-                       MXK_SCALES_SWIZZLED));
+    MXK_TRY(mxk_sized_read(&type, name, given, params));
+    MXK_TRY(
+        mxk_check_enum("scale_rule", "mxk_scale_rule", (int)params->scale_rule, MXK_SCALE_NVFP4));
+    MXK_TRY(mxk_check_enum("rounding", "mxk_rounding", (int)params->rounding, MXK_ROUNDING_FLOOR));
+    MXK_TRY(mxk_check_enum("scale_layout", "mxk_scale_layout", (int)params->scale_layout,
+                           MXK_SCALES_SWIZZLED));
     MXK_TRY(check_format(params));
     return check_rule_options(params);
 }

@@ -5,7 +5,7 @@
 #include "formats/mx.h"
 
 /* Copies the caller's parameters, and checks all that does not depend on a tensor. */
-mxk_status mxk_mx_read_params(const mxk_mx_params *given, mxk_mx_params *params);
+mxk_status mxk_mx_read_params(const char *name, const mxk_mx_params *given, mxk_mx_params *params);
 
 /* `values` is the unquantised tensor, and `axis` one of its dimensions. */
 void mxk_mx_resolve_codec(const mxk_mx_params *params, const mxk_tensor *values, int axis,

@@ -57,6 +57,18 @@
 #define _mm512_stream_si512(p, v) \
     ((uintptr_t)(p) % 64 ? __builtin_trap() : simde_mm512_storeu_si512(p, v))
 
+/* Only for masks whose set bits are the lowest. */
+static inline __m512i load_masked(unsigned long long mask, const void *p) {
+    __m512i v = {0};
+    __builtin_memcpy(&v, p, __builtin_popcountll(mask));
+    return v;
+}
+static inline void store_masked(void *p, unsigned long long mask, __m512i v) {
+    __builtin_memcpy(p, &v, __builtin_popcountll(mask));
+}
+#define _mm512_maskz_loadu_epi8 load_masked
+#define _mm512_mask_storeu_epi8 store_masked
+
 static inline __m512 add_rounding(__m512 a, __m512 b, unsigned rounding) {
     const unsigned saved = _mm_getcsr();
     volatile __m512 held = a; /* keeps the addition between the two changes of mode */

@@ -87,7 +87,7 @@ BAD_VALUES = [
     (quantize(block_size=64, out=q), "pass the same format, axis"),
     (quantize(out=changed(data=frozen(data))), "out.data is read-only"),
     (quantize(out=changed(scales=bytes(8))), "out.scales is read-only"),
-    (quantize(out=changed(data=data[::-1])), "data is strided; an output must be contiguous"),
+    (quantize(out=changed(data=data[::-1])), "data is strided; this output must be contiguous"),
     (quantize(values, out=changed(data=values.view("B")[0])), "data overlaps x"),
     (dequantize(dtype="float64"), "dtype is 'float64'; it must be 'float32', "),
     (dequantize(dtype=np.uint8), "dtype is 'uint8'"),

@@ -8,7 +8,7 @@ typedef struct mapping {
     size_t usable_bytes, given_bytes;
 } mapping;
 
-static mapping mappings[64];
+static mapping mappings[128];
 static int mapping_count;
 
 static size_t page_bytes(void) { return (size_t)sysconf(_SC_PAGESIZE); }

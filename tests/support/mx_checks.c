@@ -5,9 +5,20 @@ void run_backwards(void *pool, int count, mxk_task_fn *task, void *argument) {
     while (count-- > 0) task(argument, count);
 }
 
-static void schedule_at_random(mxk_context *context) {
+void schedule_at_random(mxk_context *context) {
     context->threads = random_between(1, 7);
     context->parallel_for = random_below(2) ? run_backwards : NULL;
+}
+
+mxk_mx_params random_mx_call(mxk_tensor *global) {
+    static const float globals[] = {1, 0.37F, 1e-3F, 3e7F, 2e-38F, 1e38F};
+    mxk_mx_params params = random_mx_params();
+    params.scale_layout = (mxk_scale_layout)random_below(3);
+    *global = mxk_contiguous(guarded(4), MXK_F32, 0, NULL);
+    oracle_store(MXK_F32, global->data, 0,
+                 params.scale_rule == MXK_SCALE_NVFP4 ? (double)RANDOM_OF(globals) : 1);
+    if (params.scale_rule == MXK_SCALE_NVFP4) params.global_scale = global;
+    return params;
 }
 
 static void check_output(const mxk_tensor *output, const void *expected, const char *what) {

@@ -87,9 +87,14 @@ void oracle_store(mxk_dtype dtype, void *array, int64_t index, double value) {
 
 static double to_f32(double value) { return (double)(float)value; }
 
-static double to_bf16(double value) {
-    return decode(MXK_BF16, encode(MXK_BF16, MXK_ROUNDING_RINT, value));
+double oracle_round(mxk_dtype dtype, double value) {
+    if (dtype == MXK_F32 || isnan(value)) return to_f32(value);
+    return decode(dtype, encode(dtype, MXK_ROUNDING_RINT, value));
 }
+
+static double to_bf16(double value) { return oracle_round(MXK_BF16, value); }
+
+uint8_t oracle_e4m3(double value) { return (uint8_t)encode(MXK_E4M3, MXK_ROUNDING_RINT, value); }
 
 /* A tensor as [outer, length, inner]. */
 typedef struct geometry {

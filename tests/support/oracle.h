@@ -10,6 +10,11 @@ double oracle_load(mxk_dtype dtype, const void *array, int64_t index);
 /* Rounds to nearest even. */
 void oracle_store(mxk_dtype dtype, void *array, int64_t index, double value);
 
+double oracle_round(mxk_dtype dtype, double value);
+
+/* The nearest E4M3 code, saturating. */
+uint8_t oracle_e4m3(double value);
+
 float oracle_global_scale(const mxk_tensor *x);
 
 /* The size of the scales, padding included. */

@@ -89,7 +89,7 @@ static void dequantize_span(const mxk_mx_codec *codec, const mxk_rect *rect,
         const decode_run run = {.codes = rect->source + (at >> code_shift),
                                 .values = rect->target + at * size,
                                 .count = blocks * codec->block_size,
-                                .ahead = PREFETCH_BYTES,
+                                .ahead = rect->next,
                                 .stream = rect->stream};
         const bool whole = run.count % VEC_BYTES == 0;
         spread_scales(scales + block, blocks, cells_per_block, spread);

@@ -4,5 +4,7 @@ void TIER(mxk_install)(mxk_microkernels *table) {
     TIER(mxk_install_transpose)(table);
     TIER(mxk_install_quantize)(table);
     TIER(mxk_install_dequantize)(table);
-    table->mx_isa = TIER_ISA;
+    TIER(mxk_install_norm_sum)(table);
+    TIER(mxk_install_norm_scale)(table);
+    table->mx_isa = table->norm_isa = TIER_ISA;
 }

@@ -91,9 +91,12 @@ MXK_INLINE void quantize_chunks(mxk_dtype dtype, int cell_shift, const mxk_mx_co
     alignas(VEC_BYTES) float multipliers[MAX_CELLS];
     for (int64_t at = 0; at < rect->width; at += chunk) {
         const int64_t count = mxk_min(chunk, rect->width - at), whole = count & -VEC_BYTES;
-        const encode_run run = {rect->source + at * size,          multipliers,
-                                rect->target + (at >> code_shift), whole,
-                                chunk * size + PREFETCH_BYTES,     rect->stream};
+        const encode_run run = {rect->source + at * size,
+                                multipliers,
+                                rect->target + (at >> code_shift),
+                                whole,
+                                rect->next,
+                                rect->stream};
         const bool tame = scale_chunk(dtype, cell_shift, codec, run.values, count >> cell_shift,
                                       scales + at / codec->block_size, multipliers);
         encode(dtype, cell_shift, codec, tables, run, tame);
@@ -208,7 +211,7 @@ MXK_INLINE int32_t finite_peak_of(mxk_dtype dtype, const uint8_t *values, int64_
     memcpy(tail, values + whole, (size_t)(bytes - whole));
     vec best = larger(dtype, splat8(0), magnitudes(dtype, vec_load(tail), SKIP_NON_FINITE));
     for (int64_t at = 0; at < whole; at += VEC_BYTES) {
-        prefetch(values, at + PREFETCH_BYTES, 1);
+        prefetch(values, at + MXK_PREFETCH_BYTES, 1);
         best = larger(dtype, best, magnitudes(dtype, vec_load(values + at), SKIP_NON_FINITE));
     }
 

@@ -56,6 +56,7 @@ typedef struct pipeline {
     int block_shift;
     const uint8_t *values;
     uint8_t *codes, *scales;
+    int64_t next;
     store_mode mode;
     scanned *ring;
 } pipeline;
@@ -106,7 +107,7 @@ MXK_INLINE void step(const pipeline *p, variant v, int64_t index, bool scans, bo
             store_woven(&p->encoder, v.nibbles, p->codes, at, codes, p->mode);
         }
         if (!scans) continue;
-        prefetch(p->values, ahead * size + PREFETCH_BYTES, VEC_BYTES * size);
+        prefetch(p->values, ahead * size + p->next, VEC_BYTES * size);
         const vec a = load_sticky_bf16(v.dtype, p->values, ahead);
         const vec b = load_sticky_bf16(v.dtype, p->values, ahead + VEC_BYTES / 2);
         if (v.dtype != MXK_BF16) {
@@ -157,6 +158,7 @@ static void quantize_groups(const mxk_mx_codec *codec, const mxk_byte_tables *ta
         .values = rect->source,
         .codes = rect->target,
         .scales = scales,
+        .next = rect->next,
         .mode = store_mode_for(rect->target, VEC_BYTES >> (codec->element.bits == 4), rect->stream),
         .ring = ring,
     };

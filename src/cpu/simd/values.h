@@ -31,11 +31,15 @@ MXK_INLINE vec load_sticky_bf16(mxk_dtype dtype, const uint8_t *array, int64_t i
                          as_bits(load_values(dtype, array, index + VEC_LANES)));
 }
 
-/* a, then b, rounded to nearest even. MXK_F32_NAN survives. */
+/* Rounds floats, given as their two halves, to nearest even. MXK_F32_NAN survives. */
+MXK_INLINE vec round_to_bf16(vec high, vec low) {
+    /* Half a step rounds up unless `high` is even. */
+    return add16(high, shr16(sub_sat_u16(low, and_not(splat16(1), high)), 15));
+}
+
+/* a, then b. */
 MXK_INLINE vec floats_to_bf16(vecf a, vecf b) {
-    const vec high = high_halves(as_bits(a), as_bits(b)), low = low_halves(as_bits(a), as_bits(b));
-    /* The top bit of the average is the carry out of low + 0x7FFF + the last bit of high. */
-    return add16(high, shr16(average_u16(low, (high & splat16(1)) | splat16(0x7FFE)), 15));
+    return round_to_bf16(high_halves(as_bits(a), as_bits(b)), low_halves(as_bits(a), as_bits(b)));
 }
 
 /* 2 * VEC_LANES elements from `index` on. `exact` promises that bf16 holds them as they are. */

@@ -39,7 +39,4 @@ MXK_INLINE void prefetch(const uint8_t *base, int64_t offset, int bytes) {
         __builtin_prefetch((const void *)((uintptr_t)base + (uintptr_t)(offset + line)), 0, 2);
 }
 
-/* How far a loop over a span prefetches. From DRAM, 8 to 32 KiB measured alike, and 4 KiB worse. */
-enum { PREFETCH_BYTES = 16384 };
-
 #endif

@@ -17,6 +17,21 @@ MXK_INLINE vec load_up_to(const uint8_t *base, int64_t offset, int64_t bytes) {
     return bytes > offset ? vec_load(base + offset) : splat8(0);
 }
 
+/* The first `bytes`, from 1 to one less than a vector. A load has zeros after them. */
+MXK_INLINE vec load_first(const uint8_t *p, int bytes) {
+    if (bytes == 16) return _mm256_zextsi128_si256(_mm_loadu_si128((const void *)p));
+    vec v = splat8(0);
+    memcpy(&v, p, (size_t)bytes);
+    return v;
+}
+
+MXK_INLINE void store_first(uint8_t *p, vec v, int bytes) {
+    if (bytes == 16)
+        _mm_storeu_si128((void *)p, _mm256_castsi256_si128(v));
+    else
+        memcpy(p, &v, (size_t)bytes);
+}
+
 /* Sixteen bytes, repeated. */
 MXK_INLINE vec load_repeated16(const void *p) {
     return _mm256_broadcastsi128_si256(_mm_loadu_si128(p));
@@ -99,6 +114,24 @@ MXK_INLINE vec unweave(vec v) {
     const vec within = pattern(0x06040200, 0x0E0C0A08, 0x07050301, 0x0F0D0B09);
     return _mm256_permute4x64_epi64(lookup16(v, within), 0xD8);
 }
+
+/* The reverse. */
+MXK_INLINE vec reweave(vec v) {
+    return lookup16(_mm256_permute4x64_epi64(v, 0xD8),
+                    pattern(0x09010800, 0x0B030A02, 0x0D050C04, 0x0F070E06));
+}
+
+/* Woven 16-bit lanes: the low or the high half of each 32 bits of a and b. */
+MXK_INLINE vec weave_low_halves(vec a, vec b) { return _mm256_blend_epi16(a, shl32(b, 16), 0xAA); }
+MXK_INLINE vec weave_high_halves(vec a, vec b) { return _mm256_blend_epi16(shr32(a, 16), b, 0xAA); }
+
+/* The even or the odd lanes of a, then of b. */
+MXK_INLINE vecf alternate_lanes(vecf a, vecf b, bool odd) {
+    const vecf picked = odd ? _mm256_shuffle_ps(a, b, 0xDD) : _mm256_shuffle_ps(a, b, 0x88);
+    return as_floats(_mm256_permute4x64_epi64(as_bits(picked), 0xD8));
+}
+
+MXK_INLINE float sum_lanes(vecf v) { return sum_eight_lanes(v); }
 
 /* Puts the bytes of pack_16(pack_32(a, b), pack_32(c, d)) in the order a, b, c, d. */
 MXK_INLINE vec in_order(vec v) {

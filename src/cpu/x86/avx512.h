@@ -42,6 +42,14 @@ MXK_INLINE vec load_up_to(const uint8_t *base, int64_t offset, int64_t bytes) {
     return bytes > offset ? _mm512_zextsi256_si512(load_half(base + offset)) : splat8(0);
 }
 
+MXK_INLINE vec load_first(const uint8_t *p, int bytes) {
+    return _mm512_maskz_loadu_epi8((UINT64_C(1) << bytes) - 1, p);
+}
+
+MXK_INLINE void store_first(uint8_t *p, vec v, int bytes) {
+    _mm512_mask_storeu_epi8(p, (UINT64_C(1) << bytes) - 1, v);
+}
+
 MXK_INLINE vec load_repeated16(const void *p) { return _mm512_broadcast_i32x4(_mm_loadu_si128(p)); }
 
 MXK_INLINE vec load_sixteens(const uint8_t rows[][16], const uint8_t *indices) {
@@ -129,6 +137,31 @@ MXK_INLINE vec unweave_upper(vec v) {
     return in_order(lookup16(v, pattern(0x0E0A0602, 0x0F0B0703, 0, 0)));
 }
 #endif
+
+MXK_INLINE vec reweave(vec v) {
+    return lookup16(_mm512_permutexvar_epi64(_mm512_setr_epi64(0, 4, 1, 5, 2, 6, 3, 7), v),
+                    pattern(0x09010800, 0x0B030A02, 0x0D050C04, 0x0F070E06));
+}
+
+#define SWAP_HALVES pattern(0x01000302, 0x05040706, 0x09080B0A, 0x0D0C0F0E)
+
+MXK_INLINE vec weave_low_halves(vec a, vec b) {
+    return _mm512_mask_shuffle_epi8(a, byte_mask(0xCCCCCCCCCCCCCCCCU), b, SWAP_HALVES);
+}
+
+MXK_INLINE vec weave_high_halves(vec a, vec b) {
+    return _mm512_mask_shuffle_epi8(b, byte_mask(0x3333333333333333U), a, SWAP_HALVES);
+}
+
+MXK_INLINE vecf alternate_lanes(vecf a, vecf b, bool odd) {
+    return as_floats(
+        _mm512_permutex2var_epi32(as_bits(a), odd ? RAMP(1, 2) : RAMP(0, 2), as_bits(b)));
+}
+
+MXK_INLINE float sum_lanes(vecf v) {
+    return sum_eight_lanes((__m256)_mm512_castsi512_si256(as_bits(v)) +
+                           (__m256)_mm512_extracti64x4_epi64(as_bits(v), 1));
+}
 
 MXK_INLINE vec narrow_16(vec v) { return _mm512_castsi256_si512(_mm512_cvtepi16_epi8(v)); }
 

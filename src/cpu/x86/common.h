@@ -34,6 +34,7 @@ BINARY(sub16, sub_epi16)
 BINARY(sub32, sub_epi32)
 BINARY(add_sat_u16, adds_epu16)
 BINARY(sub_sat_u8, subs_epu8)
+BINARY(sub_sat_u16, subs_epu16)
 BINARY(min_u8, min_epu8)
 BINARY(min_u16, min_epu16)
 BINARY(min_i32, min_epi32)
@@ -42,7 +43,6 @@ BINARY(max_u8, max_epu8)
 BINARY(max_u16, max_epu16)
 BINARY(max_i16, max_epi16)
 BINARY(max_i32, max_epi32)
-BINARY(average_u16, avg_epu16) /* rounds up */
 BINARY(mul16, mullo_epi16)
 BINARY(mul_high_u16, mulhi_epu16)
 /* Each lane twice as wide as the inputs' gets the sum of its two products. */
@@ -74,7 +74,20 @@ MXK_INLINE vec zip(vec a, vec b, int element_bytes, bool high) {
     return high ? MM(unpackhi_epi64)(a, b) : MM(unpacklo_epi64)(a, b);
 }
 
+/* a & ~b, which compilers do not always see in the operators. */
+MXK_INLINE vec and_not(vec a, vec b) { return MM_SI(andnot)(b, a); }
 MXK_INLINE vec abs_i8(vec v) { return MM(abs_epi8)(v); }
+
+/* Both give b if the two are equal. */
+MXK_INLINE vecf min_floats(vecf a, vecf b) { return MM(min_ps)(a, b); }
+MXK_INLINE vecf max_floats(vecf a, vecf b) { return MM(max_ps)(a, b); }
+
+/* Adds the upper half of the lanes to the lower, until one is left. */
+MXK_INLINE float sum_eight_lanes(__m256 v) {
+    const __m128 four = _mm256_castps256_ps128(v) + _mm256_extractf128_ps(v, 1);
+    const __m128 two = four + _mm_movehl_ps(four, four);
+    return two[0] + two[1];
+}
 
 /* a * b + c and c - a * b, rounded once. */
 MXK_INLINE vecf mul_add(vecf a, vecf b, vecf c) { return MM(fmadd_ps)(a, b, c); }

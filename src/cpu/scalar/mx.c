@@ -1,14 +1,5 @@
-/* The reference for every other tier, and the fallback: src/formats, one element at a time. */
-#include "cpu/microkernels.h"
-
-static void transpose(const uint8_t *source, int64_t source_pitch, uint8_t *target,
-                      int64_t target_pitch, int64_t rows, int64_t columns, int element_bytes) {
-    for (int64_t row = 0; row < rows; row++)
-        for (int64_t column = 0; column < columns; column++)
-            for (int byte = 0; byte < element_bytes; byte++)
-                target[column * target_pitch + row * element_bytes + byte] =
-                    source[row * source_pitch + column * element_bytes + byte];
-}
+/* MX, one element at a time. */
+#include "cpu/scalar/scalar.h"
 
 /* FP4 codes must be stored in order: the even one starts its byte. */
 static void store_code(const mxk_element *element, uint8_t *codes, int64_t index, uint8_t code) {
@@ -116,16 +107,13 @@ static int32_t finite_peak(mxk_dtype dtype, const uint8_t *values, int64_t count
     return peak;
 }
 
-void mxk_install_scalar(mxk_microkernels *table) {
-    *table = (mxk_microkernels){
-        .transpose = transpose,
-        .mx_isa = MXK_ISA_SCALAR,
-        .quantize_span = quantize_span,
-        .dequantize_span = dequantize_span,
-        .raise_peaks = raise_peaks,
-        .choose_scales = choose_scales,
-        .encode_columns = encode_columns,
-        .dequantize_columns = dequantize_columns,
-        .finite_peak = finite_peak,
-    };
+void mxk_install_scalar_mx(mxk_microkernels *table) {
+    table->mx_isa = MXK_ISA_SCALAR;
+    table->quantize_span = quantize_span;
+    table->dequantize_span = dequantize_span;
+    table->raise_peaks = raise_peaks;
+    table->choose_scales = choose_scales;
+    table->encode_columns = encode_columns;
+    table->dequantize_columns = dequantize_columns;
+    table->finite_peak = finite_peak;
 }

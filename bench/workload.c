@@ -1,0 +1,171 @@
+#include "workload.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "core/common.h"
+#include "formats/float.h"
+
+static uint8_t *allocate(int64_t bytes, bool plain) {
+    enum { HUGE_PAGE = 2 << 20 };
+    const size_t size = (size_t)mxk_round_up(bytes, HUGE_PAGE);
+    uint8_t *memory = plain ? malloc(size) : aligned_alloc(HUGE_PAGE, size);
+    if (!memory) {
+        perror("mxkit-bench");
+        exit(1);
+    }
+#ifdef MADV_HUGEPAGE
+    if (!plain) madvise(memory, size, MADV_HUGEPAGE);
+#endif
+    return memset(memory, 1, size);
+}
+
+/* Standard normal values, the same in each dtype. */
+static void allocate_values(uint8_t *arrays[MXK_BF16 + 1], int64_t elements, bool plain) {
+    for (mxk_dtype dtype = MXK_F32; dtype <= MXK_BF16; dtype++)
+        arrays[dtype] = allocate(elements * mxk_float_bytes(dtype), plain);
+    for (int64_t i = 0; i < elements; i++) {
+        const float normal =
+            sqrtf(-2 * logf((float)(1 - drand48()))) * cosf((float)(2 * M_PI * drand48()));
+        for (mxk_dtype dtype = MXK_F32; dtype <= MXK_BF16; dtype++)
+            mxk_store_float(dtype, arrays[dtype], i, normal);
+    }
+}
+
+void allocate_buffers(buffers *memory, int64_t elements, int64_t columns, bool plain) {
+    srand48(1);
+    allocate_values(memory->inputs, elements, plain);
+    allocate_values(memory->residuals, elements, plain);
+    allocate_values(memory->parameters, 3 * columns, plain);
+    memory->codes = allocate(elements, plain);
+    memory->scales = allocate(elements / 8 + 1, plain);
+    memory->output = allocate(elements * 4, plain);
+    memory->sums = allocate(elements * 4, plain);
+}
+
+static void require(mxk_status status) {
+    if (status == MXK_OK) return;
+    fprintf(stderr, "mxkit-bench: %s\n", mxk_last_error());
+    exit(1);
+}
+
+static void choose_params(workload *work, const bench_case *which) {
+    mxk_mx_params *params = &work->params;
+    *params = (mxk_mx_params)MXK_MX_PARAMS(which->element);
+    params->scale_rule = which->rule;
+    params->axis = which->axis;
+    params->scale_layout = which->layout;
+    params->rounding = which->rounding;
+    if (which->rule == MXK_SCALE_NVFP4 || which->rule == MXK_SCALE_CANN_ALG3)
+        params->block_size = 16;
+    if (which->block_size) params->block_size = which->block_size;
+
+    work->global_value = 6.0F / 2688; /* no value here is above 6 */
+    work->global = mxk_vector(&work->global_value, MXK_F32, 1);
+    if (which->computes_global_scale)
+        params->global_scale_out = &work->global;
+    else if (which->rule == MXK_SCALE_NVFP4)
+        params->global_scale = &work->global;
+}
+
+static void prepare_mx(workload *work, const buffers *memory) {
+    const bool dequantize = work->op == DEQUANTIZE_OP;
+    require(mxk_mx_quantize_infer(&work->values, &work->params, &work->data, &work->scales));
+    work->data.data = memory->codes;
+    work->scales.data = memory->scales;
+    require(mxk_mx_quantize(NULL, &work->values, &work->params, &work->data, &work->scales));
+    if (dequantize) work->values.data = memory->output;
+
+    const mxk_tensor *source = dequantize ? &work->data : &work->values;
+    const mxk_tensor *target = dequantize ? &work->values : &work->data;
+    work->bytes = (traffic){
+        .source = source->data,
+        .target = target->data,
+        .scales = memory->scales,
+        .source_bits = mxk_dtype_bits(source->dtype),
+        .target_bits = mxk_dtype_bits(target->dtype),
+        .scale_bytes = CEILING_STEP / work->params.block_size,
+        .reads_scales = dequantize,
+        .scans_first = work->params.global_scale_out,
+    };
+}
+
+static void choose_norm_params(workload *work, const bench_case *which, const buffers *memory) {
+    mxk_norm_params *norm = &work->norm;
+    *norm = (mxk_norm_params)MXK_NORM_PARAMS(1e-6F);
+    const mxk_dtype dtype = which->f32_parameters ? MXK_F32 : which->dtype;
+    const int64_t columns = work->values.shape[1];
+    for (int i = 0; i < 3; i++)
+        work->parameters[i] = mxk_vector(
+            memory->parameters[dtype] + i * columns * mxk_float_bytes(dtype), dtype, columns);
+    norm->weight = &work->parameters[0];
+    if (!which->no_bias) norm->bias = &work->parameters[1];
+    if (which->op == LAYER_NORM_OP) norm->norm_bias = &work->parameters[2];
+    norm->round_before_weight = which->llama;
+
+    work->static_params = which->element == MXK_I8
+                              ? (mxk_static_params)MXK_STATIC_I8_PARAMS(0.05F)
+                              : (mxk_static_params)MXK_STATIC_E4M3_PARAMS(0.05F);
+    if (which->is_static) {
+        norm->static_quant = &work->static_params;
+    } else if (which->element) {
+        norm->mx_quant = &work->params;
+        norm->scales = &work->scales;
+    }
+    if (which->alone) return;
+    norm->residual = &work->residual;
+    norm->residual_out = &work->sums;
+}
+
+static void prepare_norm(workload *work, const bench_case *which, const buffers *memory) {
+    choose_norm_params(work, which, memory);
+    work->residual = work->sums = work->values;
+    work->residual.data = memory->residuals[which->dtype];
+    work->sums.data = memory->sums;
+    require(mxk_rms_norm_infer(&work->values, &work->norm, &work->data, &work->scales, NULL));
+    work->data.data = memory->output;
+    work->scales.data = memory->scales;
+    work->bytes = (traffic){
+        .source = work->values.data,
+        .target = work->data.data,
+        .residual = which->alone ? NULL : work->residual.data,
+        .sums = work->sums.data,
+        .scales = memory->scales,
+        .source_bits = mxk_dtype_bits(which->dtype),
+        .target_bits = mxk_dtype_bits(work->data.dtype),
+        .scale_bytes = work->norm.mx_quant ? CEILING_STEP / work->params.block_size : 0,
+    };
+    if (!which->in_place) return;
+    /* The ceiling writes garbage, so it works in place on the memory after the library's. */
+    const size_t bytes = mxk_nbytes(&work->values);
+    work->bytes.source = work->bytes.target += bytes;
+    work->bytes.residual = work->bytes.sums += bytes;
+    work->values.data = memcpy(memory->output, work->values.data, bytes);
+    work->residual.data = memcpy(memory->sums, work->residual.data, bytes);
+}
+
+void prepare_workload(workload *work, const bench_case *which, const buffers *memory, int64_t rows,
+                      int64_t columns) {
+    choose_params(work, which);
+    work->op = which->op;
+    work->values = mxk_matrix(memory->inputs[which->dtype], which->dtype, rows, columns);
+    if (which->op == RMS_NORM_OP || which->op == LAYER_NORM_OP)
+        prepare_norm(work, which, memory);
+    else
+        prepare_mx(work, memory);
+}
+
+void run_workload(const workload *work, const mxk_context *context) {
+    const mxk_tensor *values = &work->values, *data = &work->data;
+    switch (work->op) {
+    case QUANTIZE_OP:
+        require(mxk_mx_quantize(context, values, &work->params, data, &work->scales));
+        break;
+    case DEQUANTIZE_OP:
+        require(mxk_mx_dequantize(context, data, &work->scales, &work->params, values));
+        break;
+    case RMS_NORM_OP: require(mxk_rms_norm(context, values, &work->norm, data)); break;
+    case LAYER_NORM_OP: require(mxk_layer_norm(context, values, &work->norm, data)); break;
+    }
+}

@@ -1,0 +1,99 @@
+#include "core/operands.h"
+
+#include <stdlib.h>
+
+#include "core/status.h"
+#include "core/tensor.h"
+
+typedef struct address_range {
+    uintptr_t begin, end;
+} address_range;
+
+/* The addresses from a tensor's lowest element to its highest. False if they overflow. */
+static bool find_range(const mxk_tensor *tensor, address_range *range) {
+    int64_t below = 0, above = 1;
+    for (int d = 0; d < tensor->rank; d++) {
+        int64_t reach;
+        if (__builtin_mul_overflow(tensor->shape[d] - 1, tensor->strides[d], &reach) ||
+            reach > MXK_MAX_ELEMENTS || reach < -MXK_MAX_ELEMENTS)
+            return false;
+        below += mxk_max(-reach, 0);
+        above += mxk_max(reach, 0);
+    }
+    const int bits = mxk_dtype_bits(tensor->dtype);
+    const uintptr_t origin = (uintptr_t)tensor->data;
+    return below + above <= MXK_MAX_ELEMENTS &&
+           !__builtin_sub_overflow(origin, mxk_div_up(below * bits, 8), &range->begin) &&
+           !__builtin_add_overflow(origin, mxk_div_up(above * bits, 8), &range->end);
+}
+
+/* Whether each dimension steps over all of those with smaller strides. That holds for any slice or
+ * permutation of a contiguous tensor. Its range must have been found, so that nothing overflows. */
+static bool elements_lie_apart(const mxk_tensor *tensor) {
+    for (int d = 0; d < tensor->rank; d++) {
+        if (tensor->shape[d] == 1) continue;
+        const int64_t stride = llabs(tensor->strides[d]);
+        int64_t reach = 0;
+        for (int e = 0; e < tensor->rank; e++)
+            if (e != d && tensor->shape[e] > 1 && llabs(tensor->strides[e]) <= stride)
+                reach += (tensor->shape[e] - 1) * llabs(tensor->strides[e]);
+        if (stride <= reach) return false;
+    }
+    return true;
+}
+
+static bool is_same_view(const mxk_tensor *a, const mxk_tensor *b) {
+    bool same = a->data == b->data && a->dtype == b->dtype && mxk_has_shape(a, b->rank, b->shape);
+    for (int d = 0; same && d < a->rank; d++)
+        same = a->shape[d] == 1 || a->strides[d] == b->strides[d];
+    return same;
+}
+
+static mxk_status check_operand(const mxk_operand *operand, const mxk_operand *first,
+                                address_range *range) {
+    const mxk_tensor *tensor = operand->tensor;
+    const mxk_device device = tensor->device, expected = first->tensor->device;
+    if (device.type != expected.type || device.index != expected.index)
+        return MXK_FAIL(MXK_ERROR_DEVICE, "%s is on %s:%d, but %s is on %s:%d", operand->name,
+                        mxk_device_name(device.type), device.index, first->name,
+                        mxk_device_name(expected.type), expected.index);
+    if (mxk_count_elements(tensor) == 0) return MXK_OK;
+    if (!tensor->data) return MXK_FAIL(MXK_ERROR_NULL, "%s->data is NULL", operand->name);
+    if (operand->role == MXK_OUTPUT && !mxk_is_contiguous(tensor))
+        return MXK_FAIL(MXK_ERROR_STRIDED, "%s is strided; this output must be contiguous",
+                        operand->name);
+    if (!find_range(tensor, range))
+        return MXK_FAIL(MXK_ERROR_OVERFLOW, "%s has a shape and strides that overflow an address",
+                        operand->name);
+    if (operand->role == MXK_OUTPUT_OR_IN_PLACE && !elements_lie_apart(tensor))
+        return MXK_FAIL(MXK_ERROR_OVERLAP,
+                        "%s has strides under which its own elements may overlap", operand->name);
+    return MXK_OK;
+}
+
+/* For two operands whose ranges meet. */
+static mxk_status check_sharing(const mxk_operand *earlier, const mxk_operand *later) {
+    if (earlier->role == MXK_INPUT && later->role == MXK_INPUT) return MXK_OK;
+    if (later->role != MXK_OUTPUT_OR_IN_PLACE || earlier + 1 != later)
+        return MXK_FAIL(MXK_ERROR_OVERLAP, "%s overlaps %s; an output needs its own memory",
+                        later->name, earlier->name);
+    if (is_same_view(earlier->tensor, later->tensor)) return MXK_OK;
+    return MXK_FAIL(MXK_ERROR_OVERLAP,
+                    "%s overlaps %s; it must be the very same view, or have its own memory",
+                    later->name, earlier->name);
+}
+
+mxk_status mxk_check_memory(const mxk_operand *operands, int count) {
+    address_range ranges[MXK_MAX_OPERANDS];
+    const mxk_operand *first = NULL;
+    for (int i = 0; i < count; i++) {
+        ranges[i] = (address_range){0, 0};
+        if (!operands[i].tensor) continue;
+        if (!first) first = &operands[i];
+        MXK_TRY(check_operand(&operands[i], first, &ranges[i]));
+        for (int j = 0; j < i; j++)
+            if (ranges[i].begin < ranges[j].end && ranges[j].begin < ranges[i].end)
+                MXK_TRY(check_sharing(&operands[j], &operands[i]));
+    }
+    return MXK_OK;
+}

@@ -1,0 +1,46 @@
+/* What the norms' micro-kernels are given. Each pass covers `rows` by `width` elements. */
+#ifndef MXKIT_CPU_NORM_KERNELS_H
+#define MXKIT_CPU_NORM_KERNELS_H
+
+#include "formats/norm.h"
+
+/* Dense rows that start `pitch` bytes apart. `data` is NULL if the tensor is absent. */
+typedef struct mxk_rows {
+    uint8_t *data;
+    int64_t pitch;
+} mxk_rows;
+
+static inline uint8_t *mxk_row(mxk_rows rows, int64_t row) {
+    return rows.data ? rows.data + row * rows.pitch : NULL;
+}
+
+/* An element for each column, or NULL. */
+typedef struct mxk_parameter {
+    const uint8_t *data;
+    mxk_dtype dtype;
+} mxk_parameter;
+
+/* The first pass: forms h, and adds to each row's totals. It starts at a chunk of the row. */
+typedef struct mxk_sum_pass {
+    int64_t rows, width;
+    mxk_rows x, residual;
+    mxk_parameter bias;
+    mxk_rows sum;      /* receives h; may be x or residual, and absent if h is x */
+    mxk_rows streamed; /* if present, receives h too, around the cache */
+    mxk_rows upcoming; /* to prefetch; elements of x's size */
+    /* The bias may hold NaN. Even without this, a NaN in h is some NaN, of a tier's choosing. */
+    bool careful;
+} mxk_sum_pass;
+
+/* The second pass: from h to y, or to its static codes. */
+typedef struct mxk_scale_pass {
+    int64_t rows, width;
+    mxk_rows sum;
+    mxk_parameter weight, norm_bias;
+    mxk_rows out; /* may be `sum` */
+    mxk_rows upcoming;
+    bool stream;
+    bool careful; /* y may be NaN, or a zoom may differ from 1 */
+} mxk_scale_pass;
+
+#endif

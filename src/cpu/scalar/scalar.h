@@ -1,0 +1,10 @@
+/* The reference for every other tier, and the fallback: src/formats, one element at a time. */
+#ifndef MXKIT_CPU_SCALAR_SCALAR_H
+#define MXKIT_CPU_SCALAR_SCALAR_H
+
+#include "cpu/microkernels.h"
+
+void mxk_install_scalar_mx(mxk_microkernels *table);
+void mxk_install_scalar_norm(mxk_microkernels *table);
+
+#endif

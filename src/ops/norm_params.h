@@ -1,0 +1,12 @@
+/* From mxk_norm_params to the recipe that kernels use. */
+#ifndef MXKIT_OPS_NORM_PARAMS_H
+#define MXKIT_OPS_NORM_PARAMS_H
+
+#include "formats/norm.h"
+
+/* Copies the caller's parameters, checks their numbers and the static quantiser's, and resolves
+ * them for an x of `dtype`. */
+mxk_status mxk_norm_read_params(const mxk_norm_params *given, mxk_dtype dtype, bool centres,
+                                mxk_norm_params *params, mxk_norm_recipe *recipe);
+
+#endif

@@ -1,0 +1,23 @@
+/* Runs a norm on every tier, and checks its results against the oracle. */
+#ifndef MXKIT_TESTS_NORM_CHECKS_H
+#define MXKIT_TESTS_NORM_CHECKS_H
+
+#include "mx_checks.h"
+#include "norm_oracle.h"
+
+typedef mxk_status norm_fn(const mxk_context *context, const mxk_tensor *x,
+                           const mxk_norm_params *params, const mxk_tensor *out);
+
+/* Contiguous, in guarded memory. `scales` and `mean` are empty where the call has none. */
+typedef struct norm_results {
+    mxk_tensor out, scales, sum, mean, inv_std;
+} norm_results;
+
+/* `x` and the inputs in `params` are contiguous, and `params` names no output. Every tier must
+ * give the same bits, under any schedule, and those must be right. */
+norm_results check_norm(norm_fn *norm, const mxk_tensor *x, const mxk_norm_params *params);
+
+/* The tier, the shape and the parameters as text, valid until the next call. */
+const char *describe_norm(mxk_isa isa, const mxk_tensor *x, const mxk_norm_params *params);
+
+#endif
