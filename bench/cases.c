@@ -59,7 +59,7 @@ const bench_case bench_cases[] = {
     {RMS("bf16, no bias, Llama's order", BF16), .no_bias = true, .llama = true},
     {RMS("bf16, no bias, in place", BF16), .no_bias = true, .in_place = true},
     {RMS("bf16, no bias or residual", BF16), .no_bias = true, .alone = true},
-    {LAYER("bf16, f32 parameters", BF16), .f32_parameters = true},
+    {LAYER("bf16, f32 weight and norm_bias", BF16), .f32_weights = true},
 };
 
 const int bench_case_count = MXK_COUNT(bench_cases);

@@ -17,7 +17,7 @@ typedef struct bench_case {
     mxk_rounding rounding;
     bool computes_global_scale;
     /* Unless these say otherwise, a norm has a residual, a bias and parameters of x's dtype. */
-    bool is_static, alone, no_bias, in_place, llama, f32_parameters;
+    bool is_static, alone, no_bias, in_place, llama, f32_weights;
 } bench_case;
 
 extern const bench_case bench_cases[];

@@ -94,11 +94,12 @@ static void prepare_mx(workload *work, const buffers *memory) {
 static void choose_norm_params(workload *work, const bench_case *which, const buffers *memory) {
     mxk_norm_params *norm = &work->norm;
     *norm = (mxk_norm_params)MXK_NORM_PARAMS(1e-6F);
-    const mxk_dtype dtype = which->f32_parameters ? MXK_F32 : which->dtype;
     const int64_t columns = work->values.shape[1];
-    for (int i = 0; i < 3; i++)
+    for (int i = 0; i < 3; i++) {
+        const mxk_dtype dtype = which->f32_weights && i != 1 ? MXK_F32 : which->dtype;
         work->parameters[i] = mxk_vector(
             memory->parameters[dtype] + i * columns * mxk_float_bytes(dtype), dtype, columns);
+    }
     norm->weight = &work->parameters[0];
     if (!which->no_bias) norm->bias = &work->parameters[1];
     if (which->op == LAYER_NORM_OP) norm->norm_bias = &work->parameters[2];

@@ -13,7 +13,7 @@ endif()
 
 add_library(mxkit_python MODULE
   native/arguments.c native/borrow.c native/call.c native/dtypes.c native/module.c native/mx.c
-  native/mx_tensor.c native/result.c native/route.c)
+  native/mx_tensor.c native/norm.c native/result.c native/route.c)
 target_compile_definitions(mxkit_python PRIVATE Py_LIMITED_API=0x030B0000)
 target_include_directories(mxkit_python SYSTEM PRIVATE "${tvm_ffi}/include")
 target_link_libraries(mxkit_python PRIVATE mxkit_static Python::Module)

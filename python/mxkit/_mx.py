@@ -58,7 +58,7 @@ class MxTensor:
     ) -> None:
         self.data, self.scales, self.format = data, scales, format
         self.axis, self.scale_layout = axis, scale_layout
-        self.global_scale = _as_scale(global_scale)
+        self.global_scale = as_scale(global_scale)
         self.shape, self.block_size = shape, block_size  # type: ignore[assignment]
         self.shape, self.block_size = _native.mx_describe(self)
 
@@ -69,7 +69,15 @@ class MxTensor:
         )
 
 
-def _as_scale(scale: Any) -> Any:
+def assemble(fields: Sequence[Any], format: Format, axis: int, layout: ScaleLayout) -> MxTensor:
+    """An MxTensor of the fields that the extension returned, which need no second check."""
+    q = MxTensor.__new__(MxTensor)
+    q.data, q.scales, q.global_scale, q.shape, q.block_size = fields
+    q.format, q.axis, q.scale_layout = format, axis, layout
+    return q
+
+
+def as_scale(scale: Any) -> Any:
     """A float, unless it is None or an array that the library can read where it lies."""
     if isinstance(scale, numbers.Real):
         return float(scale)
@@ -82,7 +90,7 @@ def _as_scale(scale: Any) -> Any:
     )
 
 
-def _not_quantised(name: str, value: object) -> TypeError:
+def not_quantised(name: str, value: object) -> TypeError:
     return TypeError(
         f"{name} has type {type(value).__name__}; it must be an MxTensor, from mx_quantize or "
         "MxTensor(data, scales, format)"
@@ -120,18 +128,13 @@ def mx_quantize(
         `out`, or a new MxTensor of uint8 arrays in the framework of `x`.
     """
     if out is not None and not isinstance(out, MxTensor):
-        raise _not_quantised("out", out)
+        raise not_quantised("out", out)
     if global_scale is not None:
-        global_scale = _as_scale(global_scale)
+        global_scale = as_scale(global_scale)
     fields = _native.mx_quantize(
-        x, format, axis, block_size, scale_layout, scale_rule, rounding, global_scale, out
+        x, out, format, axis, block_size, scale_layout, scale_rule, rounding, global_scale
     )
-    if out is not None:
-        return out
-    q = MxTensor.__new__(MxTensor)  # the fields need no second check
-    q.data, q.scales, q.global_scale, q.shape, q.block_size = fields
-    q.format, q.axis, q.scale_layout = format, axis, scale_layout
-    return q
+    return assemble(fields, format, axis, scale_layout) if out is None else out
 
 
 def mx_dequantize(q: MxTensor, dtype: Any = None, *, out: Array | None = None) -> Array:
@@ -147,5 +150,5 @@ def mx_dequantize(q: MxTensor, dtype: Any = None, *, out: Array | None = None) -
         `out`, or a new array in the framework of `q.data`.
     """
     if not isinstance(q, MxTensor):
-        raise _not_quantised("q", q)
+        raise not_quantised("q", q)
     return _native.mx_dequantize(q, None if dtype is None else dtype_name(dtype), out)

@@ -1,5 +1,7 @@
 #include "arguments.h"
 
+#include <math.h>
+
 static bool read_integer(const char *name, PyObject *value, int64_t least, int64_t most,
                          int64_t *result) {
     if (!PyIndex_Check(value))
@@ -17,6 +19,22 @@ bool read_int(const char *name, PyObject *value, int32_t *result) {
     *result = (int32_t)wide;
     return true;
 }
+
+bool read_float(const char *name, PyObject *value, float *result) {
+    const double wide = PyFloat_AsDouble(value);
+    if (wide == -1 && PyErr_Occurred()) {
+        if (!PyErr_ExceptionMatches(PyExc_Exception)) return false;
+        PyErr_Clear();
+        if (!PyLong_Check(value))
+            return RAISE(TypeError, "%s is %.80R; it must be a number", name, value);
+        return RAISE(ValueError, "%s is out of range for float32", name);
+    }
+    *result = (float)wide;
+    return !isinf(*result) || isinf(wide) ||
+           RAISE(ValueError, "%s is %.80R, which is out of range for float32", name, value);
+}
+
+bool read_flag(PyObject *value, int32_t *result) { return (*result = PyObject_IsTrue(value)) >= 0; }
 
 bool check_rank(const char *name, Py_ssize_t rank) {
     return (rank >= 0 && rank <= MXK_MAX_RANK) ||
@@ -54,6 +72,14 @@ bool read_choice(const char *name, PyObject *value, const char *const *choices, 
     PyErr_Format(is_text ? PyExc_ValueError : PyExc_TypeError, "%s is %.80R; it must be %s", name,
                  value, list);
     return false;
+}
+
+bool read_rounding(PyObject *value, mxk_rounding *rounding) {
+    static const char *const names[] = {"rint", "round", "floor", NULL};
+    int index;
+    if (!read_choice("rounding", value, names, &index)) return false;
+    *rounding = (mxk_rounding)index;
+    return true;
 }
 
 bool read_float_dtype(const char *name, PyObject *value, mxk_dtype *dtype) {

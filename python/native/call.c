@@ -35,6 +35,15 @@ bool borrow(call *c, const char *name, PyObject *array, bool writable, mxk_tenso
 
 PyObject *allocate(call *c, mxk_tensor *view) { return hold(c, new_result(view)); }
 
+PyObject *allocate_bytes(call *c, mxk_tensor *view) {
+    mxk_tensor bytes = *view;
+    if (mxk_dtype_bits(view->dtype) == 4) bytes.shape[bytes.rank - 1] /= 2;
+    bytes = mxk_contiguous(NULL, MXK_U8, bytes.rank, bytes.shape);
+    PyObject *result = allocate(c, &bytes);
+    view->data = bytes.data;
+    return result;
+}
+
 PyObject *publish(call *c, PyObject *result) {
     return hold(c, adopt_result(result, &c->loans[0].route));
 }

@@ -39,6 +39,9 @@ bool borrow(call *c, const char *name, PyObject *array, bool writable, mxk_tenso
 PyObject *allocate(call *c, mxk_tensor *view);
 PyObject *publish(call *c, PyObject *result);
 
+/* `allocate` for codes, which become uint8 because every framework has that. */
+PyObject *allocate_bytes(call *c, mxk_tensor *view);
+
 /* Raises the library's message, unless the status is MXK_OK. */
 bool succeeded(mxk_status status);
 

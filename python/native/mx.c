@@ -21,42 +21,13 @@ OPERATOR(mx_describe, 1) {
     return hold(c, Py_BuildValue("Ni", shape_tuple(&q.data), q.params.block_size));
 }
 
-static bool read_rules(PyObject *scale_rule, PyObject *rounding, mxk_mx_params *params) {
-    static const char *const rules[] = {"floor", "ceil", "even", "rceil", "compressed_tensors",
-                                        NULL};
-    static const char *const roundings[] = {"rint", "round", "floor", NULL};
-    int rule, mode;
-    if (!read_choice("scale_rule", scale_rule, rules, &rule) ||
-        !read_choice("rounding", rounding, roundings, &mode))
-        return false;
-    params->rounding = (mxk_rounding)mode;
-    if (!is_nvfp4(params))
-        params->scale_rule = (mxk_scale_rule)rule;
-    else if (rule != MXK_SCALE_FLOOR)
-        return RAISE(ValueError, "scale_rule is %R, but nvfp4 has a rule of its own; leave it out",
-                     scale_rule);
-    return true;
-}
-
-OPERATOR(mx_quantize, 9) {
-    enum { X, FORMAT, SCALE_RULE = FORMAT + 4, ROUNDING, GLOBAL_SCALE, OUT };
-    mxk_tensor x, global;
-    mxk_mx_params params;
+OPERATOR(mx_quantize, 2 + MX_OPTIONS) {
+    enum { X, OUT, OPTIONS };
+    mxk_tensor x;
     mx_tensor q;
-    float number;
-    const bool has_global = args[GLOBAL_SCALE] != Py_None;
-    if (!borrow(c, "x", args[X], READ, &x) || !read_mx_format(args + FORMAT, &params) ||
-        !read_rules(args[SCALE_RULE], args[ROUNDING], &params) ||
-        (has_global && !read_global_scale(c, args[GLOBAL_SCALE], &number, &global)) ||
-        !open_mx_output(c, args[OUT], &x, &params, &q) ||
-        !format_takes_global_scale(&params, args[GLOBAL_SCALE]))
-        return NULL;
-
-    if (is_nvfp4(&params)) {
-        params.global_scale = has_global ? &global : NULL;
-        if (!has_global || global.data != q.global.data) params.global_scale_out = &q.global;
-    }
-    if (!RUN(c, mxk_numel(&x), mxk_mx_quantize(&c->context, &x, &params, &q.data, &q.scales)))
+    if (!borrow(c, "x", args[X], READ, &x) ||
+        !open_mx_output(c, args[OUT], &x, args + OPTIONS, &q) ||
+        !RUN(c, mxk_numel(&x), mxk_mx_quantize(&c->context, &x, &q.params, &q.data, &q.scales)))
         return NULL;
     return close_mx_output(c, &q);
 }

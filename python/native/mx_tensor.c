@@ -18,12 +18,14 @@ bool init_mx_tensors(void) {
 
 static bool is_number(PyObject *value) { return PyFloat_Check(value) || PyLong_Check(value); }
 
-bool format_takes_global_scale(const mxk_mx_params *params, PyObject *global_scale) {
+static bool is_nvfp4(const mxk_mx_params *params) { return params->scale_rule == MXK_SCALE_NVFP4; }
+
+static bool format_takes_global_scale(const mxk_mx_params *params, PyObject *global_scale) {
     return global_scale == Py_None || is_nvfp4(params) ||
            RAISE(ValueError, "global_scale is given, but only nvfp4 has one");
 }
 
-bool read_mx_format(PyObject *const *args, mxk_mx_params *params) {
+static bool read_mx_format(PyObject *const *args, mxk_mx_params *params) {
     static const char *const formats[] = {"e4m3", "e2m1", "nvfp4", "e5m2", "e1m2",
                                           "e2m3", "e3m2", "int8",  NULL};
     static const mxk_mx_params defaults[] = {MXK_MX_PARAMS(MXK_E4M3), MXK_MX_PARAMS(MXK_E2M1),
@@ -42,7 +44,23 @@ bool read_mx_format(PyObject *const *args, mxk_mx_params *params) {
             read_int("block_size", args[BLOCK_SIZE], &params->block_size));
 }
 
-bool read_global_scale(call *c, PyObject *value, float *number, mxk_tensor *view) {
+static bool read_rules(PyObject *scale_rule, PyObject *rounding, mxk_mx_params *params) {
+    static const char *const rules[] = {"floor", "ceil", "even", "rceil", "compressed_tensors",
+                                        NULL};
+    int rule;
+    if (!read_choice("scale_rule", scale_rule, rules, &rule) ||
+        !read_rounding(rounding, &params->rounding))
+        return false;
+    if (!is_nvfp4(params))
+        params->scale_rule = (mxk_scale_rule)rule;
+    else if (rule != MXK_SCALE_FLOOR)
+        return RAISE(ValueError, "scale_rule is %R, but nvfp4 has a rule of its own; leave it out",
+                     scale_rule);
+    return true;
+}
+
+/* A number, which is kept in `number`, or an array. */
+static bool read_global_scale(call *c, PyObject *value, float *number, mxk_tensor *view) {
     if (!is_number(value)) return borrow(c, "global_scale", value, READ, view);
     *number = (float)PyFloat_AsDouble(value);
     *view = mxk_vector(number, MXK_F32, 1);
@@ -114,24 +132,14 @@ bool read_mx_input(call *c, PyObject *object, mx_tensor *q) {
            read_global_scale(c, fields[GLOBAL_SCALE], &q->global_number, &q->global);
 }
 
-/* The results are uint8, which every framework has. */
-static PyObject *allocate_bytes(call *c, mxk_tensor *view) {
-    mxk_tensor bytes = *view;
-    if (mxk_dtype_bits(view->dtype) == 4) bytes.shape[bytes.rank - 1] /= 2;
-    bytes = mxk_contiguous(NULL, MXK_U8, bytes.rank, bytes.shape);
-    PyObject *result = allocate(c, &bytes);
-    view->data = bytes.data;
-    return result;
-}
-
 static bool same_format(const mxk_mx_params *a, const mxk_mx_params *b, int rank) {
     return a->element == b->element && is_nvfp4(a) == is_nvfp4(b) &&
            a->block_size == b->block_size && a->scale_layout == b->scale_layout &&
            (a->axis - (int64_t)b->axis) % rank == 0;
 }
 
-bool open_mx_output(call *c, PyObject *out, const mxk_tensor *x, const mxk_mx_params *params,
-                    mx_tensor *q) {
+static bool find_place(call *c, PyObject *out, const mxk_tensor *x, const mxk_mx_params *params,
+                       mx_tensor *q) {
     PyObject *fields[FIELDS], *global = Py_None;
     q->object = q->fresh_global = NULL;
     if (out == Py_None) {
@@ -154,6 +162,21 @@ bool open_mx_output(call *c, PyObject *out, const mxk_tensor *x, const mxk_mx_pa
         return borrow(c, "out.global_scale", global, WRITE, &q->global);
     q->global = mxk_contiguous(NULL, MXK_F32, 0, NULL);
     return (q->fresh_global = allocate(c, &q->global));
+}
+
+bool open_mx_output(call *c, PyObject *out, const mxk_tensor *x, PyObject *const *options,
+                    mx_tensor *q) {
+    PyObject *scale_rule = options[4], *rounding = options[5], *global = options[6];
+    mxk_mx_params params;
+    if (!read_mx_format(options, &params) || !read_rules(scale_rule, rounding, &params) ||
+        (global != Py_None && !read_global_scale(c, global, &q->global_number, &q->given_global)) ||
+        !find_place(c, out, x, &params, q) || !format_takes_global_scale(&params, global))
+        return false;
+    if (!is_nvfp4(&params)) return true;
+    if (global != Py_None) q->params.global_scale = &q->given_global;
+    if (global == Py_None || q->given_global.data != q->global.data)
+        q->params.global_scale_out = &q->global;
+    return true;
 }
 
 PyObject *close_mx_output(call *c, const mx_tensor *q) {

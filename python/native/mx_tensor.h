@@ -8,7 +8,7 @@
 typedef struct mx_tensor {
     mxk_mx_params params;
     mxk_tensor data, scales;
-    mxk_tensor global; /* for NVFP4 */
+    mxk_tensor global, given_global; /* for NVFP4: the tensor's own, and that of the options */
     float global_number;
     PyObject *object;                                   /* the MxTensor, or NULL for a new one */
     PyObject *fresh_data, *fresh_scales, *fresh_global; /* from `allocate`, or NULL */
@@ -16,24 +16,14 @@ typedef struct mx_tensor {
 
 bool init_mx_tensors(void);
 
-/* `args` are format, axis, block_size and scale_layout. */
-bool read_mx_format(PyObject *const *args, mxk_mx_params *params);
-
-static inline bool is_nvfp4(const mxk_mx_params *params) {
-    return params->scale_rule == MXK_SCALE_NVFP4;
-}
-
-/* Refuses anything but None, unless the format is NVFP4. */
-bool format_takes_global_scale(const mxk_mx_params *params, PyObject *global_scale);
-
-/* A number, which is kept in `number`, or an array. */
-bool read_global_scale(call *c, PyObject *value, float *number, mxk_tensor *view);
-
 bool read_mx_input(call *c, PyObject *object, mx_tensor *q);
 
-/* Where the quantised `x` goes: `out`, which must suit `params`, or fresh memory if that is None.
- */
-bool open_mx_output(call *c, PyObject *out, const mxk_tensor *x, const mxk_mx_params *params,
+/* format, axis, block_size, scale_layout, scale_rule, rounding and global_scale. */
+enum { MX_OPTIONS = 7 };
+
+/* Reads the options into q->params, and finds where the quantised `x` goes: `out`, which must suit
+ * them, or fresh memory if that is None. */
+bool open_mx_output(call *c, PyObject *out, const mxk_tensor *x, PyObject *const *options,
                     mx_tensor *q);
 
 /* Once it is written: `out`, or the tuple (data, scales, global_scale, shape, block_size). */

@@ -4,7 +4,7 @@
 
 #include "common.h"
 
-#define OPERATORS(X) X(mx_describe) X(mx_quantize) X(mx_dequantize)
+#define OPERATORS(X) X(mx_describe) X(mx_quantize) X(mx_dequantize) X(norm)
 
 #define DECLARE(name) \
     PyObject *py_##name(PyObject *module, PyObject *const *args, Py_ssize_t given);

@@ -6,8 +6,8 @@
 #include "cpu/norm_stats.h"
 
 enum {
-    /* Of h. More would leave L1 between the passes, and less would not repay the calls. */
-    BATCH_BYTES = 8192,
+    /* Of h. Half of this measured slower, for the wait between the passes, and more no faster. */
+    BATCH_BYTES = 16384,
     CACHE_LINE = 64,
     THREAD_GRAIN_ELEMENTS = 64 * 1024, /* about as long as MX's grain takes */
 };
@@ -70,7 +70,7 @@ static bool outgrows_cache(const mxk_norm_job *job) {
     if (job->out->data != job->x->data) all += mxk_dtype_bits(job->out->dtype);
     if (job->residual_out && !(job->residual && job->residual_out->data == job->residual->data))
         all += bits;
-    return job->rows * job->width > mxk_cache_bytes() * 8 / all;
+    return job->rows * job->width >= mxk_cache_bytes() * 8 / all;
 }
 
 static void make_plan(mxk_norm_plan *plan, const mxk_context *context, const mxk_norm_job *job) {

@@ -37,16 +37,31 @@ static mxk_rows staged(mxk_batch *batch, mxk_area piece) {
 
 static bool is_in_pieces(const mxk_norm_plan *plan) { return plan->piece_width < plan->job->width; }
 
-/* The same piece of the next batch, or else `instead`, whose prefetch is harmless. Each input is
- * prefetched during a pass of its own, which keeps memory evenly busy. */
-static mxk_rows upcoming(const mxk_norm_plan *plan, const mxk_plane *plane, mxk_area piece,
-                         mxk_rows instead) {
-    piece.line += piece.lines;
-    if (!plan->stream || !plane->data || piece.line >= plan->job->rows ||
-        piece.lines > mxk_dims_run(&plane->lines, piece.line))
-        return instead;
-    const mxk_rows next = direct(plane, piece);
-    return next.data ? next : instead;
+/* Where the next batch starts, if it is spaced like this one. Failing that, somewhere harmless. */
+static mxk_rows next_batch(mxk_batch *batch, const mxk_plane *plane) {
+    const mxk_rows own = direct(plane, (mxk_area){.line = batch->first});
+    const bool is_last = batch->first + batch->rows == batch->plan->job->rows;
+    if (!own.data || is_last) return (mxk_rows){batch->stage, 0};
+    return (mxk_rows){mxk_row(own, batch->rows), own.pitch};
+}
+
+/* From DRAM, loads are what waits; an MX quantiser then prefetches the residual. From the
+ * last-level cache the hardware keeps up with loads, and it is stores that wait for their lines. */
+static mxk_upcoming choose_upcoming(mxk_batch *batch) {
+    const mxk_norm_plan *plan = batch->plan;
+    if (!plan->stream)
+        return (mxk_upcoming){
+            {next_batch(batch, &plan->out), next_batch(batch, &plan->residual_out)}};
+    const mxk_rows x = next_batch(batch, &plan->x);
+    return (mxk_upcoming){{x, plan->job->mx ? x : next_batch(batch, &plan->residual)}};
+}
+
+static mxk_upcoming upcoming(const mxk_batch *batch, int64_t column) {
+    mxk_upcoming next = batch->upcoming;
+    for (int i = 0; i < 2; i++)
+        next.streams[i].data =
+            mxk_row((mxk_rows){next.streams[i].data, batch->plan->x.bits / 8}, column);
+    return next;
 }
 
 /* Forms a piece of h and says where it is. It goes to `target` too, if that is present. */
@@ -61,10 +76,9 @@ static mxk_rows sum_piece(mxk_batch *batch, mxk_area piece, mxk_rows target,
                                   batch->stage + MXK_NORM_STAGE_BYTES / 2),
         .bias = read_parameter(batch, &plan->bias, piece, 0),
         .sum = target,
+        .upcoming = upcoming(batch, piece.column),
         .careful = plan->careful,
     };
-    pass.upcoming =
-        pass.residual.data && !plan->job->mx ? upcoming(plan, &plan->x, piece, pass.x) : pass.x;
     /* Work in place has its lines in cache already, so going around would save nothing. */
     if (plan->stream && !is_in_pieces(plan) && target.data != pass.residual.data)
         pass.streamed = target;
@@ -76,6 +90,7 @@ static mxk_rows sum_piece(mxk_batch *batch, mxk_area piece, mxk_rows target,
 
 void mxk_batch_sum(mxk_batch *batch, mxk_row_totals *totals) {
     const mxk_norm_plan *plan = batch->plan;
+    batch->upcoming = choose_upcoming(batch);
     memset(totals, 0, (size_t)batch->rows * sizeof *totals);
     mxk_area piece = {batch->first, batch->rows, 0, 0};
     for (; piece.column < plan->job->width; piece.column += piece.columns) {
@@ -101,10 +116,11 @@ mxk_rows mxk_batch_recall(mxk_batch *batch, mxk_area piece) {
 }
 
 /* A piece of y, from the stage to the MX outputs. */
-static void feed_piece(const mxk_norm_plan *plan, mxk_area piece, mxk_rows y) {
+static void feed_piece(mxk_batch *batch, mxk_area piece, mxk_rows y) {
+    const mxk_norm_plan *plan = batch->plan;
     const int64_t width = plan->job->width, together = is_in_pieces(plan) ? 1 : piece.lines;
     const mxk_rows next =
-        upcoming(plan, plan->residual.data ? &plan->residual : &plan->x, piece, y);
+        plan->stream && !is_in_pieces(plan) ? next_batch(batch, &plan->residual) : y;
     for (int64_t row = 0; row < piece.lines; row += together)
         mxk_feed(&plan->sheet, mxk_row(y, row), (piece.line + row) * width + piece.column,
                  together * piece.columns, mxk_row(next, row));
@@ -125,16 +141,15 @@ void mxk_batch_scale(mxk_batch *batch, const mxk_row_map *maps, bool careful) {
             .sum = mxk_batch_recall(batch, piece),
             .out = target.data ? target : staged(batch, piece),
             .stream = plan->stream && target.data && plan->out.data != plan->x.data,
+            .upcoming = upcoming(batch, piece.column + piece.columns / 2),
             .careful = careful,
         };
         /* After the recall, which may stage the bias. */
         pass.weight = read_parameter(batch, &plan->weight, piece, 0);
         pass.norm_bias = read_parameter(batch, &plan->norm_bias, piece, 1);
-        pass.upcoming = upcoming(plan, plan->residual.data && !job->mx ? &plan->residual : &plan->x,
-                                 piece, pass.sum);
         plan->kernels->scale_rows(&job->recipe, &pass, maps);
         if (job->mx)
-            feed_piece(plan, piece, pass.out);
+            feed_piece(batch, piece, pass.out);
         else if (!target.data)
             mxk_scatter(plan->kernels, &plan->out, piece, pass.out.data, pass.out.pitch);
     }

@@ -28,6 +28,7 @@ typedef struct mxk_batch {
     const mxk_norm_plan *plan;
     int64_t first, rows; /* evenly spaced in every tensor */
     mxk_rows sum;        /* where h lies, if a row is one piece */
+    mxk_upcoming upcoming;
     /* For x, then h, then y. A staged residual takes the second half. */
     alignas(64) uint8_t stage[MXK_NORM_STAGE_BYTES];
     alignas(64) float parameter_stages[2][MXK_PARAMETER_STAGE_ELEMENTS];

@@ -10,8 +10,9 @@ typedef struct mxk_rows {
     int64_t pitch;
 } mxk_rows;
 
+/* An absent tensor has no pitch, so its rows are NULL too. */
 static inline uint8_t *mxk_row(mxk_rows rows, int64_t row) {
-    return rows.data ? rows.data + row * rows.pitch : NULL;
+    return (uint8_t *)((uintptr_t)rows.data + (uintptr_t)(row * rows.pitch));
 }
 
 /* An element for each column, or NULL. */
@@ -20,6 +21,12 @@ typedef struct mxk_parameter {
     mxk_dtype dtype;
 } mxk_parameter;
 
+/* Two tensors' rows in the next batch. Each pass prefetches half a row of both for every row that
+ * it covers: memory is fastest when it is kept evenly busy, and on more than one stream. */
+typedef struct mxk_upcoming {
+    mxk_rows streams[2];
+} mxk_upcoming;
+
 /* The first pass: forms h, and adds to each row's totals. It starts at a chunk of the row. */
 typedef struct mxk_sum_pass {
     int64_t rows, width;
@@ -27,7 +34,7 @@ typedef struct mxk_sum_pass {
     mxk_parameter bias;
     mxk_rows sum;      /* receives h; may be x or residual, and absent if h is x */
     mxk_rows streamed; /* if present, receives h too, around the cache */
-    mxk_rows upcoming; /* to prefetch; elements of x's size */
+    mxk_upcoming upcoming;
     /* The bias may hold NaN. Even without this, a NaN in h is some NaN, of a tier's choosing. */
     bool careful;
 } mxk_sum_pass;
@@ -38,7 +45,7 @@ typedef struct mxk_scale_pass {
     mxk_rows sum;
     mxk_parameter weight, norm_bias;
     mxk_rows out; /* may be `sum` */
-    mxk_rows upcoming;
+    mxk_upcoming upcoming;
     bool stream;
     bool careful; /* y may be NaN, or a zoom may differ from 1 */
 } mxk_scale_pass;

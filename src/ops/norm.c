@@ -43,7 +43,7 @@ static mxk_status infer_mx(norm_call *call) {
     MXK_TRY(mxk_mx_read_params("mx_quant", call->params.mx_quant, &mx->params));
     MXK_TRY(mxk_mx_infer(mx, "x", &call->y, mx->params.element));
     if (mx->job.axis == call->y.rank - 1) return MXK_OK;
-    return MXK_FAIL(MXK_ERROR_VALUE, "mx_quant->axis is %d; a norm quantises along the last axis",
+    return MXK_FAIL(MXK_ERROR_VALUE, "axis is %d; a norm quantises along the last axis",
                     mx->params.axis);
 }
 

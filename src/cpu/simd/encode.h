@@ -43,7 +43,7 @@ MXK_INLINE void encode_in_floats(mxk_dtype dtype, int cell_shift, bool nearest,
         vec products[4];
         load_products(dtype, cell_shift, &run, at, products);
         const vec codes =
-            nearest ? encode_nearest(&encoder, products) : encode_any(&encoder, products);
+            in_order(nearest ? encode_nearest(&encoder, products) : encode_any(&encoder, products));
         if (nibbles)
             put_bytes(run.codes + (at >> 1), narrow_16(dot_u8(codes, splat16(0x1001))),
                       VEC_BYTES / 2, mode);

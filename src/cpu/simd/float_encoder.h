@@ -46,7 +46,8 @@ MXK_INLINE vecf binade_of(const float_encoder *encoder, vec magnitude) {
     return as_floats(max_i32(magnitude & splat32(MXK_F32_INF), encoder->least_normal));
 }
 
-/* From four vectors of sums, and the products for their signs, to a code in each byte. */
+/* From four vectors of sums, and the products for their signs, to a code in each byte. They
+ * are in the order that packing leaves: see in_order. */
 MXK_INLINE vec finish_codes(const float_encoder *encoder, const vec sums[4],
                             const vec products[4]) {
     vec codes[2], signs[2];
@@ -59,7 +60,7 @@ MXK_INLINE vec finish_codes(const float_encoder *encoder, const vec sums[4],
     }
     const vec positive = min_u8(pack_u16(codes[0], codes[1]), encoder->top);
     const vec negative = add8(positive ^ encoder->flip, encoder->offset);
-    return in_order(if_negative_i8(pack_i16(signs[0], signs[1]), negative, positive));
+    return if_negative_i8(pack_i16(signs[0], signs[1]), negative, positive);
 }
 
 /* VEC_BYTES products, none of them NaN, rounded to nearest. */

@@ -28,73 +28,116 @@ MXK_INLINE void add_lanes(mxk_dtype dtype, lanes *own, bool centres, mxk_row_tot
     totals->squares += total_of(dtype, own->squares);
 }
 
-/* What a row's loop branches on. The common forms are constants, and have a copy of it each. */
-typedef struct form {
-    mxk_dtype dtype;
-    bool centres, residual, bias, stores, streams;
-    bool weighs, wide_bias, careful;
-    mxk_sum_order order;
-} form;
+/* What the loop does. The common forms get a copy of it each, with no branches. */
+typedef unsigned form;
+enum {
+    CENTRES = 1 << 0,
+    STORES = 1 << 1,
+    STREAMS = 1 << 2,
+    RESIDUAL = 1 << 3,
+    WEIGHS = 1 << 4, /* alpha is not 1 */
+    BIAS = 1 << 5,
+    WIDE_BIAS = 1 << 6,
+    STEPWISE = 1 << 7,
+    BIAS_FIRST = 1 << 8,
+    CAREFUL = 1 << 9,
+};
+
+#define EITHER_NORM(X, f) X(f) X((f) | CENTRES)
+#define EITHER_STORE(X, f) EITHER_NORM(X, (f) | STORES) EITHER_NORM(X, (f) | STORES | STREAMS)
+#define COMMON_FORMS(X) EITHER_NORM(X, 0) EITHER_STORE(X, RESIDUAL) EITHER_STORE(X, RESIDUAL | BIAS)
+
+static form form_of(const mxk_norm_recipe *recipe, const mxk_sum_pass *pass) {
+    form f = recipe->centres ? CENTRES : 0;
+    if (!pass->sum.data) return f;
+    f |= pass->streamed.data ? STORES | STREAMS : STORES;
+    if (pass->residual.data) f |= recipe->alpha == 1 ? RESIDUAL : RESIDUAL | WEIGHS;
+    if (pass->bias.data) f |= pass->bias.dtype == recipe->dtype ? BIAS : BIAS | WIDE_BIAS;
+    if (recipe->sum_order != MXK_SUM_IN_F32) f |= STEPWISE;
+    if (recipe->sum_order == MXK_SUM_BIAS_FIRST) f |= BIAS_FIRST;
+    return pass->careful ? f | CAREFUL : f;
+}
 
 typedef struct row_in_hand {
-    const uint8_t *x, *residual, *bias, *upcoming;
+    const uint8_t *x, *residual, *bias;
     uint8_t *sum, *streamed;
-    store_mode mode;
-    vecf alpha;
+    float alpha;
 } row_in_hand;
 
-MXK_INLINE pair between_steps(form f, pair p) {
-    if (f.order == MXK_SUM_IN_F32) return p;
-    return round_pair(f.dtype, f.careful ? canonical(p) : p);
+MXK_INLINE row_in_hand take_row(const mxk_sum_pass *pass, int64_t r, float alpha) {
+    return (row_in_hand){mxk_row(pass->x, r),   mxk_row(pass->residual, r), pass->bias.data,
+                         mxk_row(pass->sum, r), mxk_row(pass->streamed, r), alpha};
+}
+
+MXK_INLINE pair between_steps(mxk_dtype dtype, form f, pair p) {
+    return f & STEPWISE ? round_pair(dtype, f & CAREFUL ? canonical(p) : p) : p;
 }
 
 /* h, before its last rounding. */
-MXK_INLINE pair add_terms(form f, const row_in_hand *row, int64_t at, int left) {
-    const bool bias_first = f.order == MXK_SUM_BIAS_FIRST;
-    pair h = load_pair(f.dtype, false, row->x, at, left);
-    if (f.bias && bias_first)
-        h = between_steps(f, add_pairs(h, load_pair(f.dtype, f.wide_bias, row->bias, at, left)));
-    if (f.residual) {
-        pair product = load_pair(f.dtype, false, row->residual, at, left);
-        if (f.weighs) product = between_steps(f, mul_pairs(both(row->alpha), product));
+MXK_INLINE pair add_terms(mxk_dtype dtype, form f, const row_in_hand *row, int64_t at, int left) {
+    pair h = load_pair(dtype, false, row->x, at, left), bias = h;
+    if (f & BIAS) bias = load_pair(dtype, f & WIDE_BIAS, row->bias, at, left);
+    if (f & BIAS && f & BIAS_FIRST) h = between_steps(dtype, f, add_pairs(h, bias));
+    if (f & RESIDUAL) {
+        pair product = load_pair(dtype, false, row->residual, at, left);
+        if (f & WEIGHS)
+            product = between_steps(dtype, f, mul_pairs(both(splatf(row->alpha)), product));
         h = add_pairs(h, product);
     }
-    if (f.bias && !bias_first)
-        h = add_pairs(between_steps(f, h), load_pair(f.dtype, f.wide_bias, row->bias, at, left));
-    return f.careful ? canonical(h) : h;
+    if (f & BIAS && !(f & BIAS_FIRST)) h = add_pairs(between_steps(dtype, f, h), bias);
+    return f & CAREFUL ? canonical(h) : h;
 }
 
-MXK_INLINE void step(form f, const row_in_hand *row, int64_t at, int left, lanes *own) {
-    const int size = mxk_float_bytes(f.dtype);
-    prefetch(row->upcoming, at * size, STEP * size);
+MXK_INLINE void step(mxk_dtype dtype, form f, const row_in_hand *row, int64_t at, store_mode mode,
+                     lanes *own) {
+    pair h[PAIRS];
+    packed sums[PAIRS];
     UNROLLED
-    for (int i = 0; i < PAIRS; i++, at += PAIR, left -= PAIR) {
-        if (left <= 0) break;
-        const pair h = add_terms(f, row, at, left);
-        if (f.stores) store_pair(f.dtype, row->sum, at, h, left, STORE_CACHED);
-        if (f.streams) store_pair(f.dtype, row->streamed, at, h, left, row->mode);
-        accumulate(own, i, f.stores ? round_pair(f.dtype, h) : h, f.centres);
+    for (int64_t i = 0; i < PAIRS; i++) h[i] = add_terms(dtype, f, row, at + i * PAIR, PAIR);
+    UNROLLED
+    for (int i = 0; i < PAIRS; i++) sums[i] = pack_pair(dtype, h[i]);
+    if (f & STORES) store_packed(dtype, row->sum, at, sums, STEP, STORE_CACHED);
+    if (f & STREAMS) store_packed(dtype, row->streamed, at, sums, STEP, mode);
+    UNROLLED
+    for (int i = 0; i < PAIRS; i++)
+        accumulate(own, i, f & STORES ? unpack_pair(dtype, sums[i]) : h[i], f & CENTRES);
+}
+
+/* Stores h for the elements after the last whole step. Their sums are left to sum_steps. */
+MXK_INLINE void store_tails(mxk_dtype dtype, form f, float alpha, const mxk_sum_pass pass) {
+    for (int64_t r = 0; r < pass.rows; r++) {
+        const row_in_hand row = take_row(&pass, r, alpha);
+        for (int64_t at = pass.width & -STEP; at < pass.width; at += PAIR) {
+            const int left = (int)mxk_min(pass.width - at, PAIR);
+            const packed sum = pack_pair(dtype, add_terms(dtype, f, &row, at, left));
+            store_packed(dtype, row.sum, at, &sum, left, STORE_CACHED);
+            if (f & STREAMS) store_packed(dtype, row.streamed, at, &sum, left, STORE_CACHED);
+        }
     }
 }
 
-MXK_INLINE void sum_rows_as(form f, float alpha, const mxk_sum_pass pass, mxk_row_totals *totals) {
+MXK_INLINE void sum_steps(mxk_dtype dtype, form f, float alpha, const mxk_sum_pass pass,
+                          mxk_row_totals *totals) {
+    const int size = mxk_float_bytes(dtype);
     for (int64_t r = 0; r < pass.rows; r++) {
-        row_in_hand row = {
-            .x = pass.x.data + r * pass.x.pitch,
-            .residual = mxk_row(pass.residual, r),
-            .bias = pass.bias.data,
-            .upcoming = mxk_row(pass.upcoming, r),
-            .sum = mxk_row(pass.sum, r),
-            .streamed = mxk_row(pass.streamed, r),
-            .alpha = splatf(alpha),
-        };
-        row.mode = store_mode_for(row.streamed, VEC_BYTES, true);
+        const row_in_hand row = take_row(&pass, r, alpha);
+        const store_mode mode = store_mode_for(row.streamed, VEC_BYTES, true);
         for (int64_t at = 0; at < pass.width;) {
             const int64_t end = mxk_min(at + MXK_SUM_CHUNK, pass.width);
             lanes own = {0};
-            for (; at + STEP <= end; at += STEP) step(f, &row, at, STEP, &own);
-            if (at < end) step(f, &row, at, (int)(end - at), &own);
-            add_lanes(f.dtype, &own, f.centres, &totals[r]);
+#pragma GCC unroll 1
+            for (; at + STEP <= end; at += STEP) {
+                prefetch_upcoming(&pass.upcoming, r, at * size, STEP * size);
+                step(dtype, f, &row, at, mode, &own);
+            }
+            UNROLLED
+            for (int i = 0; i < PAIRS; i++, at += PAIR)
+                if (at < end)
+                    accumulate(
+                        &own, i,
+                        load_pair(dtype, false, f & STORES ? row.sum : row.x, at, (int)(end - at)),
+                        f & CENTRES);
+            add_lanes(dtype, &own, f & CENTRES, &totals[r]);
             at = end;
         }
     }
@@ -102,29 +145,12 @@ MXK_INLINE void sum_rows_as(form f, float alpha, const mxk_sum_pass pass, mxk_ro
 
 MXK_INLINE void sum_rows_of(mxk_dtype dtype, const mxk_norm_recipe *recipe,
                             const mxk_sum_pass *pass, mxk_row_totals *totals) {
-    const form f = {
-        .dtype = dtype,
-        .centres = recipe->centres,
-        .residual = pass->residual.data,
-        .bias = pass->bias.data,
-        .stores = pass->sum.data,
-        .streams = pass->streamed.data,
-        .weighs = recipe->alpha != 1,
-        .wide_bias = pass->bias.data && pass->bias.dtype != dtype,
-        .careful = pass->careful,
-        .order = recipe->sum_order,
-    };
-    const bool plain = !f.weighs && !f.wide_bias && !f.careful && f.order == MXK_SUM_IN_F32;
-#define RUN(...) sum_rows_as((form){.dtype = dtype, __VA_ARGS__}, 1, *pass, totals)
-#define RUN_EITHER_NORM(...) (f.centres ? RUN(.centres = true, __VA_ARGS__) : RUN(__VA_ARGS__))
-    if (!f.stores)
-        RUN_EITHER_NORM(.stores = false);
-    else if (plain && f.residual && f.bias)
-        RUN_EITHER_NORM(.residual = true, .bias = true, .stores = true, .streams = f.streams);
-    else if (plain && f.residual)
-        RUN_EITHER_NORM(.residual = true, .stores = true, .streams = f.streams);
-    else
-        sum_rows_as(f, recipe->alpha, *pass, totals);
+    const form f = form_of(recipe, pass);
+    if (f & STORES && pass->width % STEP) store_tails(dtype, f, recipe->alpha, *pass);
+#define CASE(common) \
+    case common: sum_steps(dtype, common, 1, *pass, totals); return;
+    switch (f) { COMMON_FORMS(CASE) }
+    sum_steps(dtype, f, recipe->alpha, *pass, totals);
 }
 
 static void sum_rows(const mxk_norm_recipe *recipe, const mxk_sum_pass *pass,

@@ -8,6 +8,7 @@
 #ifndef MXKIT_CPU_SIMD_PAIRS_H
 #define MXKIT_CPU_SIMD_PAIRS_H
 
+#include "cpu/norm_kernels.h"
 #include "cpu/simd/values.h"
 
 enum { PAIR = 2 * VEC_LANES };
@@ -29,20 +30,27 @@ MXK_INLINE pair canonical(pair p) {
     return (pair){replace_nan(p.a, MXK_F32_NAN), replace_nan(p.b, MXK_F32_NAN)};
 }
 
-/* Between a pair and a vector of 16-bit elements. A NaN stays one if its low 16 bits are zero. */
-MXK_INLINE pair widen(mxk_dtype dtype, vec halves) {
-    if (dtype == MXK_F16) return (pair){f16_to_floats(halves, 0), f16_to_floats(halves, 1)};
-    return (pair){as_floats(shl32(halves, 16)), as_floats(halves & splat32(0xFFFF0000))};
+/* A pair as memory holds it. The 16-bit dtypes fill only the first vector. */
+typedef struct packed {
+    vec first, second;
+} packed;
+
+/* A NaN stays one in bf16 if its low 16 bits are zero. */
+MXK_INLINE packed pack_pair(mxk_dtype dtype, pair p) {
+    const vec a = as_bits(p.a), b = as_bits(p.b);
+    if (dtype == MXK_F32) return (packed){a, b};
+    if (dtype == MXK_F16) return (packed){.first = floats_to_f16(p.a, p.b)};
+    return (packed){.first = round_to_bf16(weave_high_halves(a, b), weave_low_halves(a, b))};
 }
 
-MXK_INLINE vec narrow(mxk_dtype dtype, pair p) {
-    if (dtype == MXK_F16) return floats_to_f16(p.a, p.b);
-    const vec a = as_bits(p.a), b = as_bits(p.b);
-    return round_to_bf16(weave_high_halves(a, b), weave_low_halves(a, b));
+MXK_INLINE pair unpack_pair(mxk_dtype dtype, packed p) {
+    if (dtype == MXK_F32) return (pair){as_floats(p.first), as_floats(p.second)};
+    if (dtype == MXK_F16) return (pair){f16_to_floats(p.first, 0), f16_to_floats(p.first, 1)};
+    return (pair){as_floats(shl32(p.first, 16)), as_floats(p.first & splat32(0xFFFF0000))};
 }
 
 MXK_INLINE pair round_pair(mxk_dtype dtype, pair p) {
-    return dtype == MXK_F32 ? p : widen(dtype, narrow(dtype, p));
+    return unpack_pair(dtype, pack_pair(dtype, p));
 }
 
 MXK_INLINE vec load_bounded(const uint8_t *array, int64_t offset, int bytes) {
@@ -70,17 +78,39 @@ MXK_INLINE pair load_pair(mxk_dtype dtype, bool wide, const uint8_t *array, int6
     if (dtype == MXK_F16 && left >= PAIR)
         return (pair){load_values(dtype, array, index),
                       load_values(dtype, array, index + VEC_LANES)};
-    return widen(dtype, load_bounded(array, 2 * index, 2 * left));
+    return unpack_pair(dtype,
+                       (packed){.first = in_register(load_bounded(array, 2 * index, 2 * left))});
 }
 
-MXK_INLINE void store_pair(mxk_dtype dtype, uint8_t *array, int64_t index, pair p, int left,
-                           store_mode mode) {
-    if (dtype != MXK_F32) {
-        store_bounded(array, 2 * index, narrow(dtype, p), 2 * left, mode);
-        return;
+MXK_INLINE void store_packed_as(mxk_dtype dtype, uint8_t *array, int64_t index, const packed *pairs,
+                                int count, store_mode mode) {
+    const int size = mxk_float_bytes(dtype);
+    UNROLLED
+    for (int i = 0; i < 2; i++, index += PAIR, count -= PAIR) {
+        if (count <= 0) break;
+        store_bounded(array, size * index, pairs[i].first, size * count, mode);
+        if (dtype == MXK_F32)
+            store_bounded(array, size * index + VEC_BYTES, pairs[i].second,
+                          size * count - VEC_BYTES, mode);
     }
-    store_bounded(array, 4 * index, as_bits(p.a), 4 * left, mode);
-    store_bounded(array, 4 * index + VEC_BYTES, as_bits(p.b), 4 * left - VEC_BYTES, mode);
+}
+
+/* `count` elements of one or two pairs, with one branch on the mode for all of them. */
+MXK_INLINE void store_packed(mxk_dtype dtype, uint8_t *array, int64_t index, const packed *pairs,
+                             int count, store_mode mode) {
+    if (mode == STORE_CACHED)
+        store_packed_as(dtype, array, index, pairs, count, STORE_CACHED);
+    else if (mode == STORE_STREAM)
+        store_packed_as(dtype, array, index, pairs, count, STORE_STREAM);
+    else
+        store_packed_as(dtype, array, index, pairs, count, STORE_STREAM_16);
+}
+
+/* The share of prefetching that falls to a step of `bytes` at `offset` in a row. */
+MXK_INLINE void prefetch_upcoming(const mxk_upcoming *upcoming, int64_t row, int64_t offset,
+                                  int bytes) {
+    prefetch(mxk_row(upcoming->streams[0], row), offset >> 1, bytes / 2);
+    prefetch(mxk_row(upcoming->streams[1], row), offset >> 1, bytes / 2);
 }
 
 #endif

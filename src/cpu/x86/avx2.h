@@ -115,12 +115,6 @@ MXK_INLINE vec unweave(vec v) {
     return _mm256_permute4x64_epi64(lookup16(v, within), 0xD8);
 }
 
-/* The reverse. */
-MXK_INLINE vec reweave(vec v) {
-    return lookup16(_mm256_permute4x64_epi64(v, 0xD8),
-                    pattern(0x09010800, 0x0B030A02, 0x0D050C04, 0x0F070E06));
-}
-
 /* Woven 16-bit lanes: the low or the high half of each 32 bits of a and b. */
 MXK_INLINE vec weave_low_halves(vec a, vec b) { return _mm256_blend_epi16(a, shl32(b, 16), 0xAA); }
 MXK_INLINE vec weave_high_halves(vec a, vec b) { return _mm256_blend_epi16(shr32(a, 16), b, 0xAA); }
@@ -136,6 +130,12 @@ MXK_INLINE float sum_lanes(vecf v) { return sum_eight_lanes(v); }
 /* Puts the bytes of pack_16(pack_32(a, b), pack_32(c, d)) in the order a, b, c, d. */
 MXK_INLINE vec in_order(vec v) {
     return _mm256_permutevar8x32_epi32(v, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+}
+
+/* Likewise, but weaves a with b, and c with d. */
+MXK_INLINE vec in_woven_order(vec v) {
+    const vec within = pattern(0x05010400, 0x07030602, 0x0D090C08, 0x0F0B0E0A);
+    return _mm256_permute4x64_epi64(lookup16(v, within), 0xD8);
 }
 
 /* Byte 2 of each 32-bit lane, then byte 3 of each, in the first half of a vector. */

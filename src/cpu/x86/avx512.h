@@ -138,9 +138,9 @@ MXK_INLINE vec unweave_upper(vec v) {
 }
 #endif
 
-MXK_INLINE vec reweave(vec v) {
-    return lookup16(_mm512_permutexvar_epi64(_mm512_setr_epi64(0, 4, 1, 5, 2, 6, 3, 7), v),
-                    pattern(0x09010800, 0x0B030A02, 0x0D050C04, 0x0F070E06));
+MXK_INLINE vec in_woven_order(vec v) {
+    const vec within = pattern(0x05010400, 0x07030602, 0x0D090C08, 0x0F0B0E0A);
+    return _mm512_permutexvar_epi64(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7), lookup16(v, within));
 }
 
 #define SWAP_HALVES pattern(0x01000302, 0x05040706, 0x09080B0A, 0x0D0C0F0E)

@@ -19,6 +19,14 @@ MXK_INLINE vec vec_load(const void *p) { return MM_SI(loadu)(p); }
 MXK_INLINE vecf vecf_load(const void *p) { return MM(loadu_ps)(p); }
 MXK_INLINE void vec_store(void *p, vec v) { MM_SI(storeu)(p, v); }
 
+/* For a loaded vector that is used twice, which GCC would otherwise load twice. */
+MXK_INLINE vec in_register(vec v) {
+#ifndef __clang__
+    __asm__("" : "+v"(v));
+#endif
+    return v;
+}
+
 MXK_INLINE vec splat8(int value) { return MM(set1_epi8)((char)value); }
 MXK_INLINE vec splat16(int value) { return MM(set1_epi16)((short)value); }
 MXK_INLINE vec splat32(uint32_t value) { return MM(set1_epi32)((int)value); }

@@ -1,0 +1,192 @@
+"""RMSNorm and LayerNorm, fused with the additions before them and the quantiser after them."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Literal, NamedTuple
+
+from mxkit import _native
+from mxkit._frameworks import Array, dtype_name
+from mxkit._mx import (
+    Format,
+    MxTensor,
+    Rounding,
+    ScaleLayout,
+    ScaleRule,
+    as_scale,
+    assemble,
+    not_quantised,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Mx:
+    """As `quant=`, makes a norm's result the MxTensor that `mx_quantize` would make of it.
+
+    The fields are that function's arguments. `axis` must be the last. nvfp4 needs a `global_scale`,
+    since the first row is quantised before the last is known.
+    """
+
+    format: Format
+    _: KW_ONLY
+    axis: int = -1
+    block_size: int | None = None
+    scale_rule: ScaleRule = "floor"
+    rounding: Rounding = "rint"
+    scale_layout: ScaleLayout = "plain"
+    global_scale: float | Array | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Static:
+    """As `quant=`, makes a norm's result the codes of `y / scale`, clamped and rounded.
+
+    Args:
+        dtype: "int8", or "e4m3", whose codes come as uint8; or a framework's dtype for either.
+        scale: The step, as in ONNX and vLLM: a positive number, or an array of one.
+        rounding: Ties to even, or for int8 also "round", ties away from zero.
+        min: The least code's value. By default -128 for int8 and -448 for e4m3.
+        max: The greatest. By default 127 and 448.
+    """
+
+    dtype: Any
+    scale: float
+    _: KW_ONLY
+    rounding: Literal["rint", "round"] = "rint"
+    min: float | None = None
+    max: float | None = None
+
+
+class NormResult(NamedTuple):
+    """What a norm returns, in the framework of `x`.
+
+    Attributes:
+        out: The result: an array, or an MxTensor under `Mx`.
+        residual: The sum that was normalised, if `residual` or `residual_out` was given.
+        mean: LayerNorm's, with `stats`: float32, of shape `x.shape[:begin_axis]`.
+        inv_std: Either norm's, likewise: 1 / sqrt(variance + eps).
+    """
+
+    out: Array
+    residual: Array | None
+    mean: Array | None
+    inv_std: Array | None
+
+
+def _options(quant: Mx | Static, out: object) -> tuple[Any, ...]:
+    """The fields in the order that the extension reads."""
+    if isinstance(quant, Static):
+        return dtype_name(quant.dtype), quant.scale, quant.rounding, quant.min, quant.max
+    if not isinstance(quant, Mx):
+        raise TypeError(
+            f"quant is {quant!r:.80}; it must be mxkit.Mx(format) or mxkit.Static(dtype, scale)"
+        )
+    if out is not None and not isinstance(out, MxTensor):
+        raise not_quantised("out", out)
+    scale = None if quant.global_scale is None else as_scale(quant.global_scale)
+    layout = quant.format, quant.axis, quant.block_size, quant.scale_layout
+    return *layout, quant.scale_rule, quant.rounding, scale
+
+
+def _result(fields: tuple[Any, ...], quant: Mx | Static | None, out: object) -> NormResult:
+    if out is None and isinstance(quant, Mx):
+        fields = assemble(fields[0], quant.format, quant.axis, quant.scale_layout), *fields[1:]
+    return tuple.__new__(NormResult, fields)
+
+
+def rms_norm(
+    x: Array,
+    weight: Array | None = None,
+    norm_bias: Array | None = None,
+    *,
+    eps: float = 1e-6,
+    begin_axis: int = -1,
+    bias: Array | None = None,
+    residual: Array | None = None,
+    residual_alpha: float = 1.0,
+    weight_offset: float = 0.0,
+    round_before_weight: bool = False,
+    quant: Mx | Static | None = None,
+    stats: bool = False,
+    out: Array | MxTensor | None = None,
+    residual_out: Array | None = None,
+) -> NormResult:
+    """Adds, normalises each row by its root mean square, and quantises, in one pass over memory.
+
+        h = x + residual_alpha * residual + bias    (in float32, then rounded to the dtype of x)
+        y = h / sqrt(mean(h * h) + eps) * (weight + weight_offset) + norm_bias
+
+    Args:
+        x: float32, float16 or bfloat16. Every input may have any strides.
+        weight: With the dtype of `x` or float32, and the shape of a row or flat. So are
+            `norm_bias` and `bias`.
+        norm_bias: Added last.
+        eps: 0 or more.
+        begin_axis: A row is the dimensions from this one on.
+        bias: Added before the norm, with or without a residual.
+        residual: With the dtype and shape of `x`.
+        residual_alpha: Multiplies `residual`.
+        weight_offset: Added to `weight` in float32. Gemma's is 1.
+        round_before_weight: Round to the dtype of `x` before the weight too, as Llama does.
+        quant: `Mx(...)` or `Static(...)`. By default the result has the dtype of `x`.
+        stats: Whether to return `inv_std`, and for LayerNorm `mean`.
+        out: Where the result goes. It may be `x` itself, unless it is quantised.
+        residual_out: Where `h` goes. It may be `residual` itself.
+    """
+    fields = _native.norm(
+        False,
+        x,
+        weight,
+        norm_bias,
+        bias,
+        residual,
+        eps,
+        begin_axis,
+        residual_alpha,
+        weight_offset,
+        round_before_weight,
+        None if quant is None else _options(quant, out),
+        stats,
+        out,
+        residual_out,
+    )
+    return _result(fields, quant, out)
+
+
+def layer_norm(
+    x: Array,
+    weight: Array | None = None,
+    norm_bias: Array | None = None,
+    *,
+    eps: float = 1e-5,
+    begin_axis: int = -1,
+    bias: Array | None = None,
+    residual: Array | None = None,
+    residual_alpha: float = 1.0,
+    weight_offset: float = 0.0,
+    round_before_weight: bool = False,
+    quant: Mx | Static | None = None,
+    stats: bool = False,
+    out: Array | MxTensor | None = None,
+    residual_out: Array | None = None,
+) -> NormResult:
+    """`rms_norm`, with the same arguments, but about each row's mean.
+
+    y = (h - mean(h)) / sqrt(var(h) + eps) * (weight + weight_offset) + norm_bias
+    """
+    fields = _native.norm(
+        True,
+        x,
+        weight,
+        norm_bias,
+        bias,
+        residual,
+        eps,
+        begin_axis,
+        residual_alpha,
+        weight_offset,
+        round_before_weight,
+        None if quant is None else _options(quant, out),
+        stats,
+        out,
+        residual_out,
+    )
+    return _result(fields, quant, out)
