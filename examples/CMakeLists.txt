@@ -10,3 +10,6 @@ target_link_libraries(example-quantize PRIVATE mxkit::mxkit)
 
 add_executable(example-quantize-static quantize.c)
 target_link_libraries(example-quantize-static PRIVATE mxkit::mxkit_static)
+
+add_executable(example-decoder-step decoder_step.c)
+target_link_libraries(example-decoder-step PRIVATE mxkit::mxkit m)

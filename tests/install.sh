@@ -18,6 +18,8 @@ cmake -S examples -B by-cmake -DCMAKE_PREFIX_PATH="$work/prefix" -DCMAKE_C_COMPI
 cmake --build by-cmake >/dev/null
 check by-cmake/example-quantize
 check by-cmake/example-quantize-static
+# E4M3 itself is off by about 3%. A lost residual or bias would be off by far more.
+by-cmake/example-decoder-step | grep -E 'differ from f32 by [0-3]\.[0-9]%'
 
 PKG_CONFIG_PATH=$(dirname "$(find "$work/prefix" -name mxkit.pc)")
 export PKG_CONFIG_PATH

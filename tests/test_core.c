@@ -3,9 +3,6 @@
 #include <pthread.h>
 #include <sys/wait.h>
 #include <unistd.h>
-#ifdef __x86_64__
-#include <xmmintrin.h>
-#endif
 
 #include "core/machine.h"
 #include "core/parallel.h"
@@ -55,16 +52,17 @@ TEST(a_cap_never_raises_the_tier) {
 
 TEST(the_registry_lists_each_op_and_dtype_with_its_tier) {
     FOR_EACH_TIER (context) {
-        unsigned quantize = 0, dequantize = 0;
+        static const char *const ops[] = {"mx_quantize", "mx_dequantize", "rms_norm", "layer_norm"};
+        unsigned dtypes[COUNT(ops)] = {0};
         mxk_kernel_info info = MXK_KERNEL_INFO;
         for (int i = 0; i < mxk_kernel_count(); i++) {
             assert_ok(mxk_kernel_describe(&context, i, &info));
             assert_string_equal(info.variant, mxk_isa_name(context.max_isa));
-            if (strcmp(info.op, "mx_quantize") == 0) quantize |= 1U << info.dtype;
-            if (strcmp(info.op, "mx_dequantize") == 0) dequantize |= 1U << info.dtype;
+            for (int op = 0; op < COUNT(ops); op++)
+                if (strcmp(info.op, ops[op]) == 0) dtypes[op] |= 1U << info.dtype;
         }
-        assert_int_equal(quantize, 1 << MXK_F32 | 1 << MXK_F16 | 1 << MXK_BF16);
-        assert_int_equal(dequantize, quantize);
+        for (int op = 0; op < COUNT(ops); op++)
+            assert_int_equal(dtypes[op], 1 << MXK_F32 | 1 << MXK_F16 | 1 << MXK_BF16);
         assert_int_equal(mxk_kernel_describe(&context, mxk_kernel_count(), &info), MXK_ERROR_VALUE);
         assert_int_equal(mxk_kernel_describe(&context, -1, &info), MXK_ERROR_VALUE);
     }
@@ -146,13 +144,6 @@ TEST(only_large_calls_go_to_the_hosts_scheduler) {
     assert_int_equal(tasks, 0);
     assert_true(sample_is_right(&large, &context));
     assert_int_equal(tasks, 3);
-}
-
-static void upset_floating_point(void) {
-    fesetround(FE_UPWARD);
-#ifdef __x86_64__
-    _mm_setcsr(_mm_getcsr() | 0x8040); /* flush to zero, denormals are zero */
-#endif
 }
 
 /* As a host's worker threads would, each task starts in the host's mode. */

@@ -1,4 +1,5 @@
 /* Values worked out from docs/norms.md, and faults that other libraries have shipped. */
+#include <fenv.h>
 #include <math.h>
 
 #include "support/norm_checks.h"
@@ -133,6 +134,16 @@ TEST(subnormals_and_the_sign_of_zero_survive) {
     const norm_results r = check_norm(mxk_rms_norm, &x, &params);
     assert_bytes(r.sum.data, (uint16_t[]){2, 0x8000, 0x4080, 0}, 8, "h");
     assert_bytes(r.out.data, (uint16_t[]){1, 0x8000, 0x4000, 0}, 8, "y");
+
+    FOR_EACH_TIER (context) {
+        mxk_tensor out = x;
+        allocate(&out);
+        upset_floating_point();
+        const mxk_status status = mxk_rms_norm(&context, &x, &params, &out);
+        fesetenv(FE_DFL_ENV);
+        assert_ok(status);
+        assert_bytes(out.data, r.out.data, (int64_t)mxk_nbytes(&out), "y, under flush to zero");
+    }
 }
 
 TEST(nan_and_inf_stay_in_their_row) {

@@ -1,6 +1,9 @@
-"""A pretrained model's weights, against compressed-tensors."""
+"""A pretrained model's weights, against compressed-tensors and its own norms."""
 
+import re
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -61,3 +64,12 @@ def test_a_model_with_mxfp8_weights_still_answers():
         after = model(**prompt).logits[0, -1]
     assert not torch.equal(after, before)
     assert tokenizer.decode(after.argmax()) == " Paris"
+
+
+@pytest.mark.usefixtures("weights_file")
+def test_the_example_swaps_its_norms():
+    example = Path(__file__).parents[2] / "examples/swap_norms.py"
+    printed = subprocess.check_output([sys.executable, example, MODEL, "--tokens=32"], text=True)
+    assert "61 norms swapped" in printed
+    assert float(re.search(r"difference: (\S+)", printed)[1]) < 1e-3
+    assert "same next token: 100.0%" in printed

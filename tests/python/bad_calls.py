@@ -3,7 +3,7 @@
 import ml_dtypes
 import numpy as np
 
-from mxkit import MxTensor, mx_dequantize, mx_quantize, set_num_threads
+from mxkit import Mx, MxTensor, Static, mx_dequantize, mx_quantize, rms_norm, set_num_threads
 
 UNWRITTEN = 0xA5
 x = np.ones((4, 64), np.float32)
@@ -38,6 +38,10 @@ def wrap(codes=data, blocks=scales, format="e4m3", **options):
     return lambda: MxTensor(codes, blocks, format, **options)
 
 
+def norm(array=x, **options):
+    return lambda: rms_norm(array, **{"residual": x, "residual_out": values} | options)
+
+
 BAD_TYPES = [
     (quantize([1.0, 2.0]), "x has type list"),
     (quantize(None), "x has type NoneType"),
@@ -57,6 +61,18 @@ BAD_TYPES = [
     (wrap(blocks=scales.view(ml_dtypes.float8_e4m3fn)), "scales has dtype float8_e4m3fn"),
     (wrap(x.astype(ml_dtypes.float4_e2m1fn), format="e2m1"), "one FP4 value in each byte"),
     (wrap(shape=4), "shape is 4; it must be a sequence"),
+    (norm(weight=np.ones(64)), "weight has dtype float64"),
+    (norm(weight=np.ones(64, np.float16)), "weight has dtype f16; it must be f32"),
+    (norm(bias=1.0), "bias has type float"),
+    (norm(residual=x.astype(np.float16)), "residual has dtype f16"),
+    (norm(eps=None), "eps is None; it must be a number"),
+    (norm(eps="1e-5"), "eps is '1e-5'; it must be a number"),
+    (norm(begin_axis=1.0), "begin_axis is 1.0"),
+    (norm(quant="e4m3"), "quant is 'e4m3'; it must be mxkit.Mx(format) or"),
+    (norm(quant=Static("int8", x[0])), "scale is array("),
+    (norm(quant=Static("int8", 1), out=data), "out has dtype uint8; it must be int8"),
+    (norm(quant=Mx("e4m3"), out=data), "it must be an MxTensor, from mx_quantize"),
+    (norm(out=q), "out has type MxTensor"),
     (lambda: set_num_threads("2"), "n is '2'"),
 ]
 
@@ -109,6 +125,24 @@ BAD_VALUES = [
     (wrap(shape=(2**40, 2**40)), "overflows"),
     (wrap(shape=[1] * 11), "shape has 11 dimensions"),
     (wrap(global_scale=2.0), "only nvfp4 has one"),
+    (norm(weight=x[0, 1:]), "weight has shape [63]; it must be [64]"),
+    (norm(residual=x[:1]), "residual has shape [1, 64]"),
+    (norm(eps=-1), "epsilon is -1"),
+    (norm(eps=float("nan")), "epsilon is nan"),
+    (norm(eps=1e60), "eps is 1e+60, which is out of range for float32"),
+    (norm(residual_alpha=10**400), "residual_alpha is out of range"),
+    (norm(begin_axis=2), "begin_axis is 2"),
+    (norm(quant=Static("int4", 1)), "dtype is 'int4'; it must be 'int8', "),
+    (norm(quant=Static("int8", 0)), "scale is 0"),
+    (norm(quant=Static("int8", 1, min=3, max=-3)), "the bounds are inverted"),
+    (norm(quant=Static("e4m3", 1, rounding="round")), "rint for e4m3"),
+    (norm(quant=Mx("nvfp4")), "global_scale is missing"),
+    (norm(quant=Mx("e4m3", axis=0)), "along the last axis"),
+    (norm(quant=Mx("e5m2"), out=q), "pass the same format"),
+    (norm(out=frozen(x)), "out is read-only; pass"),
+    (norm(out=values), "residual_out overlaps out"),
+    (norm(values), "residual_out overlaps x"),
+    (norm(residual=values[::-1]), "residual_out overlaps residual; it must be the very same view"),
     (lambda: set_num_threads(0), "n is 0"),
 ]
 

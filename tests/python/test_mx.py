@@ -12,23 +12,9 @@ from hypothesis import strategies as st
 import mxkit
 import reference
 from reference import BITS, FLOATS, FORMATS, ML_DTYPES, RULES, assert_same
+from strategies import strided, values
 
-SPECIALS = [0.0, -0.0, np.inf, -np.inf, np.nan, 1e-45, -1e-40, 6e-8, 65504, 3.38e38, -3.4e38, 1.75]
 SIZES = st.sampled_from([0, 1, 2, 3, 5, 16, 31, 32, 33, 64, 70, 130, 600])
-
-
-@st.composite
-def strided(draw, x):
-    """The same elements, read-only, in memory that is permuted, stepped, reversed and unaligned."""
-    order = draw(st.permutations(range(x.ndim)))
-    steps = [draw(st.sampled_from([1, 1, 1, 2, -1, -3])) for _ in order]
-    shape = [x.shape[d] * abs(steps[d]) for d in order]
-    memory = np.zeros(int(np.prod(shape)) * x.itemsize + 1, np.uint8)
-    whole = np.ndarray(shape, x.dtype, memory, draw(st.integers(0, 1)))
-    view = whole.transpose(np.argsort(order))[tuple(slice(None, None, step) for step in steps)]
-    view[...] = x
-    view.flags.writeable = False
-    return view
 
 
 @st.composite
@@ -39,20 +25,6 @@ def problems(draw):
     blocks = [None, 16] if format == "nvfp4" else [None, 16, 32, 96, 128, 1024]
     axis = draw(st.integers(-len(shape), len(shape) - 1))
     return format, shape, {"axis": axis, "block_size": draw(st.sampled_from(blocks))}
-
-
-@st.composite
-def values(draw, shape):
-    rng = np.random.default_rng(draw(st.integers(0, 2**32)))
-    x = rng.standard_normal(shape)
-    if draw(st.booleans()):
-        x = np.round(x * 16)  # many ties
-    x *= 2.0 ** draw(st.sampled_from([0, 0, -9, -20, 10, -128, 120]))
-    for special in draw(st.lists(st.sampled_from(SPECIALS), max_size=4)):
-        x[rng.random(shape) < draw(st.sampled_from([0.002, 0.05, 1]))] = special
-    with np.errstate(all="ignore"):
-        x = x.astype(draw(st.sampled_from(FLOATS)))
-    return np.broadcast_to(x[:1], shape) if draw(st.integers(0, 9)) == 9 else draw(strided(x))
 
 
 layouts = st.sampled_from(["plain", "paired", "swizzled"])

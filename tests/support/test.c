@@ -1,6 +1,10 @@
 #include "test.h"
 
+#include <fenv.h>
 #include <inttypes.h>
+#ifdef __x86_64__
+#include <xmmintrin.h>
+#endif
 
 const mxk_dtype float_dtypes[3] = {MXK_F32, MXK_F16, MXK_BF16};
 const mxk_dtype element_dtypes[7] = {MXK_E4M3, MXK_E5M2, MXK_E2M3, MXK_E3M2,
@@ -13,6 +17,13 @@ bool next_tier(mxk_context *context) {
         if (resolved.max_isa == context->max_isa) return true;
     }
     return false;
+}
+
+void upset_floating_point(void) {
+    fesetround(FE_UPWARD);
+#ifdef __x86_64__
+    _mm_setcsr(_mm_getcsr() | 0x8040); /* flush to zero, denormals are zero */
+#endif
 }
 
 void assert_bytes(const void *got, const void *expected, int64_t count, const char *what) {

@@ -72,6 +72,9 @@ void allocate(mxk_tensor *tensor);
 bool next_tier(mxk_context *context);
 #define FOR_EACH_TIER(context) for (mxk_context context = MXK_CONTEXT; next_tier(&(context));)
 
+/* Rounds upwards and flushes subnormals, until fesetenv(FE_DFL_ENV). */
+void upset_floating_point(void);
+
 /* Fails with the first byte that differs, and `what` was being checked. */
 void assert_bytes(const void *got, const void *expected, int64_t count, const char *what);
 
