@@ -2,17 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 
-BLOCK = 32
-
-
-@dataclass(frozen=True)
-class Problem:
-    x: torch.Tensor  # bf16
-    format: str  # "e4m3" or "e2m1"
-    threads: int
+COLUMNS = 4096
 
 
 @dataclass(frozen=True)
@@ -27,5 +21,19 @@ class Prepared:
 class Contender:
     name: str
     package: str
-    prepare: Callable[[Problem], Prepared]  # raises if the library cannot do this
-    is_peer: bool = True  # it is not mxkit, and it does MX
+    prepare: Callable[[Any], Prepared]  # takes a table's problem; raises if it cannot do that
+    is_peer: bool = True  # it is not mxkit, and it does the same work
+
+
+@dataclass(frozen=True)
+class Table:
+    """One operator. The first contender is the mxkit call that peers are compared with."""
+
+    title: str
+    contenders: tuple[Contender, ...]
+    problem: Callable[[int, int], Any]  # of rows and threads; it has `expected()`, a tensor
+    most_error: float  # relative RMS: far more than rounding means that the work was not done
+
+
+def normal(*shape: int, seed: int = 0) -> torch.Tensor:
+    return torch.randn(shape, generator=torch.Generator().manual_seed(seed))

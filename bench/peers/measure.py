@@ -10,26 +10,8 @@ from dataclasses import dataclass, field
 import torch
 
 import mxkit
-from bench.peers import with_ggml, with_onednn, with_onnxruntime, with_torch
-from bench.peers.contender import Contender, Prepared, Problem
-
-COLUMNS = 4096
-OURS = Contender("mxkit", "mxkit", with_torch.ours, is_peer=False)
-INTO_OUT = Contender("mxkit, with out=", "mxkit", with_torch.ours_into_out, is_peer=False)
-CAST = Contender("PyTorch, a plain cast (not MX)", "torch", with_torch.plain_cast, is_peer=False)
-CONTENDERS = (
-    OURS,
-    INTO_OUT,
-    Contender("torchao, compiled", "torchao", with_torch.torchao_compiled),
-    Contender("torchao, eager", "torchao", with_torch.torchao_eager),
-    Contender("ggml (f32 input)", "ggml-python", with_ggml.prepare),
-    Contender("ONNX Runtime (f32 input)", "onnxruntime", with_onnxruntime.prepare),
-    Contender("oneDNN", "onednn", with_onednn.prepare),
-    CAST,
-)
-
-# Relative RMS error on normal data is about 3% and 12%. Far more means that the work was not done.
-MOST_ERROR = {"e4m3": 0.04, "e2m1": 0.14}
+from bench.peers import mx
+from bench.peers.contender import Contender, Prepared, Table
 
 
 @dataclass
@@ -48,10 +30,9 @@ class Outcome:
         return min((who for who in self.seconds if who.is_peer), key=self.time, default=None)
 
 
-def _input(rows: int, threads: int) -> torch.Tensor:
-    torch.set_num_threads(threads)
+def _use(threads: int) -> None:
+    torch.set_num_threads(threads)  # oneDNN shares its OpenMP
     mxkit.set_num_threads(threads)
-    return torch.randn(rows, COLUMNS, generator=torch.Generator().manual_seed(0)).bfloat16()
 
 
 def _sample(run: Callable[[], object]) -> float:
@@ -63,23 +44,23 @@ def _sample(run: Callable[[], object]) -> float:
     return timeit.timeit(run, number=calls) / calls
 
 
-def _checked(who: Contender, problem: Problem) -> Prepared:
-    prepared = who.prepare(problem)
+def _checked(prepared: Prepared, expected: torch.Tensor, most_error: float) -> Prepared:
     prepared.run()
-    x = problem.x.float()
-    error = float((prepared.decode() - x).norm() / x.norm())
-    if not error <= MOST_ERROR[problem.format]:
-        raise RuntimeError(f"its result is off by {error:.0%}")
+    error = float((prepared.decode() - expected).norm() / expected.norm())
+    if not error <= most_error:
+        raise RuntimeError(f"its result is off by {error:.2%}")
     return prepared
 
 
-def compare(format: str, rows: int, threads: int, rounds: int) -> Outcome:
-    print(f"{format}, {rows} rows, {threads} threads", file=sys.stderr)
-    problem, outcome = Problem(_input(rows, threads), format, threads), Outcome()
+def compare(table: Table, rows: int, threads: int, rounds: int) -> Outcome:
+    print(f"{table.title}, {rows} rows, {threads} threads", file=sys.stderr)
+    _use(threads)
+    problem, outcome = table.problem(rows, threads), Outcome()
+    expected = problem.expected()
     ready: dict[Contender, Prepared] = {}
-    for who in CONTENDERS:
+    for who in table.contenders:
         try:
-            ready[who] = _checked(who, problem)
+            ready[who] = _checked(who.prepare(problem), expected, table.most_error)
         except Exception as error:
             if who.package == "mxkit":
                 raise
@@ -92,7 +73,8 @@ def compare(format: str, rows: int, threads: int, rounds: int) -> Outcome:
 
 def beside_matrix_products(rows: int, threads: int) -> Mapping[str, float]:
     """A call's median time after another call, and after a product that fits in cache."""
-    call = with_torch.ours_into_out(Problem(_input(rows, threads), "e4m3", threads)).run
+    _use(threads)
+    call = mx.INTO_OUT.prepare(mx.MXFP8.problem(rows, threads)).run
     square = torch.randn(128, 128)
     before = {"alone": call, "alternating": lambda: square @ square}
     seconds: dict[str, list[float]] = {name: [] for name in before}

@@ -8,29 +8,25 @@ from importlib import metadata
 from pathlib import Path
 from subprocess import check_output
 
-from bench.peers import with_onednn
-from bench.peers.measure import CAST, COLUMNS, CONTENDERS, INTO_OUT, OURS, Outcome
+from bench.peers import mx, norm, onednn
+from bench.peers.contender import COLUMNS, Table
+from bench.peers.measure import Outcome
 
-FORMATS = {"e4m3": "MXFP8", "e2m1": "MXFP4"}
-
-# By format and rows: on one thread, and on all.
-Results = Mapping[tuple[str, int], tuple[Outcome, Outcome]]
+# By table and rows: on one thread, and on all.
+Results = Mapping[Table, Mapping[int, tuple[Outcome, Outcome]]]
 
 INTRODUCTION = """\
 # Against other libraries
 
 `make bench-peers` writes this page and its chart.
 
-![Time to quantise bf16 to MXFP8 and MXFP4, for mxkit and its peers](peers.svg)
+![Time to quantise, alone and fused with RMSNorm, for mxkit and its peers](peers.svg)
 
-Each library quantises standard normal bf16 rows of {columns} in blocks of 32, called from Python,
-and its result is checked. They take turns in one process for {rounds} rounds, or ten times as many
-below 512 rows. A time is the median round, and a ratio is the median of the rounds' ratios.
-A cell `a / b` is 1 thread / {threads} threads.
-
-Each peer gets its best chance. The heap is kept warm and on huge pages. torchao is compiled for
-each shape, with vector code. ggml is built for this CPU. ONNX Runtime, which has no MX operator,
-runs a graph of eight nodes on bound buffers. Those two cannot read bf16, and get f32 for free.
+Each library works on standard normal rows of {columns}, called from Python, and its result is checked.
+They take turns in one process for {rounds} rounds, or ten times as many below 512 rows. A time is the
+median round, and a ratio is the median of the rounds' ratios. A cell `a / b` is 1 thread /
+{threads} threads. Each peer gets its best chance: the heap is kept warm and on huge pages, PyTorch
+compiles vector code for each shape, and oneDNN and ONNX Runtime run on buffers bound in advance.
 
 The machine: {machine}. The versions: {versions}.
 """
@@ -50,11 +46,13 @@ def machine() -> str:
     return f"{name}, {tier} tier"
 
 
-def _versions() -> str:
+def _versions(tables: Iterable[Table]) -> str:
     found = []
-    for package in sorted({who.package for who in CONTENDERS} - {"mxkit"}):
+    for package in sorted(
+        {who.package for table in tables for who in table.contenders} - {"mxkit"}
+    ):
         with contextlib.suppress(ImportError, OSError):
-            version = with_onednn.version() if package == "onednn" else metadata.version(package)
+            version = onednn.version() if package == "onednn" else metadata.version(package)
             found.append(f"{package} {version}")
     return ", ".join(found)
 
@@ -63,42 +61,49 @@ def _row(*cells: str) -> str:
     return f"| {' | '.join(cells)} |"
 
 
-def _lead(outcome: Outcome) -> str:
+def _lead(table: Table, outcome: Outcome) -> str:
     peer = outcome.fastest_peer()
-    return f"{outcome.ratio(peer, OURS):.1f}" if peer else "no peer ran"
+    return f"{outcome.ratio(peer, table.contenders[0]):.1f}" if peer else "no peer ran"
 
 
-def _section(format: str, results: Results) -> Iterable[str]:
-    columns = {rows: both for (own, rows), both in results.items() if own == format}
-    yield f"## bf16 to {FORMATS[format]}\n"
+def section(table: Table, results: Results) -> Iterable[str]:
+    columns = results[table]
+    yield f"### {table.title}\n"
     yield _row("Rows", *map(str, columns))
     yield "|---|" + "--:|" * len(columns)
     failures = {
         who: why for both in columns.values() for o in both for who, why in o.failures.items()
     }
-    for who in CONTENDERS:
+    for who in table.contenders:
         cells = [
             " / ".join(duration(o.time(who)) if who in o.seconds else "failed" for o in both)
             for both in columns.values()
         ]
         if set(cells) != {"failed / failed"}:
             yield _row(who.name, *cells)
-    leads = (" / ".join(map(_lead, both)) for both in columns.values())
+    leads = (" / ".join(_lead(table, o) for o in both) for both in columns.values())
     yield _row("**Fastest peer's time over mxkit's**", *leads) + "\n"
     for who, why in failures.items():
         yield f"- {who.name} cannot run: `{why}`"
-    yield ""
+    if failures:
+        yield ""
 
 
 def page(results: Results, beside: Mapping[str, float], threads: int, rounds: int) -> str:
     lines = [
         INTRODUCTION.format(
-            columns=COLUMNS, rounds=rounds, threads=threads, machine=machine(), versions=_versions()
+            columns=COLUMNS,
+            rounds=rounds,
+            threads=threads,
+            machine=machine(),
+            versions=_versions(results),
         )
     ]
-    for format in FORMATS:
-        lines += _section(format, results)
-    share = results["e4m3", 1][0].ratio(INTO_OUT, CAST)
+    for family in mx, norm:
+        lines.append(family.HEADING)
+        for table in family.TABLES:
+            lines += section(table, results)
+    share = results[mx.MXFP8][1][0].ratio(mx.INTO_OUT, mx.CAST)
     lines += [
         "## Inside a PyTorch program\n",
         f"- One row to MXFP8 with `out=` takes {share:.0%} of the time of"

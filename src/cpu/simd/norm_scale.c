@@ -25,10 +25,11 @@ enum {
     LAYER = CENTRES | WEIGHT | NORM_BIAS,
 };
 
-#define COMMON_FORMS(X)                                                        \
-    X(RMS)                                                                     \
-    X(RMS | ROUNDS)                                                            \
-    X(RMS | OFFSETS) X(RMS | WIDE_WEIGHT) X(RMS | INT8) X(RMS | E4M3) X(LAYER) \
+#define COMMON_FORMS(X)                                       \
+    X(RMS)                                                    \
+    X(RMS | ROUNDS)                                           \
+    X(RMS | OFFSETS)                                          \
+    X(RMS | WIDE_WEIGHT) X(RMS | INT8) X(RMS | E4M3) X(LAYER) \
         X(LAYER | WIDE_WEIGHT | WIDE_NORM_BIAS) X(LAYER | INT8) X(LAYER | E4M3)
 
 static form form_of(const mxk_norm_recipe *recipe, const mxk_scale_pass *pass) {

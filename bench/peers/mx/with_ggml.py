@@ -5,7 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import torch
 
-from bench.peers.contender import BLOCK, Prepared, Problem
+from bench.peers.contender import Prepared
+from bench.peers.mx.problem import BLOCK, Problem
 
 FLOATS = ctypes.POINTER(ctypes.c_float)
 

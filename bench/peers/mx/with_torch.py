@@ -5,7 +5,9 @@ from collections.abc import Callable
 import torch
 
 import mxkit
-from bench.peers.contender import BLOCK, Prepared, Problem
+from bench.peers.contender import Prepared
+from bench.peers.mx.problem import BLOCK, Problem
+from bench.peers.runtimes import compiled
 
 Quantizer = Callable[[torch.Tensor], tuple[torch.Tensor, torch.Tensor]]
 
@@ -29,7 +31,7 @@ def plain_cast(problem: Problem) -> Prepared:
     return Prepared(lambda: x.to(dtype), lambda: x.to(dtype).float())
 
 
-def _to_mx(format: str) -> Quantizer:
+def to_mx_bytes(format: str) -> Quantizer:
     from torchao.prototype.mx_formats.mx_tensor import to_mx
 
     def quantize(x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
@@ -48,13 +50,8 @@ def _prepared(quantize: Quantizer, problem: Problem) -> Prepared:
 
 
 def torchao_eager(problem: Problem) -> Prepared:
-    return _prepared(_to_mx(problem.format), problem)
+    return _prepared(to_mx_bytes(problem.format), problem)
 
 
 def torchao_compiled(problem: Problem) -> Prepared:
-    from torch._inductor.cpu_vec_isa import pick_vec_isa
-
-    if not pick_vec_isa():
-        raise RuntimeError("inductor found no vector ISA, and its scalar code would be unfair")
-    torch.compiler.reset()  # each shape and thread count gets code of its own
-    return _prepared(torch.compile(_to_mx(problem.format), fullgraph=True, dynamic=False), problem)
+    return _prepared(compiled(to_mx_bytes(problem.format)), problem)

@@ -6,7 +6,9 @@ It is given f32 for free, since there are no bf16 kernels, and its buffers are b
 import torch
 
 import mxkit
-from bench.peers.contender import BLOCK, Prepared, Problem
+from bench.peers.contender import Prepared
+from bench.peers.mx.problem import BLOCK, Problem
+from bench.peers.runtimes import onnx_runner
 
 GRAPH = """
 <ir_version: 11, opset_import: ["" : 24]>
@@ -28,7 +30,6 @@ ELEMENTS = {"e4m3": ("float8e4m3fn", 2**-8), "e2m1": ("float4e2m1", 2**-2)}
 
 def prepare(problem: Problem) -> Prepared:
     import onnx
-    import onnxruntime
 
     x = problem.x.float().view(-1, BLOCK)
     element, unit = ELEMENTS[problem.format]
@@ -36,12 +37,7 @@ def prepare(problem: Problem) -> Prepared:
     text = GRAPH.format(
         blocks=len(x), block=BLOCK, element=element, element_number=number, unit=unit
     )
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = problem.threads
-    options.log_severity_level = 4
-    options.add_session_config_entry("session.force_spinning_stop", "1")  # it would slow the next
-    model = onnx.parser.parse_model(text).SerializeToString()
-    runner = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+    runner = onnx_runner(text, problem.threads)
 
     q, power = mxkit.mx_quantize(torch.zeros_like(x), problem.format), torch.zeros(len(x), 1)
     bound = runner.io_binding()
