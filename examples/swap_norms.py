@@ -62,8 +62,10 @@ def compare(model: torch.nn.Module, tokens: torch.Tensor) -> None:
         for module, inputs in calls:
             forwards[module](*inputs)
 
+    changed = torch.cat([(ours[m](*x) != theirs[m](*x)).flatten() for m, x in calls]).float().mean()
     agree = (before.argmax(-1) == after.argmax(-1)).float().mean()
     print(f"{len(ours)} norms swapped; {tokens.numel()} tokens in {model.dtype}")
+    print(f"norm results that differ at all, on the same input: {changed:.4%}")
     print(f"largest logit difference: {(after - before).abs().max():.3g}", end=" ")
     print(f"among logits up to {before.abs().max():.3g}")
     print(f"same next token: {agree:.1%}")

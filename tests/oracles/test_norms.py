@@ -89,14 +89,10 @@ if sys.argv[1] == "unfused":
     theirs = paddle.nn.functional.layer_norm(h, 256, weight, shift, 1e-5), h
 elif not paddle.base.core.supports_avx512f():
     sys.exit(77)
+elif sys.argv[1] == "rms":
+    theirs = fused_rms_norm(x, weight, shift, 1e-6, 1, **terms)
 else:
-    try:
-        if sys.argv[1] == "rms":
-            theirs = fused_rms_norm(x, weight, shift, 1e-6, 1, **terms)
-        else:
-            theirs = fused_layer_norm(x, weight, shift, 1e-5, 0.5, 1, **terms)
-    except RuntimeError as error:
-        sys.exit(77 if "not registered" in str(error) else str(error))
+    theirs = fused_layer_norm(x, weight, shift, 1e-5, 0.5, 1, **terms)
 
 if sys.argv[1] == "rms":
     ours = mxkit.rms_norm(x, weight, shift, **terms)
@@ -113,5 +109,5 @@ def test_paddle(op):
     """In a child, since Paddle's fused kernels do not check the CPU."""
     status = subprocess.run([sys.executable, "-c", PADDLE, op], check=False).returncode
     if status == 77:
-        pytest.skip("Paddle's fused CPU kernels need AVX-512, and a wheel that has them")
+        pytest.skip("Paddle's fused CPU kernels need AVX-512")
     assert status == 0

@@ -25,12 +25,13 @@ enum {
     LAYER = CENTRES | WEIGHT | NORM_BIAS,
 };
 
-#define COMMON_FORMS(X)                                       \
-    X(RMS)                                                    \
-    X(RMS | ROUNDS)                                           \
-    X(RMS | OFFSETS)                                          \
-    X(RMS | WIDE_WEIGHT) X(RMS | INT8) X(RMS | E4M3) X(LAYER) \
-        X(LAYER | WIDE_WEIGHT | WIDE_NORM_BIAS) X(LAYER | INT8) X(LAYER | E4M3)
+#define COMMON_FORMS(X)                                                                          \
+    X(RMS)                                                                                       \
+    X(RMS | ROUNDS)                                                                              \
+    X(RMS | OFFSETS)                                                                             \
+    X(RMS | WIDE_WEIGHT)                                                                         \
+    X(RMS | INT8) X(RMS | E4M3) X(LAYER) X(LAYER | WIDE_WEIGHT | WIDE_NORM_BIAS) X(LAYER | INT8) \
+        X(LAYER | E4M3)
 
 static form form_of(const mxk_norm_recipe *recipe, const mxk_scale_pass *pass) {
     const mxk_dtype dtype = recipe->dtype;
