@@ -5,9 +5,9 @@ python swap_norms.py [MODEL] [--dtype bfloat16] [--tokens 256]
 """
 
 import argparse
-import functools
 import timeit
 from collections.abc import Callable
+from functools import partial
 
 import torch
 import transformers
@@ -32,10 +32,10 @@ def replacement(module: torch.nn.Module) -> Forward | None:
     return None
 
 
-def seconds(*runs: Callable[[], object], rounds: int) -> list[float]:
+def milliseconds(*runs: Callable[[], object], rounds: int) -> list[float]:
     """The least time of each, taken in turn."""
     times = [[timeit.timeit(run, number=1) for run in runs] for _ in range(rounds)]
-    return [min(own) for own in zip(*times, strict=True)]
+    return [1e3 * min(own) for own in zip(*times, strict=True)]
 
 
 @torch.no_grad()
@@ -70,12 +70,8 @@ def compare(model: torch.nn.Module, tokens: torch.Tensor) -> None:
     print(f"among logits up to {before.abs().max():.3g}")
     print(f"same next token: {agree:.1%}")
     for name, run, rounds in ("norms", replay, 20), ("whole model", logits, 3):
-        old, new = seconds(
-            functools.partial(run, theirs), functools.partial(run, ours), rounds=rounds
-        )
-        print(
-            f"{name}: {old * 1e3:.2f} ms, now {new * 1e3:.2f} ms: {(old - new) * 1e3:.2f} ms saved"
-        )
+        old, new = milliseconds(partial(run, theirs), partial(run, ours), rounds=rounds)
+        print(f"{name}: {old:.2f} ms, now {new:.2f} ms: {old - new:.2f} ms saved")
 
 
 def main() -> None:

@@ -22,11 +22,13 @@ INTRODUCTION = """\
 
 ![Time to quantise, alone and fused with RMSNorm, for mxkit and its peers](peers.svg)
 
-Each library works on standard normal rows of {columns}, called from Python, and its result is checked.
-They take turns in one process for {rounds} rounds, or ten times as many below 512 rows. A time is the
-median round, and a ratio is the median of the rounds' ratios. A cell `a / b` is 1 thread /
-{threads} threads. Each peer gets its best chance: the heap is kept warm and on huge pages, PyTorch
-compiles vector code for each shape, and oneDNN and ONNX Runtime run on buffers bound in advance.
+Each library works on standard normal rows of {columns}, called from Python, and its result is
+checked. They take turns in one process for {rounds} rounds, or ten times as many below 512 rows.
+A time is the median round, and a ratio is the median of the rounds' ratios. A cell `a / b` is
+1 thread / {threads} threads.
+
+Each peer gets its best chance. The heap is kept warm and on huge pages. PyTorch compiles vector
+code for each shape. oneDNN and ONNX Runtime run on buffers that are bound and checked in advance.
 
 The machine: {machine}. The versions: {versions}.
 """

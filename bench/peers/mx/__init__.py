@@ -9,8 +9,8 @@ from bench.peers.mx.problem import Problem
 HEADING = """\
 ## MX quantisation
 
-Blocks are of 32. ggml is built for this CPU. ONNX Runtime, which has no MX operator, runs a graph of
-eight nodes. Those two cannot read bf16, and get f32 for free.
+Blocks are of 32. ggml is built for this CPU. ONNX Runtime, which has no MX operator, runs a graph
+of eight nodes. Those two cannot read bf16, and get f32 for free.
 """
 
 INTO_OUT = Contender("mxkit, with out=", "mxkit", with_torch.ours_into_out, is_peer=False)

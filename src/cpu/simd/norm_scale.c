@@ -25,14 +25,6 @@ enum {
     LAYER = CENTRES | WEIGHT | NORM_BIAS,
 };
 
-#define COMMON_FORMS(X)                                                                          \
-    X(RMS)                                                                                       \
-    X(RMS | ROUNDS)                                                                              \
-    X(RMS | OFFSETS)                                                                             \
-    X(RMS | WIDE_WEIGHT)                                                                         \
-    X(RMS | INT8) X(RMS | E4M3) X(LAYER) X(LAYER | WIDE_WEIGHT | WIDE_NORM_BIAS) X(LAYER | INT8) \
-        X(LAYER | E4M3)
-
 static form form_of(const mxk_norm_recipe *recipe, const mxk_scale_pass *pass) {
     const mxk_dtype dtype = recipe->dtype;
     form f = recipe->centres ? CENTRES : 0;
@@ -165,10 +157,21 @@ MXK_INLINE void scale_rows_of(mxk_dtype dtype, const mxk_norm_recipe *recipe,
                               const mxk_scale_pass *pass, const mxk_row_map *maps) {
     const form f = form_of(recipe, pass);
     if (pass->width % STEP) scale_tails(dtype, f, recipe, *pass, maps);
-#define CASE(common) \
-    case common: scale_steps(dtype, common, recipe, *pass, maps); return;
-    switch (f) { COMMON_FORMS(CASE) }
-    scale_steps(dtype, f, recipe, *pass, maps);
+#define COMMON_FORM(flags) \
+    case flags: scale_steps(dtype, flags, recipe, *pass, maps); break
+    switch (f) {
+        COMMON_FORM(RMS);
+        COMMON_FORM(RMS | ROUNDS);
+        COMMON_FORM(RMS | OFFSETS);
+        COMMON_FORM(RMS | WIDE_WEIGHT);
+        COMMON_FORM(RMS | INT8);
+        COMMON_FORM(RMS | E4M3);
+        COMMON_FORM(LAYER);
+        COMMON_FORM(LAYER | WIDE_WEIGHT | WIDE_NORM_BIAS);
+        COMMON_FORM(LAYER | INT8);
+        COMMON_FORM(LAYER | E4M3);
+    default: scale_steps(dtype, f, recipe, *pass, maps);
+    }
 }
 
 static void scale_rows(const mxk_norm_recipe *recipe, const mxk_scale_pass *pass,

@@ -43,10 +43,6 @@ enum {
     CAREFUL = 1 << 9,
 };
 
-#define EITHER_NORM(X, f) X(f) X((f) | CENTRES)
-#define EITHER_STORE(X, f) EITHER_NORM(X, (f) | STORES) EITHER_NORM(X, (f) | STORES | STREAMS)
-#define COMMON_FORMS(X) EITHER_NORM(X, 0) EITHER_STORE(X, RESIDUAL) EITHER_STORE(X, RESIDUAL | BIAS)
-
 static form form_of(const mxk_norm_recipe *recipe, const mxk_sum_pass *pass) {
     form f = recipe->centres ? CENTRES : 0;
     if (!pass->sum.data) return f;
@@ -147,10 +143,17 @@ MXK_INLINE void sum_rows_of(mxk_dtype dtype, const mxk_norm_recipe *recipe,
                             const mxk_sum_pass *pass, mxk_row_totals *totals) {
     const form f = form_of(recipe, pass);
     if (f & STORES && pass->width % STEP) store_tails(dtype, f, recipe->alpha, *pass);
-#define CASE(common) \
-    case common: sum_steps(dtype, common, 1, *pass, totals); return;
-    switch (f) { COMMON_FORMS(CASE) }
-    sum_steps(dtype, f, recipe->alpha, *pass, totals);
+#define COMMON_FORM(flags)                                        \
+    case flags: sum_steps(dtype, flags, 1, *pass, totals); break; \
+    case (flags) | CENTRES: sum_steps(dtype, (flags) | CENTRES, 1, *pass, totals); break
+    switch (f) {
+        COMMON_FORM(0);
+        COMMON_FORM(RESIDUAL | STORES);
+        COMMON_FORM(RESIDUAL | STORES | STREAMS);
+        COMMON_FORM(RESIDUAL | BIAS | STORES);
+        COMMON_FORM(RESIDUAL | BIAS | STORES | STREAMS);
+    default: sum_steps(dtype, f, recipe->alpha, *pass, totals);
+    }
 }
 
 static void sum_rows(const mxk_norm_recipe *recipe, const mxk_sum_pass *pass,
