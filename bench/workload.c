@@ -106,8 +106,8 @@ static void choose_norm_params(workload *work, const bench_case *which, const bu
     norm->round_before_weight = which->llama;
 
     work->static_params = which->element == MXK_I8
-                              ? (mxk_static_params)MXK_STATIC_I8_PARAMS(0.05F)
-                              : (mxk_static_params)MXK_STATIC_E4M3_PARAMS(0.05F);
+                              ? (mxk_static_quant_params)MXK_STATIC_I8_PARAMS(0.05F)
+                              : (mxk_static_quant_params)MXK_STATIC_E4M3_PARAMS(0.05F);
     if (which->is_static) {
         norm->static_quant = &work->static_params;
     } else if (which->element) {

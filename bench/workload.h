@@ -19,7 +19,7 @@ void allocate_buffers(buffers *memory, int64_t elements, int64_t columns, bool p
 typedef struct workload {
     bench_op op;
     mxk_mx_params params;
-    mxk_static_params static_params;
+    mxk_static_quant_params static_params;
     mxk_norm_params norm;
     mxk_tensor values, data, scales, global;
     mxk_tensor residual, sums, parameters[3];

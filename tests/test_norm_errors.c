@@ -6,7 +6,7 @@
 /* A valid call with every tensor, which each check spoils in one way. */
 static mxk_tensor x, residual, bias, weight, norm_bias, out, sum, stats, scales, global;
 static mxk_norm_params params;
-static mxk_static_params fixed;
+static mxk_static_quant_params fixed;
 static mxk_mx_params mx;
 static float global_value;
 
@@ -20,8 +20,8 @@ static void reset(kind output) {
     bias = weight = norm_bias = mxk_vector(memory + 1536, MXK_BF16, 32);
     global_value = 1;
     global = mxk_vector(&global_value, MXK_F32, 1);
-    fixed = output == INT8 ? (mxk_static_params)MXK_STATIC_I8_PARAMS(1)
-                           : (mxk_static_params)MXK_STATIC_E4M3_PARAMS(1);
+    fixed = output == INT8 ? (mxk_static_quant_params)MXK_STATIC_I8_PARAMS(1)
+                           : (mxk_static_quant_params)MXK_STATIC_E4M3_PARAMS(1);
     mx = output == NVFP4 ? (mxk_mx_params)MXK_NVFP4_PARAMS : (mxk_mx_params)MXK_MX_PARAMS(MXK_E4M3);
     if (output == NVFP4) mx.global_scale = &global;
 
@@ -121,11 +121,11 @@ TEST(memory_that_is_shared) {
     BOTH(VALUES, out.data = memory + 2, MXK_ERROR_OVERLAP, "out overlaps x");
     BOTH(VALUES, (out = x, out.strides[0] = 1, out.strides[1] = 4), MXK_ERROR_OVERLAP,
          "the very same view");
-    BOTH(VALUES, out = residual, MXK_ERROR_OVERLAP, "residual overlaps out");
+    BOTH(VALUES, out = residual, MXK_ERROR_OVERLAP, "out overlaps residual");
     BOTH(VALUES, sum = x, MXK_ERROR_OVERLAP, "residual_out overlaps x");
     BOTH(VALUES, sum = out, MXK_ERROR_OVERLAP, "residual_out overlaps out");
-    BOTH(VALUES, out = residual = x, MXK_ERROR_OVERLAP, "residual overlaps out");
-    BOTH(VALUES, weight.data = out.data, MXK_ERROR_OVERLAP, "weight overlaps out");
+    BOTH(VALUES, out = residual = x, MXK_ERROR_OVERLAP, "out overlaps residual");
+    BOTH(VALUES, weight.data = out.data, MXK_ERROR_OVERLAP, "out overlaps weight");
     BOTH(VALUES, stats.data = x.data, MXK_ERROR_OVERLAP, "inv_std overlaps x");
     BOTH(INT8, out.data = x.data, MXK_ERROR_OVERLAP, "out overlaps x");
     ONE(mxk_layer_norm, VALUES, params.mean = &stats, MXK_ERROR_OVERLAP, "inv_std overlaps mean");

@@ -70,7 +70,7 @@ TEST(streamed_values) {
 }
 
 TEST(streamed_codes) {
-    const mxk_static_params int8 = MXK_STATIC_I8_PARAMS(0.05F);
+    const mxk_static_quant_params int8 = MXK_STATIC_I8_PARAMS(0.05F);
     const mxk_mx_params mx = MXK_MX_PARAMS(MXK_E2M1);
     mxk_norm_params params = PLAIN;
     params.static_quant = &int8;

@@ -68,6 +68,24 @@ TEST(squares_neither_overflow_nor_underflow) {
                     VALUES(1, -1));
 }
 
+TEST(a_small_element_of_a_huge_row_keeps_its_bits) {
+    const mxk_tensor x = repeated(MXK_F32, 1 << 16, VALUES(0x1.FFFFFEp-7));
+    oracle_store(MXK_F32, x.data, 0, 0x1p127);
+    assert_true(oracle_load(MXK_F32, check_norm(mxk_rms_norm, &x, &PLAIN).out.data, 1) ==
+                0x1.FFFFFEp-126);
+}
+
+/* One value added to a large sum again and again rounds the same way each time. */
+TEST(an_outlier_among_equal_values) {
+    for (int i = 0; i < 600; i++) {
+        const mxk_tensor x =
+            repeated(float_dtypes[i % 3], 512, VALUES(1 + random_below(1 << 23) * 0x1p-23));
+        oracle_store(x.dtype, x.data, 0, ldexp(random_between(1000, 2000), random_between(-6, 3)));
+        check_norm_of(ANY, i % 2 ? mxk_rms_norm : mxk_layer_norm, &x, &PLAIN);
+        free_guarded();
+    }
+}
+
 TEST(a_row_of_a_million) {
     expect_norm(mxk_rms_norm, repeated(MXK_F32, 1000000, VALUES(2)), &PLAIN, 2e-6, VALUES(1));
     expect_norm(mxk_layer_norm, repeated(MXK_BF16, 1000000, VALUES(2, 4)), &PLAIN, 0,
@@ -114,7 +132,7 @@ TEST(the_order_of_the_sum) {
     params.residual = &residual;
     params.bias = &bias;
     for (int order = 0; order < 3; order++) {
-        params.sum_order = (mxk_sum_order)order;
+        params.sum_order = (mxk_norm_sum_order)order;
         const norm_results r = check_norm(mxk_rms_norm, &x, &params);
         expect(&r.sum, 0, sums[order], 3);
     }
@@ -169,7 +187,7 @@ TEST(a_nan_with_a_full_payload_stays_nan) {
 }
 
 /* With a weight of 0, y is the norm_bias. */
-static void expect_codes(mxk_static_params quant, const int *codes, const double *values,
+static void expect_codes(mxk_static_quant_params quant, const int *codes, const double *values,
                          int count) {
     enum { LENGTH = 150 };
     for (int d = 0; d < COUNT(float_dtypes); d++) {
@@ -187,7 +205,7 @@ static void expect_codes(mxk_static_params quant, const int *codes, const double
 }
 
 TEST(static_int8) {
-    mxk_static_params quant = MXK_STATIC_I8_PARAMS(1);
+    mxk_static_quant_params quant = MXK_STATIC_I8_PARAMS(1);
     expect_codes(quant, (int[]){-128, 127, 0, -128}, VALUES(-200, HUGE_VAL, nan(""), -1e30));
     quant.min = -127;
     quant.multiplier = 127 * (1.0F / 127);
@@ -195,17 +213,19 @@ TEST(static_int8) {
     quant.rounding = MXK_ROUNDING_ROUND;
     expect_codes(quant, (int[]){1, 3, -3, 127, 0}, VALUES(0.5, 2.5, -2.5, 200, 0.5 - 0x1p-25));
     /* 45.5 / 7 is a tie, and 45.5 * (1 / 7) in f32 is above it. */
-    expect_codes((mxk_static_params)MXK_STATIC_I8_PARAMS(7), (int[]){6, -6}, VALUES(45.5, -45.5));
+    expect_codes((mxk_static_quant_params)MXK_STATIC_I8_PARAMS(7), (int[]){6, -6},
+                 VALUES(45.5, -45.5));
 }
 
 TEST(static_e4m3) {
-    expect_codes((mxk_static_params)MXK_STATIC_E4M3_PARAMS(1),
+    expect_codes((mxk_static_quant_params)MXK_STATIC_E4M3_PARAMS(1),
                  (int[]){0x58, 0x5A, 0x7E, 0xFE, 0x7F, 0x00, 0x02},
                  VALUES(17, 19, 500, -HUGE_VAL, nan(""), 0x1p-10, 0x3p-10));
 }
 
 TEST_MAIN(RUN(a_large_mean_does_not_cancel), RUN(a_constant_row_gives_zeros),
-          RUN(squares_neither_overflow_nor_underflow), RUN(a_row_of_a_million),
+          RUN(squares_neither_overflow_nor_underflow), RUN(an_outlier_among_equal_values),
+          RUN(a_small_element_of_a_huge_row_keeps_its_bits), RUN(a_row_of_a_million),
           RUN(a_transposed_input), RUN(paddles_order_and_llamas),
           RUN(gemmas_offset_and_a_weight_in_f32), RUN(the_order_of_the_sum),
           RUN(a_bias_counts_without_a_residual), RUN(subnormals_and_the_sign_of_zero_survive),

@@ -47,9 +47,10 @@ static filler *choose_values(mxk_dtype dtype) {
 
 /* The same call twice: on contiguous tensors, and on any views. */
 typedef struct trial {
+    data_kind data;
     mxk_norm_params params[2];
     mxk_tensor x[2], residual[2], parameters[3][2], global;
-    mxk_static_params static_quant;
+    mxk_static_quant_params static_quant;
     mxk_mx_params mx_quant;
 } trial;
 
@@ -61,7 +62,7 @@ static void choose_options(trial *t) {
     *params = (mxk_norm_params)MXK_NORM_PARAMS(RANDOM_OF(epsilons));
     if (random_below(5) == 0) params->residual_alpha = RANDOM_OF(alphas);
     if (random_below(5) == 0) params->weight_offset = 1;
-    if (random_below(5) == 0) params->sum_order = (mxk_sum_order)random_between(1, 2);
+    if (random_below(5) == 0) params->sum_order = (mxk_norm_sum_order)random_between(1, 2);
     params->round_before_weight = random_below(4) == 0;
     if (random_below(3) == 0) {
         t->mx_quant = random_mx_call(&t->global);
@@ -96,6 +97,8 @@ static void choose_tensors(trial *t) {
     t->params[VIEW] = t->params[DENSE];
     filler *fill = choose_values(dtype);
     t->x[VIEW] = random_view(&t->x[DENSE], fill);
+    const bool varied = t->x[VIEW].strides[t->x[VIEW].rank - 1] != 0 && spread > 0.1 && offset == 0;
+    t->data = fill == random_activations && varied ? NOISY : ANY;
     if (random_below(4)) {
         t->residual[VIEW] = random_view(&t->residual[DENSE], fill);
         for (int side = DENSE; side <= VIEW; side++) t->params[side].residual = &t->residual[side];
@@ -147,7 +150,7 @@ static void check_any_call(norm_fn *norm) {
         trial t;
         choose_options(&t);
         choose_tensors(&t);
-        const norm_results expected = check_norm(norm, &t.x[DENSE], &t.params[DENSE]);
+        const norm_results expected = check_norm_of(t.data, norm, &t.x[DENSE], &t.params[DENSE]);
         FOR_EACH_TIER (context) {
             schedule_at_random(&context);
             check_views(norm, &t, &expected, &context);

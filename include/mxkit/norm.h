@@ -17,27 +17,27 @@
 
 /* Quantisation under one scale that is known in advance. Each code is y * multiplier / scale in
  * f32, clamped and rounded. Start from MXK_STATIC_I8_PARAMS(scale) or MXK_STATIC_E4M3_PARAMS. */
-typedef struct mxk_static_params {
+typedef struct mxk_static_quant_params {
     size_t size;
     mxk_dtype element;     /* MXK_I8, as a plain integer, or MXK_E4M3 */
     mxk_rounding rounding; /* MXK_ROUNDING_RINT, or for MXK_I8 also MXK_ROUNDING_ROUND */
     float scale;           /* the step, as in ONNX; finite and positive */
     float multiplier;      /* Paddle's quant_max_bound * quant_scale; likewise */
     float min, max;        /* within the element's range, and whole numbers for MXK_I8 */
-} mxk_static_params;
+} mxk_static_quant_params;
 
 #define MXK_STATIC_I8_PARAMS(scale) \
-    { sizeof(mxk_static_params), MXK_I8, MXK_ROUNDING_RINT, scale, 1, -128, 127 }
+    { sizeof(mxk_static_quant_params), MXK_I8, MXK_ROUNDING_RINT, (float)(scale), 1, -128, 127 }
 #define MXK_STATIC_E4M3_PARAMS(scale) \
-    { sizeof(mxk_static_params), MXK_E4M3, MXK_ROUNDING_RINT, scale, 1, -448, 448 }
+    { sizeof(mxk_static_quant_params), MXK_E4M3, MXK_ROUNDING_RINT, (float)(scale), 1, -448, 448 }
 
 /* How h is summed. The last two are Paddle's on a GPU: they round residual_alpha, the product and
  * each sum to x's dtype. */
-typedef enum mxk_sum_order {
-    MXK_SUM_IN_F32 = 0,         /* from left to right, and rounded to x's dtype once */
-    MXK_SUM_RESIDUAL_FIRST = 1, /* (x + alpha * residual) + bias, as in fused_rms_norm */
-    MXK_SUM_BIAS_FIRST = 2,     /* (x + bias) + alpha * residual, as in fused_layer_norm */
-} mxk_sum_order;
+typedef enum mxk_norm_sum_order {
+    MXK_NORM_SUM_IN_F32 = 0,         /* from left to right, and rounded to x's dtype once */
+    MXK_NORM_SUM_RESIDUAL_FIRST = 1, /* (x + alpha * residual) + bias, as in fused_rms_norm */
+    MXK_NORM_SUM_BIAS_FIRST = 2,     /* (x + bias) + alpha * residual, as in fused_layer_norm */
+} mxk_norm_sum_order;
 
 /* Start from MXK_NORM_PARAMS(epsilon), then set what differs. Every pointer may be NULL. */
 typedef struct mxk_norm_params {
@@ -45,7 +45,7 @@ typedef struct mxk_norm_params {
     float epsilon;      /* finite, and 0 or more */
     int32_t begin_axis; /* a row is the dimensions from here on; negative counts from the end */
     float residual_alpha, weight_offset; /* finite; each counts only beside its tensor */
-    mxk_sum_order sum_order;
+    mxk_norm_sum_order sum_order;
     int32_t round_before_weight; /* 1: round n to x's dtype, as Llama does */
 
     const mxk_tensor *residual; /* with the dtype and shape of x */
@@ -53,7 +53,7 @@ typedef struct mxk_norm_params {
     const mxk_tensor *bias, *weight, *norm_bias;
 
     /* At most one of these. With neither, `out` is y rounded to x's dtype. */
-    const mxk_static_params *static_quant;
+    const mxk_static_quant_params *static_quant;
     /* Gives the bytes of mxk_mx_quantize on that rounded y. Its axis must be the last, and NVFP4
      * needs its global_scale. */
     const mxk_mx_params *mx_quant;
@@ -64,10 +64,10 @@ typedef struct mxk_norm_params {
     const mxk_tensor *mean, *inv_std; /* RMSNorm has no mean */
 } mxk_norm_params;
 
-#define MXK_NORM_PARAMS(epsilon)                                                               \
-    {                                                                                          \
-        sizeof(mxk_norm_params), epsilon, -1, 1, 0, MXK_SUM_IN_F32, 0, NULL, NULL, NULL, NULL, \
-            NULL, NULL, NULL, NULL, NULL, NULL                                                 \
+#define MXK_NORM_PARAMS(epsilon)                                                                 \
+    {                                                                                            \
+        sizeof(mxk_norm_params), (float)(epsilon), -1, 1, 0, MXK_NORM_SUM_IN_F32, 0, NULL, NULL, \
+            NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL                                       \
     }
 
 /* Normalises x: f32, f16 or bf16, of rank 1 or more. `out` has its shape.

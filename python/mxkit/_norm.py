@@ -1,5 +1,6 @@
 """RMSNorm and LayerNorm, fused with the additions before them and the quantiser after them."""
 
+import math
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -48,7 +49,7 @@ class Static:
     """
 
     dtype: Any
-    scale: float
+    scale: float | Array
     _: KW_ONLY
     rounding: Literal["rint", "round"] = "rint"
     min: float | None = None
@@ -74,7 +75,10 @@ class NormResult(NamedTuple):
 def _options(quant: Mx | Static, out: object) -> tuple[Any, ...]:
     """The fields in the order that the extension reads."""
     if isinstance(quant, Static):
-        return dtype_name(quant.dtype), quant.scale, quant.rounding, quant.min, quant.max
+        step: Any = quant.scale
+        if hasattr(step, "item") and math.prod(step.shape) == 1:
+            step = step.item()
+        return dtype_name(quant.dtype), step, quant.rounding, quant.min, quant.max
     if not isinstance(quant, Mx):
         raise TypeError(
             f"quant is {quant!r:.80}; it must be mxkit.Mx(format) or mxkit.Static(dtype, scale)"
@@ -124,7 +128,7 @@ def rms_norm(
         bias: Added before the norm, with or without a residual.
         residual: With the dtype and shape of `x`.
         residual_alpha: Multiplies `residual`.
-        weight_offset: Added to `weight` in float32. Gemma's is 1.
+        weight_offset: Added to `weight`, if there is one, in float32. Gemma's is 1.
         round_before_weight: Round to the dtype of `x` before the weight too, as Llama does.
         quant: `Mx(...)` or `Static(...)`. By default the result has the dtype of `x`.
         stats: Whether to return `inv_std`, and for LayerNorm `mean`.

@@ -74,14 +74,6 @@ bool read_choice(const char *name, PyObject *value, const char *const *choices, 
     return false;
 }
 
-bool read_rounding(PyObject *value, mxk_rounding *rounding) {
-    static const char *const names[] = {"rint", "round", "floor", NULL};
-    int index;
-    if (!read_choice("rounding", value, names, &index)) return false;
-    *rounding = (mxk_rounding)index;
-    return true;
-}
-
 bool read_float_dtype(const char *name, PyObject *value, mxk_dtype *dtype) {
     static const char *const names[] = {"float32", "float16", "bfloat16", "f32",
                                         "f16",     "bf16",    NULL};

@@ -6,7 +6,7 @@
 
 bool read_int(const char *name, PyObject *value, int32_t *result);
 
-/* A real number, or an array of one, that f32 holds without overflow. */
+/* A real number that f32 holds without overflow. */
 bool read_float(const char *name, PyObject *value, float *result);
 
 bool read_flag(PyObject *value, int32_t *result);
@@ -18,8 +18,6 @@ bool read_shape(const char *name, PyObject *value, mxk_dtype dtype, mxk_tensor *
 
 /* The index of a string among `choices`, which end with NULL. */
 bool read_choice(const char *name, PyObject *value, const char *const *choices, int *index);
-
-bool read_rounding(PyObject *value, mxk_rounding *rounding);
 
 /* float32, float16 or bfloat16, by that name or by the library's. */
 bool read_float_dtype(const char *name, PyObject *value, mxk_dtype *dtype);

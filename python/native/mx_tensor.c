@@ -47,10 +47,12 @@ static bool read_mx_format(PyObject *const *args, mxk_mx_params *params) {
 static bool read_rules(PyObject *scale_rule, PyObject *rounding, mxk_mx_params *params) {
     static const char *const rules[] = {"floor", "ceil", "even", "rceil", "compressed_tensors",
                                         NULL};
-    int rule;
+    static const char *const roundings[] = {"rint", "round", "floor", NULL};
+    int rule, mode;
     if (!read_choice("scale_rule", scale_rule, rules, &rule) ||
-        !read_rounding(rounding, &params->rounding))
+        !read_choice("rounding", rounding, roundings, &mode))
         return false;
+    params->rounding = (mxk_rounding)mode;
     if (!is_nvfp4(params))
         params->scale_rule = (mxk_scale_rule)rule;
     else if (rule != MXK_SCALE_FLOOR)

@@ -32,7 +32,7 @@ typedef struct output {
 typedef struct norm_call {
     bool centres;
     mxk_norm_params params;
-    mxk_static_params static_quant;
+    mxk_static_quant_params static_quant;
     mx_tensor q;
     mxk_tensor x, weight, norm_bias, bias, residual;
     output out, residual_out, mean, inv_std;
@@ -61,26 +61,32 @@ static bool read_inputs(call *c, PyObject *const *args, norm_call *n) {
            read_flag(args[ROUND_BEFORE_WEIGHT], &params->round_before_weight);
 }
 
-/* `options` are dtype, scale, rounding, min and max. */
-static bool read_static(PyObject *const *options, mxk_static_params *quant) {
+enum { STATIC_DTYPE, STATIC_SCALE, STATIC_ROUNDING, STATIC_MIN, STATIC_MAX, STATIC_OPTIONS };
+
+static bool read_static(PyObject *const *options, mxk_static_quant_params *quant) {
     static const char *const dtypes[] = {"int8", "e4m3", "float8_e4m3fn", NULL};
-    static const mxk_static_params defaults[] = {MXK_STATIC_I8_PARAMS(1),
-                                                 MXK_STATIC_E4M3_PARAMS(1)};
-    int dtype;
-    if (!read_choice("dtype", options[0], dtypes, &dtype)) return false;
+    static const mxk_static_quant_params defaults[] = {MXK_STATIC_I8_PARAMS(1),
+                                                       MXK_STATIC_E4M3_PARAMS(1)};
+    static const char *const roundings[] = {"rint", "round", NULL};
+    int dtype, rounding;
+    if (!read_choice("dtype", options[STATIC_DTYPE], dtypes, &dtype) ||
+        !read_choice("rounding", options[STATIC_ROUNDING], roundings, &rounding))
+        return false;
     *quant = defaults[dtype > 0];
-    return read_float("scale", options[1], &quant->scale) &&
-           read_rounding(options[2], &quant->rounding) &&
-           (options[3] == Py_None || read_float("min", options[3], &quant->min)) &&
-           (options[4] == Py_None || read_float("max", options[4], &quant->max));
+    quant->rounding = (mxk_rounding)rounding;
+    return read_float("scale", options[STATIC_SCALE], &quant->scale) &&
+
+           (options[STATIC_MIN] == Py_None ||
+            read_float("min", options[STATIC_MIN], &quant->min)) &&
+           (options[STATIC_MAX] == Py_None || read_float("max", options[STATIC_MAX], &quant->max));
 }
 
-/* `quant` is None, or a tuple of either quantiser's options. */
+/* `quant` is None, or a tuple of either quantiser's options, which differ in number. */
 static bool read_quant(call *c, PyObject *quant, PyObject *out, norm_call *n) {
     if (quant == Py_None) return true;
     const bool is_mx = PyTuple_Size(quant) == MX_OPTIONS;
     PyObject *options[MX_OPTIONS];
-    for (int i = 0; i < (is_mx ? MX_OPTIONS : 5); i++)
+    for (int i = 0; i < (is_mx ? MX_OPTIONS : STATIC_OPTIONS); i++)
         if (!(options[i] = PyTuple_GetItem(quant, i))) return false;
     if (!is_mx) {
         n->params.static_quant = &n->static_quant;

@@ -71,16 +71,20 @@ static mxk_status check_operand(const mxk_operand *operand, const mxk_operand *f
     return MXK_OK;
 }
 
-/* For two operands whose ranges meet. */
+/* For two operands whose ranges meet, in the order of their list. */
 static mxk_status check_sharing(const mxk_operand *earlier, const mxk_operand *later) {
-    if (earlier->role == MXK_INPUT && later->role == MXK_INPUT) return MXK_OK;
-    if (later->role != MXK_OUTPUT_OR_IN_PLACE || earlier + 1 != later)
+    const mxk_operand *output = later->role == MXK_INPUT ? earlier : later;
+    const mxk_operand *other = output == later ? earlier : later;
+    if (output->role == MXK_INPUT) return MXK_OK;
+    if (output->role == MXK_OUTPUT)
         return MXK_FAIL(MXK_ERROR_OVERLAP, "%s overlaps %s; an output needs its own memory",
-                        later->name, earlier->name);
-    if (is_same_view(earlier->tensor, later->tensor)) return MXK_OK;
-    return MXK_FAIL(MXK_ERROR_OVERLAP,
-                    "%s overlaps %s; it must be the very same view, or have its own memory",
-                    later->name, earlier->name);
+                        output->name, other->name);
+    const mxk_operand *partner = output - 1;
+    if (other == partner && is_same_view(output->tensor, other->tensor)) return MXK_OK;
+    return MXK_FAIL(
+        MXK_ERROR_OVERLAP,
+        "%s overlaps %s; it needs its own memory, unless it is the very same view as %s",
+        output->name, other->name, partner->name);
 }
 
 mxk_status mxk_check_memory(const mxk_operand *operands, int count) {
@@ -92,7 +96,8 @@ mxk_status mxk_check_memory(const mxk_operand *operands, int count) {
         if (!first) first = &operands[i];
         MXK_TRY(check_operand(&operands[i], first, &ranges[i]));
         for (int j = 0; j < i; j++)
-            if (ranges[i].begin < ranges[j].end && ranges[j].begin < ranges[i].end)
+            if (operands[j].tensor && ranges[i].begin < ranges[j].end &&
+                ranges[j].begin < ranges[i].end)
                 MXK_TRY(check_sharing(&operands[j], &operands[i]));
     }
     return MXK_OK;

@@ -33,7 +33,7 @@ static void plan_batches(mxk_norm_plan *plan) {
     if (is_transposed(&plan->x) || is_transposed(&plan->residual) || is_transposed(&plan->out) ||
         is_transposed(&plan->residual_out)) {
         rows = mxk_max(rows, CACHE_LINE / size);
-        widest = mxk_round_up(plan->job->mx ? plan->sheet.block_width : 1, MXK_SUM_CHUNK);
+        widest = mxk_round_up(plan->job->mx ? plan->sheet.block_width : 1, MXK_LONGEST_CHUNK);
     }
     if (is_staged(&plan->bias) || is_staged(&plan->weight) || is_staged(&plan->norm_bias))
         widest = mxk_min(widest, MXK_PARAMETER_STAGE_ELEMENTS);
@@ -84,7 +84,7 @@ static void make_plan(mxk_norm_plan *plan, const mxk_context *context, const mxk
     init_plane(&plan->weight, job->weight, 0);
     init_plane(&plan->norm_bias, job->norm_bias, 0);
     plan->stream = plan->sheet.stream = outgrows_cache(job);
-    plan->careful = may_make_nan(plan);
+    plan->odd_parameters = may_make_nan(plan);
     plan_batches(plan);
 }
 
@@ -103,7 +103,7 @@ static void normalise_rows(void *argument, int64_t begin, int64_t end) {
         mxk_row_map maps[MXK_BATCH_ROWS];
         mxk_batch_sum(&batch, totals);
         const bool extreme = mxk_batch_settle(&batch, totals, maps);
-        mxk_batch_scale(&batch, maps, extreme || plan->careful);
+        mxk_batch_scale(&batch, maps, extreme || plan->odd_parameters);
     }
     if (plan->stream) mxk_finish_streaming();
 }

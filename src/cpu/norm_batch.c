@@ -77,7 +77,7 @@ static mxk_rows sum_piece(mxk_batch *batch, mxk_area piece, mxk_rows target,
         .bias = read_parameter(batch, &plan->bias, piece, 0),
         .sum = target,
         .upcoming = upcoming(batch, piece.column),
-        .careful = plan->careful,
+        .careful = plan->odd_parameters,
     };
     /* Work in place has its lines in cache already, so going around would save nothing. */
     if (plan->stream && !is_in_pieces(plan) && target.data != pass.residual.data)

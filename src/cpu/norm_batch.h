@@ -20,7 +20,7 @@ typedef struct mxk_norm_plan {
     mxk_sheet sheet;                   /* if the job has MX */
     int64_t batch_rows, piece_width;   /* the most of each */
     bool stream;                       /* the tensors outgrow the cache */
-    bool careful;                      /* a parameter may make NaN */
+    bool odd_parameters;               /* they may make NaN, so both passes must be careful */
 } mxk_norm_plan;
 
 /* One thread's batch. The driver sets the first three fields. */

@@ -37,7 +37,8 @@ static moments measure_again(mxk_batch *batch, int64_t row, const mxk_row_map *m
     return moments_of(plan->job, totals);
 }
 
-/* Brings the largest finite magnitude near 1. */
+/* Brings the largest finite magnitude near 2^30, or as near as it can. inv_std is then below 1, so
+ * no element underflows in the zoom unless its n does. */
 static float zoom_for(mxk_batch *batch, int64_t row) {
     const mxk_norm_plan *plan = batch->plan;
     int64_t peak = 0;
@@ -47,7 +48,7 @@ static float zoom_for(mxk_batch *batch, int64_t row) {
                                                         mxk_batch_recall(batch, piece).data,
                                                         piece.columns));
     }
-    return mxk_pow2(127 - (int)mxk_min(peak >> 23, 253));
+    return mxk_pow2((int)mxk_min(30 + 127 - (peak >> 23), 127));
 }
 
 /* The first pass does not spend time on which NaN it writes. */

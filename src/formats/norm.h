@@ -13,7 +13,7 @@ typedef struct mxk_norm_recipe {
     mxk_dtype dtype; /* of x and h */
     bool centres;    /* LayerNorm */
     bool round_before_weight;
-    mxk_sum_order sum_order;
+    mxk_norm_sum_order sum_order;
     float epsilon;
     float alpha; /* already rounded, if the order does that */
     float weight_offset;
@@ -30,17 +30,22 @@ typedef struct mxk_norm_recipe {
 static inline float mxk_norm_sum(const mxk_norm_recipe *recipe, float x, float product,
                                  float bias) {
     const mxk_dtype dtype = recipe->dtype;
-    if (recipe->sum_order == MXK_SUM_IN_F32) return mxk_round_to(dtype, x + product + bias);
+    if (recipe->sum_order == MXK_NORM_SUM_IN_F32) return mxk_round_to(dtype, x + product + bias);
     product = mxk_round_to(dtype, product);
-    return mxk_round_to(dtype, recipe->sum_order == MXK_SUM_BIAS_FIRST
+    return mxk_round_to(dtype, recipe->sum_order == MXK_NORM_SUM_BIAS_FIRST
                                    ? mxk_round_to(dtype, x + bias) + product
                                    : mxk_round_to(dtype, x + product) + bias);
 }
 
 /* A row's sums have one order on every CPU tier. Within each chunk, element i is added to f32 lane
- * i % MXK_SUM_LANES. The upper half of the lanes is then added to the lower, until one is left, and
- * that goes to a double. So no f32 takes more than 16 terms, however long the row. */
-enum { MXK_SUM_LANES = 32, MXK_SUM_CHUNK = 512 };
+ * i % MXK_ROW_LANES. The upper half of the lanes is then added to the lower, until one is left, and
+ * that goes to a double. So the error does not grow with the row. Only f32 results show it, so
+ * their chunks are shorter. */
+enum { MXK_ROW_LANES = 32, MXK_LONGEST_CHUNK = 512 };
+
+static inline int mxk_row_chunk(mxk_dtype dtype) {
+    return dtype == MXK_F32 ? 128 : MXK_LONGEST_CHUNK;
+}
 
 typedef struct mxk_row_totals {
     double sum; /* only if the recipe centres */

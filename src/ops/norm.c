@@ -120,6 +120,7 @@ static mxk_status normalise(const mxk_context *context, const mxk_tensor *x,
     MXK_TRY(bind_outputs(&call, out));
     const mxk_norm_job *job = &call.job;
     const mxk_operand operands[] = {
+        /* an output that may be in place follows its input */
         {"x", x, MXK_INPUT},
         {"out", out, out->dtype == x->dtype ? MXK_OUTPUT_OR_IN_PLACE : MXK_OUTPUT},
         {"residual", job->residual, MXK_INPUT},

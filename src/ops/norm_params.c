@@ -18,7 +18,7 @@ static mxk_status check_bound(const char *field, float bound, bool integer) {
                             : "e4m3 it must be from -448 to 448");
 }
 
-static mxk_status check_static(const mxk_static_params *quant) {
+static mxk_status check_static(const mxk_static_quant_params *quant) {
     const bool integer = quant->element == MXK_I8;
     if (!integer && quant->element != MXK_E4M3)
         return MXK_FAIL(MXK_ERROR_DTYPE, "element is %s; a static scale needs int8 or e4m3",
@@ -35,11 +35,11 @@ static mxk_status check_static(const mxk_static_params *quant) {
                     (double)quant->min, (double)quant->max);
 }
 
-static mxk_status read_static(const mxk_static_params *given, mxk_norm_recipe *recipe) {
+static mxk_status read_static(const mxk_static_quant_params *given, mxk_norm_recipe *recipe) {
     static const mxk_sized_type type = {"MXK_STATIC_I8_PARAMS or MXK_STATIC_E4M3_PARAMS",
-                                        MXK_SIZE_THROUGH(mxk_static_params, max),
-                                        sizeof(mxk_static_params)};
-    mxk_static_params quant;
+                                        MXK_SIZE_THROUGH(mxk_static_quant_params, max),
+                                        sizeof(mxk_static_quant_params)};
+    mxk_static_quant_params quant;
     MXK_TRY(mxk_sized_read(&type, "static_quant", given, &quant));
     MXK_TRY(check_static(&quant));
     recipe->element = quant.element;
@@ -59,13 +59,13 @@ mxk_status mxk_norm_read_params(const mxk_norm_params *given, mxk_dtype dtype, b
     MXK_TRY(check_number("epsilon", params->epsilon, 0, ", and 0 or more"));
     MXK_TRY(check_number("residual_alpha", params->residual_alpha, -FLT_MAX, ""));
     MXK_TRY(check_number("weight_offset", params->weight_offset, -FLT_MAX, ""));
-    MXK_TRY(
-        mxk_check_enum("sum_order", "mxk_sum_order", (int)params->sum_order, MXK_SUM_BIAS_FIRST));
+    MXK_TRY(mxk_check_enum("sum_order", "mxk_norm_sum_order", (int)params->sum_order,
+                           MXK_NORM_SUM_BIAS_FIRST));
     MXK_TRY(mxk_check_enum("round_before_weight", "boolean", params->round_before_weight, 1));
     if (params->static_quant && params->mx_quant)
         return MXK_FAIL(MXK_ERROR_VALUE, "static_quant and mx_quant are both given; choose one");
 
-    const bool stepwise = params->sum_order != MXK_SUM_IN_F32;
+    const bool stepwise = params->sum_order != MXK_NORM_SUM_IN_F32;
     *recipe = (mxk_norm_recipe){
         .dtype = dtype,
         .centres = centres,

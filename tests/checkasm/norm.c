@@ -14,13 +14,13 @@ typedef struct trial {
 static trial random_trial(int length) {
     trial t = {.rows = random_between(1, MOST_ROWS), .width = length, .careful = !random_below(4)};
     mxk_norm_params params = MXK_NORM_PARAMS(0), read;
-    const mxk_static_params quant = random_static_params();
+    const mxk_static_quant_params quant = random_static_params();
     if (random_below(2)) params.static_quant = &quant;
     params.round_before_weight = !random_below(4);
     if (random_below(2)) {
         params.residual_alpha = random_below(2) ? 1 : -0.7F;
         params.weight_offset = (float)random_below(2);
-        params.sum_order = (mxk_sum_order)random_below(3);
+        params.sum_order = (mxk_norm_sum_order)random_below(3);
     }
     assert_ok(
         mxk_norm_read_params(&params, RANDOM_OF(float_dtypes), random_below(2), &read, &t.recipe));
@@ -86,7 +86,7 @@ void check_sum_rows(const mxk_microkernels *reference, const mxk_microkernels *t
 }
 
 static mxk_row_map random_map(const trial *t) {
-    mxk_row_map map = {1, 0, (float)random_between(1, 64) / (random_below(2) ? 16 : 19),
+    mxk_row_map map = {1, 0, (float)random_between(1, 64) / (random_below(2) ? 16.0F : 19.0F),
                        MXK_NO_TERM};
     if (t->careful && random_below(2)) map.zoom = mxk_pow2(random_between(-126, 127));
     if (t->recipe.centres) map.centre = (float)random_between(-100, 100) / 77;

@@ -136,13 +136,14 @@ BAD_VALUES = [
     (norm(quant=Static("int8", 0)), "scale is 0"),
     (norm(quant=Static("int8", 1, min=3, max=-3)), "the bounds are inverted"),
     (norm(quant=Static("e4m3", 1, rounding="round")), "rint for e4m3"),
+    (norm(quant=Static("int8", 1, rounding="floor")), "it must be 'rint' or 'round'"),
     (norm(quant=Mx("nvfp4")), "global_scale is missing"),
     (norm(quant=Mx("e4m3", axis=0)), "along the last axis"),
     (norm(quant=Mx("e5m2"), out=q), "pass the same format"),
     (norm(out=frozen(x)), "out is read-only; pass"),
     (norm(out=values), "residual_out overlaps out"),
     (norm(values), "residual_out overlaps x"),
-    (norm(residual=values[::-1]), "residual_out overlaps residual; it must be the very same view"),
+    (norm(residual=values[::-1]), "unless it is the very same view as residual"),
     (lambda: set_num_threads(0), "n is 0"),
 ]
 

@@ -96,7 +96,7 @@ def test_mx_is_the_norm_and_then_the_quantiser(data, norm, format, width):
 def test_static_codes_come_from_the_unrounded_result(norm):
     x, weight = normal((64, 200)).astype(ml_dtypes.bfloat16), normal(200)
     y = norm(x.astype(np.float32), weight).out
-    int8 = norm(x, weight, quant=mxkit.Static(np.int8, np.array(0.02))).out
+    int8 = norm(x, weight, quant=mxkit.Static(np.int8, np.array([0.02]))).out
     assert_same(int8, np.clip(np.rint(y / np.float32(0.02)), -128, 127).astype(np.int8))
     e4m3 = np.clip(y / np.float32(0.003), -448, 448).astype(ml_dtypes.float8_e4m3fn)
     assert_same(norm(x, weight, quant=mxkit.Static("e4m3", 0.003)).out, e4m3.view(np.uint8))

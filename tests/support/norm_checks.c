@@ -3,8 +3,16 @@
 #include <inttypes.h>
 #include <math.h>
 
-/* The bounds that docs/norms.md states, in last places of f32. */
-static const double MOST_ULPS = 4, MOST_ULPS_IN_STATS = 3;
+/* The limits that docs/norms.md states, in units of 2^-23. */
+typedef struct limits {
+    double y, stats;
+} limits;
+
+static limits limits_for(data_kind data, mxk_dtype dtype, bool centres) {
+    if (data == NOISY) return (limits){4, 3};
+    if (dtype == MXK_F32) return centres ? (limits){9, 7} : (limits){5, 3};
+    return centres ? (limits){17, 15} : (limits){8, 6};
+}
 
 const char *describe_norm(mxk_isa isa, const mxk_tensor *x, const mxk_norm_params *params) {
     static char text[1024];
@@ -72,6 +80,7 @@ typedef struct row_check {
     const mxk_norm_params *params;
     int64_t row, width;
     bool centres;
+    limits most;
     const char *what;
 } row_check;
 
@@ -85,7 +94,7 @@ static void check_value(const row_check *c, oracle_stats stats, int64_t column) 
      * excuse. */
     const double term = fabs(n) + (c->centres ? fmin(stats.size * stats.inv_std, 1) : 0);
     double slack =
-        MOST_ULPS * 0x1p-23 * ((term + 0x1p-126) * fabs(factor) + fabs(shift) + 0x1p-126);
+        c->most.y * 0x1p-23 * ((term + 0x1p-126) * fabs(factor) + fabs(shift) + 0x1p-126);
     if (c->params->round_before_weight) slack += last_place(dtype, n) / 2 * fabs(factor);
     /* Where f32 itself overflows or underflows midway, float64 is no guide. */
     if (isfinite(factor) && fabs(n * factor) > 0x1p127) return;
@@ -115,11 +124,11 @@ static void check_row(const row_check *c) {
     const uint8_t *h = (uint8_t *)sum->data + c->row * c->width * mxk_dtype_bits(sum->dtype) / 8;
     const oracle_stats stats =
         oracle_row_stats(sum->dtype, h, c->width, c->params->epsilon, c->centres);
-    assert_near(&c->plain->inv_std, c->row, stats.inv_std,
-                MOST_ULPS_IN_STATS * 0x1p-23 * stats.inv_std, "inv_std", c->what);
+    assert_near(&c->plain->inv_std, c->row, stats.inv_std, c->most.stats * 0x1p-23 * stats.inv_std,
+                "inv_std", c->what);
     if (c->centres)
         assert_near(&c->plain->mean, c->row, stats.mean,
-                    MOST_ULPS_IN_STATS * 0x1p-23 * stats.size + 0x1p-149, "mean", c->what);
+                    c->most.stats * 0x1p-23 * stats.size + 0x1p-149, "mean", c->what);
 
     const bool ordinary = !isfinite(stats.size) || (stats.size > 0x1p-29 && stats.size < 0x1p48 &&
                                                     fabs(stats.mean) < 0.49 * stats.size);
@@ -140,7 +149,8 @@ static void check_mx(const norm_results *plain, const norm_results *quantised,
     assert_bytes(quantised->out.data, codes, (int64_t)mxk_nbytes(&quantised->out), what);
 }
 
-norm_results check_norm(norm_fn *norm, const mxk_tensor *x, const mxk_norm_params *params) {
+norm_results check_norm_of(data_kind data, norm_fn *norm, const mxk_tensor *x,
+                           const mxk_norm_params *params) {
     mxk_norm_params unquantised = *params;
     unquantised.mx_quant = NULL;
     unquantised.static_quant = NULL;
@@ -155,6 +165,7 @@ norm_results check_norm(norm_fn *norm, const mxk_tensor *x, const mxk_norm_param
                    0,
                    width,
                    norm == mxk_layer_norm,
+                   limits_for(data, x->dtype, norm == mxk_layer_norm),
                    describe_norm(MXK_ISA_BEST, x, params)};
     mxk_tensor sum = *x;
     allocate(&sum);

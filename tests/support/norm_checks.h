@@ -13,9 +13,14 @@ typedef struct norm_results {
     mxk_tensor out, scales, sum, mean, inv_std;
 } norm_results;
 
+/* Noise rounds in both directions, and is held to tighter limits than the worst case. */
+typedef enum data_kind { NOISY, ANY } data_kind;
+
 /* `x` and the inputs in `params` are contiguous, and `params` names no output. Every tier must
  * give the same bits, under any schedule, and those must be right. */
-norm_results check_norm(norm_fn *norm, const mxk_tensor *x, const mxk_norm_params *params);
+norm_results check_norm_of(data_kind data, norm_fn *norm, const mxk_tensor *x,
+                           const mxk_norm_params *params);
+#define check_norm(...) check_norm_of(NOISY, __VA_ARGS__)
 
 /* The tier, the shape and the parameters as text, valid until the next call. */
 const char *describe_norm(mxk_isa isa, const mxk_tensor *x, const mxk_norm_params *params);

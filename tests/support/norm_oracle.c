@@ -11,8 +11,8 @@ static float rounded(mxk_dtype dtype, float value) {
 }
 
 void oracle_sum(const mxk_tensor *x, const mxk_norm_params *params, int64_t width, void *sum) {
-    const mxk_dtype each = params->sum_order == MXK_SUM_IN_F32 ? MXK_F32 : x->dtype;
-    const bool bias_first = params->sum_order == MXK_SUM_BIAS_FIRST;
+    const mxk_dtype each = params->sum_order == MXK_NORM_SUM_IN_F32 ? MXK_F32 : x->dtype;
+    const bool bias_first = params->sum_order == MXK_NORM_SUM_BIAS_FIRST;
     const float alpha = rounded(each, params->residual_alpha);
     for (int64_t i = 0, count = mxk_numel(x); i < count; i++) {
         float h = element(x, i);
@@ -52,7 +52,7 @@ float oracle_y_in_f32(mxk_dtype dtype, const mxk_norm_params *params, float h, f
     return n * column.factor + column.shift;
 }
 
-uint8_t oracle_static_code(const mxk_static_params *quant, float y) {
+uint8_t oracle_static_code(const mxk_static_quant_params *quant, float y) {
     const double quotient = (double)(y * quant->multiplier / quant->scale);
     const double low = (double)quant->min, high = (double)quant->max;
     if (quant->element == MXK_E4M3)

@@ -27,6 +27,6 @@ oracle_column oracle_column_at(const mxk_norm_params *params, int64_t column);
 float oracle_y_in_f32(mxk_dtype dtype, const mxk_norm_params *params, float h, float mean,
                       float inv_std, oracle_column column);
 
-uint8_t oracle_static_code(const mxk_static_params *quant, float y);
+uint8_t oracle_static_code(const mxk_static_quant_params *quant, float y);
 
 #endif

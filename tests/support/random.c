@@ -101,11 +101,11 @@ mxk_mx_params random_mx_params(void) {
     return params;
 }
 
-mxk_static_params random_static_params(void) {
+mxk_static_quant_params random_static_params(void) {
     static const float scales[] = {1, 0.03125F, 0.02F, 1e-4F, 3}, multipliers[] = {1, 1, 19.05F};
-    mxk_static_params quant = MXK_STATIC_I8_PARAMS(RANDOM_OF(scales));
+    mxk_static_quant_params quant = MXK_STATIC_I8_PARAMS(RANDOM_OF(scales));
     quant.rounding = (mxk_rounding)random_below(2);
-    if (random_below(2)) quant = (mxk_static_params)MXK_STATIC_E4M3_PARAMS(quant.scale);
+    if (random_below(2)) quant = (mxk_static_quant_params)MXK_STATIC_E4M3_PARAMS(quant.scale);
     quant.multiplier = RANDOM_OF(multipliers);
     if (random_below(3)) return quant;
     quant.min = (float)random_between(-128, 20);

@@ -52,7 +52,7 @@ void random_values(mxk_dtype dtype, void *values, int64_t count);
 
 /* Any valid parameters but the axis, the layout and the global scale. */
 mxk_mx_params random_mx_params(void);
-mxk_static_params random_static_params(void);
+mxk_static_quant_params random_static_params(void);
 
 extern const mxk_dtype float_dtypes[3], element_dtypes[7];
 

@@ -2,20 +2,20 @@
 #include "core/common.h"
 #include "cpu/scalar/scalar.h"
 
-static float sum_lanes(float lanes[MXK_SUM_LANES]) {
-    for (int half = MXK_SUM_LANES / 2; half > 0; half /= 2)
+static float sum_lanes(float lanes[MXK_ROW_LANES]) {
+    for (int half = MXK_ROW_LANES / 2; half > 0; half /= 2)
         for (int i = 0; i < half; i++) lanes[i] += lanes[i + half];
     return lanes[0];
 }
 
 static void add_to_totals(mxk_dtype dtype, const uint8_t *values, int64_t count, float zoom,
                           float centre, bool centres, mxk_row_totals *totals) {
-    for (int64_t chunk = 0; chunk < count; chunk += MXK_SUM_CHUNK) {
-        float sums[MXK_SUM_LANES] = {0}, squares[MXK_SUM_LANES] = {0};
-        for (int64_t i = chunk; i < mxk_min(chunk + MXK_SUM_CHUNK, count); i++) {
+    for (int64_t chunk = 0; chunk < count; chunk += mxk_row_chunk(dtype)) {
+        float sums[MXK_ROW_LANES] = {0}, squares[MXK_ROW_LANES] = {0};
+        for (int64_t i = chunk; i < mxk_min(chunk + mxk_row_chunk(dtype), count); i++) {
             const float deviation = mxk_load_float(dtype, values, i) * zoom - centre;
-            sums[i % MXK_SUM_LANES] += deviation;
-            squares[i % MXK_SUM_LANES] = fmaf(deviation, deviation, squares[i % MXK_SUM_LANES]);
+            sums[i % MXK_ROW_LANES] += deviation;
+            squares[i % MXK_ROW_LANES] = fmaf(deviation, deviation, squares[i % MXK_ROW_LANES]);
         }
         if (centres) totals->sum += (double)sum_lanes(sums);
         totals->squares += (double)sum_lanes(squares);

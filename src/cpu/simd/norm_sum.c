@@ -2,7 +2,7 @@
 #include "cpu/simd/pairs.h"
 #include "cpu/simd/tier.h"
 
-enum { STEP = MXK_SUM_LANES, PAIRS = STEP / PAIR };
+enum { STEP = MXK_ROW_LANES, PAIRS = STEP / PAIR };
 
 typedef struct lanes {
     pair sums[PAIRS], squares[PAIRS];
@@ -49,8 +49,8 @@ static form form_of(const mxk_norm_recipe *recipe, const mxk_sum_pass *pass) {
     f |= pass->streamed.data ? STORES | STREAMS : STORES;
     if (pass->residual.data) f |= recipe->alpha == 1 ? RESIDUAL : RESIDUAL | WEIGHS;
     if (pass->bias.data) f |= pass->bias.dtype == recipe->dtype ? BIAS : BIAS | WIDE_BIAS;
-    if (recipe->sum_order != MXK_SUM_IN_F32) f |= STEPWISE;
-    if (recipe->sum_order == MXK_SUM_BIAS_FIRST) f |= BIAS_FIRST;
+    if (recipe->sum_order != MXK_NORM_SUM_IN_F32) f |= STEPWISE;
+    if (recipe->sum_order == MXK_NORM_SUM_BIAS_FIRST) f |= BIAS_FIRST;
     return pass->careful ? f | CAREFUL : f;
 }
 
@@ -119,7 +119,7 @@ MXK_INLINE void sum_steps(mxk_dtype dtype, form f, float alpha, const mxk_sum_pa
         const row_in_hand row = take_row(&pass, r, alpha);
         const store_mode mode = store_mode_for(row.streamed, VEC_BYTES, true);
         for (int64_t at = 0; at < pass.width;) {
-            const int64_t end = mxk_min(at + MXK_SUM_CHUNK, pass.width);
+            const int64_t end = mxk_min(at + mxk_row_chunk(dtype), pass.width);
             lanes own = {0};
 #pragma GCC unroll 1
             for (; at + STEP <= end; at += STEP) {
@@ -161,16 +161,18 @@ static void sum_rows(const mxk_norm_recipe *recipe, const mxk_sum_pass *pass,
     WITH_DTYPE(recipe->dtype, sum_rows_of, recipe, pass, totals);
 }
 
+/* `value` for each element that is left, and zeros after, as a load of an array of it gives. */
+MXK_INLINE pair splat_first(mxk_dtype dtype, float value, int left) {
+    const pair copies = both(splatf(value));
+    return left >= PAIR ? copies : load_pair(dtype, true, (const uint8_t *)&copies, 0, left);
+}
+
 MXK_INLINE void deviation_step(mxk_dtype dtype, const uint8_t *values, int64_t at, int left,
                                const mxk_row_map *map, lanes *own) {
     UNROLLED
     for (int i = 0; i < PAIRS; i++, at += PAIR, left -= PAIR) {
         if (left <= 0) break;
-        pair shift = both(splatf(-map->centre));
-        if (left < PAIR) { /* the lanes past the end must stay zero */
-            const pair copies = shift;
-            shift = load_pair(dtype, true, (const uint8_t *)&copies, 0, left);
-        }
+        const pair shift = splat_first(dtype, -map->centre, left);
         const pair v =
             mul_pairs(load_pair(dtype, false, values, at, left), both(splatf(map->zoom)));
         accumulate(own, i, add_pairs(v, shift), true);
@@ -180,7 +182,7 @@ MXK_INLINE void deviation_step(mxk_dtype dtype, const uint8_t *values, int64_t a
 MXK_INLINE void sum_deviations_of(mxk_dtype dtype, const uint8_t *values, int64_t count,
                                   const mxk_row_map map, mxk_row_totals *totals) {
     for (int64_t at = 0; at < count;) {
-        const int64_t end = mxk_min(at + MXK_SUM_CHUNK, count);
+        const int64_t end = mxk_min(at + mxk_row_chunk(dtype), count);
         lanes own = {0};
         for (; at + STEP <= end; at += STEP) deviation_step(dtype, values, at, STEP, &map, &own);
         if (at < end) deviation_step(dtype, values, at, (int)(end - at), &map, &own);
