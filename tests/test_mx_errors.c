@@ -125,7 +125,8 @@ TEST(strided_or_overlapping_outputs) {
     QUANTIZE(MXFP8, scales.strides[1] = 0, MXK_ERROR_STRIDED, "scales is strided");
     DEQUANTIZE(MXFP8, x.strides[0] = 96, MXK_ERROR_STRIDED, "out is strided");
     BOTH(MXFP8, data.data = memory + 1023, MXK_ERROR_OVERLAP, "overlaps");
-    BOTH(MXFP8, scales.data = memory, MXK_ERROR_OVERLAP, "scales overlaps");
+    QUANTIZE(MXFP8, scales.data = memory, MXK_ERROR_OVERLAP, "scales overlaps x");
+    DEQUANTIZE(MXFP8, scales.data = memory, MXK_ERROR_OVERLAP, "out overlaps scales");
     QUANTIZE(MXFP4, scales.data = memory + 2048 + 127, MXK_ERROR_OVERLAP, "scales overlaps data");
     QUANTIZE(MXFP8, (x.data = memory + 2560, x.strides[0] = -65), MXK_ERROR_OVERLAP,
              "data overlaps x");
