@@ -1,3 +1,4 @@
 mxkit_add_tiers(mxkit_ceiling ceiling.c)
-add_executable(mxkit-bench cases.c ceiling.c main.c measure.c workload.c ${mxkit_ceiling_objects})
+add_executable(mxkit-bench
+  cases.c ceiling.c main.c measure.c memory.c workload.c workload_index.c ${mxkit_ceiling_objects})
 target_link_libraries(mxkit-bench PRIVATE mxkit_static mxkit_internal)

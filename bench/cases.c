@@ -10,6 +10,9 @@
     .name = "rms_norm " label, .op = RMS_NORM_OP, .dtype = MXK_##from, .axis = 1
 #define LAYER(label, from) \
     .name = "layer_norm " label, .op = LAYER_NORM_OP, .dtype = MXK_##from, .axis = 1
+#define PUT(label, type, how) \
+    .name = "put " label, .op = PUT_OP, .dtype = MXK_##type, .reduce = MXK_REDUCE_##how
+#define BROADCAST(label, type) .name = "broadcast " label, .op = BROADCAST_OP, .dtype = MXK_##type
 
 const bench_case bench_cases[] = {
     {QUANTIZE("bf16 to e4m3", BF16, E4M3)},
@@ -60,6 +63,20 @@ const bench_case bench_cases[] = {
     {RMS("bf16, no bias, in place", BF16), .no_bias = true, .in_place = true},
     {RMS("bf16, no bias or residual", BF16), .no_bias = true, .alone = true},
     {LAYER("bf16, f32 weight and norm_bias", BF16), .f32_weights = true},
+    {BROADCAST("f32, a row", F32), .axis = 0},
+    {BROADCAST("f32, a column", F32), .axis = 1},
+    {BROADCAST("bf16, a column", BF16), .axis = 1},
+    {BROADCAST("f32, each 128 elements 4 times", F32), .repeats = 4, .run = 128},
+    {BROADCAST("f32, each 3 elements 8 times", F32), .repeats = 8, .run = 3},
+    {PUT("assign", F32, ASSIGN)},
+    {PUT("add", F32, ADD)},
+    {PUT("amax", F32, AMAX)},
+    {PUT("mean", F32, MEAN)},
+    {PUT("add, without self", F32, ADD), .without_self = true},
+    {PUT("add, int32 indices", F32, ADD), .narrow_indices = true},
+    {PUT("add, bf16", BF16, ADD)},
+    {PUT("add, f16", F16, ADD)},
+    {.name = "take", .op = TAKE_OP, .dtype = MXK_F32},
 };
 
 const int bench_case_count = MXK_COUNT(bench_cases);

@@ -4,7 +4,7 @@
 
 #include <mxkit/mxkit.h>
 
-typedef enum bench_op { QUANTIZE_OP, DEQUANTIZE_OP, RMS_NORM_OP, LAYER_NORM_OP } bench_op;
+typedef enum bench_op { QUANTIZE_OP, DEQUANTIZE_OP, RMS_NORM_OP, LAYER_NORM_OP, PUT_OP, TAKE_OP, BROADCAST_OP, } bench_op;
 
 typedef struct bench_case {
     const char *name;
@@ -18,7 +18,23 @@ typedef struct bench_case {
     bool computes_global_scale;
     /* Unless these say otherwise, a norm has a residual, a bias and parameters of x's dtype. */
     bool is_static, alone, no_bias, in_place, llama, f32_weights;
+    /* A put works in place. */
+    mxk_reduce reduce;
+    bool without_self, narrow_indices;
+    /* A broadcast copy repeats along `axis`, or else each `run` of elements, `repeats` times. */
+    int64_t repeats, run;
 } bench_case;
+
+static inline bool takes_indices(const bench_case *which) {
+    return which->op == PUT_OP || which->op == TAKE_OP;
+}
+
+typedef struct bench_shape {
+    int64_t rows, columns;
+    /* Only for the cases that take indices, where the two above are arr's. */
+    int64_t index_rows, index_columns;
+    int axis;
+} bench_shape;
 
 extern const bench_case bench_cases[];
 extern const int bench_case_count;

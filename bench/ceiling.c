@@ -48,6 +48,31 @@ MXK_INLINE void move_steps(const traffic work, int64_t begin, int64_t end, int r
     }
 }
 
+MXK_INLINE vec move_span(const span part, int64_t step, bool prefetches, bool stream, vec sum) {
+    const int bytes = part.bits * CEILING_STEP / 8 & -VEC_BYTES;
+    uint8_t *data = part.data + step * bytes;
+    for (int at = 0; part.use != SPAN_WRITE && at < bytes; at += VEC_BYTES) {
+        if (prefetches) prefetch(data, at + MXK_PREFETCH_BYTES, VEC_BYTES);
+        const vec v = vec_load(data + at);
+        sum ^= v;
+        __asm__ volatile("" : : : "memory"); /* or the compiler would drop the store */
+        if (part.use == SPAN_UPDATE) put_bytes(data + at, v, VEC_BYTES, STORE_CACHED);
+    }
+    for (int at = 0; part.use == SPAN_WRITE && at < bytes; at += VEC_BYTES)
+        put_bytes(data + at, sum, VEC_BYTES, store_mode_for(part.data, VEC_BYTES, stream));
+    return sum;
+}
+
+static void move_spans(const traffic work, int64_t begin, int64_t end) {
+    vec sum = {1};
+    for (int64_t step = begin; step < end; step++) {
+        UNROLLED
+        for (int i = 0; i < 3; i++)
+            if (work.spans[i].bits) sum = move_span(work.spans[i], step, work.prefetch, work.stream, sum);
+    }
+    __asm__ volatile("" : : "m"(sum));
+}
+
 void TIER(move_bytes)(void *argument, int64_t begin, int64_t end) {
     const traffic *work = argument;
 #define SHAPE(from, to)                                                                        \
@@ -55,6 +80,7 @@ void TIER(move_bytes)(void *argument, int64_t begin, int64_t end) {
     (work->stream                                                                              \
          ? move_steps(*work, begin, end, (from)*CEILING_STEP / 8, (to)*CEILING_STEP / 8, true) \
          : move_steps(*work, begin, end, (from)*CEILING_STEP / 8, (to)*CEILING_STEP / 8, false))
+    if (!work->source_bits) move_spans(*work, begin, end);
     SHAPE(16, 16);
     SHAPE(32, 32);
     SHAPE(16, 8);

@@ -18,21 +18,22 @@ static const char usage[] =
 
 enum { MAX_SHAPES = 16, MAX_CASES = 64 };
 
-typedef struct shape {
-    int64_t rows, columns;
-} shape;
+/* Cases that share their shapes, and so their tables. */
+typedef struct suite {
+    const bench_case *cases[MAX_CASES];
+    bench_shape shapes[MAX_SHAPES];
+    int case_count, shape_count;
+    measurement results[MAX_CASES][MAX_SHAPES][2][PASSES]; /* on one thread, and on all */
+} suite;
+
+enum { PLAIN, INDEXED, SUITES };
 
 typedef struct plan {
-    const bench_case *cases[MAX_CASES];
-    shape shapes[MAX_SHAPES];
-    int case_count, shape_count;
+    suite suites[SUITES];
     unsigned tiers;
     int threads, rounds;
     bool plain_memory;
 } plan;
-
-/* On one thread, and on all. */
-static measurement results[MAX_CASES][MAX_SHAPES][2][PASSES];
 
 static _Noreturn void fail_usage(void) {
     fputs(usage, stderr);
@@ -47,12 +48,30 @@ static bool matches(const char *pattern, const char *name) {
     return found;
 }
 
-static void add_shape(plan *run, const char *text) {
+static void add_shape(suite *to, bench_shape shape) {
+    if (to->shape_count == MAX_SHAPES) fail_usage();
+    to->shapes[to->shape_count++] = shape;
+}
+
+static void read_shape(plan *run, const char *text) {
     char *end;
     const int64_t rows = strtol(text, &end, 10),
                   columns = *end == 'x' ? strtol(end + 1, &end, 10) : 0;
-    if (*end || rows < 1 || columns < 1 || run->shape_count == MAX_SHAPES) fail_usage();
-    run->shapes[run->shape_count++] = (shape){rows, columns};
+    if (*end || rows < 1 || columns < 1) fail_usage();
+    add_shape(&run->suites[PLAIN], (bench_shape){.rows = rows, .columns = columns});
+    for (int axis = 1; axis >= 0; axis--)
+        add_shape(&run->suites[INDEXED], (bench_shape){rows, columns, rows, columns, axis});
+}
+
+static void add_usual_shapes(plan *run) {
+    static const int64_t plain[][2] = {{1, 4096}, {64, 4096}, {512, 4096}, {16384, 4096}, {16384, 2880}};
+    static const bench_shape indexed[] = {{4096, 4096, 4096, 4096, 1},
+                                          {4096, 4096, 4096, 4096, 0},
+                                          {8192, 256, 65536, 1, 0},
+                                          {512, 32000, 512, 64, 1}};
+    for (size_t i = 0; i < MXK_COUNT(plain); i++)
+        add_shape(&run->suites[PLAIN], (bench_shape){.rows = plain[i][0], .columns = plain[i][1]});
+    for (size_t i = 0; i < MXK_COUNT(indexed); i++) add_shape(&run->suites[INDEXED], indexed[i]);
 }
 
 static void read_options(int argc, char **argv, plan *run) {
@@ -66,7 +85,7 @@ static void read_options(int argc, char **argv, plan *run) {
         switch (option) {
         case 'c': case_pattern = optarg; break;
         case 't': tier_pattern = optarg; break;
-        case 's': add_shape(run, optarg); break;
+        case 's': read_shape(run, optarg); break;
         case 'r': run->rounds = (int)mxk_min(strtol(optarg, NULL, 10), MAX_ROUNDS); break;
         case 'm': run->plain_memory = true; break;
         default: fail_usage();
@@ -74,19 +93,15 @@ static void read_options(int argc, char **argv, plan *run) {
     }
     if (optind < argc || run->rounds < 1) fail_usage();
 
-    static const char *const usual[] = {"1x4096", "64x4096", "512x4096", "16384x4096",
-                                        "16384x2880"};
-    if (!run->shape_count)
-        for (size_t i = 0; i < MXK_COUNT(usual); i++) add_shape(run, usual[i]);
-    for (int i = 0; i < bench_case_count && run->case_count < MAX_CASES; i++)
-        if (matches(case_pattern, bench_cases[i].name))
-            run->cases[run->case_count++] = &bench_cases[i];
+    if (!run->suites[PLAIN].shape_count) add_usual_shapes(run);
+    for (int i = 0; i < bench_case_count; i++) {
+        suite *to = &run->suites[takes_indices(&bench_cases[i]) ? INDEXED : PLAIN];
+        if (to->case_count < MAX_CASES && matches(case_pattern, bench_cases[i].name))
+            to->cases[to->case_count++] = &bench_cases[i];
+    }
 
     mxk_context best = MXK_CONTEXT;
-    if (mxk_context_resolve(NULL, &best) != MXK_OK) {
-        fprintf(stderr, "%s\n", mxk_last_error());
-        exit(1);
-    }
+    require(mxk_context_resolve(NULL, &best));
     run->threads = best.threads;
     for (mxk_isa isa = MXK_ISA_SCALAR; (int)isa < MXK_ISA_COUNT; isa++)
         if (mxk_isa_includes(best.max_isa, isa) && matches(tier_pattern, mxk_isa_name(isa)))
@@ -113,18 +128,22 @@ static void print_ceiling(const measurement *result, mxk_isa isa) {
     printf("%.0f", result->ceiling_bytes_per_second * 1e-9);
 }
 
-static void print_table(const plan *run, const char *title, mxk_isa isa, cell_printer *print) {
+static void print_table(const suite *of, const char *title, mxk_isa isa, cell_printer *print) {
     printf("\n| %s: %s |", isa ? mxk_isa_name(isa) : "ceiling", title);
-    for (int s = 0; s < run->shape_count; s++)
-        printf(" %" PRId64 " × %" PRId64 " |", run->shapes[s].rows, run->shapes[s].columns);
+    for (const bench_shape *s = of->shapes; s < of->shapes + of->shape_count; s++) {
+        if (s->index_rows) printf(" %" PRId64 " × %" PRId64 " in", s->index_rows, s->index_columns);
+        printf(" %" PRId64 " × %" PRId64, s->rows, s->columns);
+        if (s->index_rows) printf(", axis %d", s->axis);
+        printf(" |");
+    }
     printf("\n|---|");
-    for (int s = 0; s < run->shape_count; s++) printf("--:|");
-    for (int c = 0; c < run->case_count; c++) {
-        printf("\n| %s |", run->cases[c]->name);
-        for (int s = 0; s < run->shape_count; s++) {
+    for (int s = 0; s < of->shape_count; s++) printf("--:|");
+    for (int c = 0; c < of->case_count; c++) {
+        printf("\n| %s |", of->cases[c]->name);
+        for (int s = 0; s < of->shape_count; s++) {
             for (int all = 0; all < 2; all++) {
                 printf(all ? " / " : " ");
-                const measurement result = combine_passes(results[c][s][all]);
+                const measurement result = combine_passes(of->results[c][s][all]);
                 print(&result, isa);
             }
             printf(" |");
@@ -133,14 +152,23 @@ static void print_table(const plan *run, const char *title, mxk_isa isa, cell_pr
     printf("\n");
 }
 
-static void run_pass(const plan *run, const buffers *memory, int pass) {
-    for (int c = 0; c < run->case_count; c++) {
-        for (int s = 0; s < run->shape_count; s++) {
+static void print_suite(const suite *of, unsigned tiers) {
+    print_table(of, "GB/s", MXK_ISA_BEST, print_ceiling);
+    for (mxk_isa isa = (mxk_isa)(MXK_ISA_COUNT - 1); isa > MXK_ISA_BEST; isa--) {
+        if (!(tiers >> isa & 1)) continue;
+        print_table(of, "share of the ceiling", isa, print_share);
+        print_table(of, "µs", isa, print_time);
+        print_table(of, "cycles per 32 elements", isa, print_cycles);
+    }
+}
+
+static void run_pass(const plan *run, suite *of, const buffers *memory, int pass) {
+    for (int c = 0; c < of->case_count; c++) {
+        for (int s = 0; s < of->shape_count; s++) {
             workload work;
-            prepare_workload(&work, run->cases[c], memory, run->shapes[s].rows,
-                             run->shapes[s].columns);
+            prepare_workload(&work, of->cases[c], memory, &of->shapes[s]);
             for (int all = 0; all < 2; all++)
-                results[c][s][all][pass] =
+                of->results[c][s][all][pass] =
                     measure(&work, run->tiers, all ? run->threads : 1, run->rounds);
         }
     }
@@ -149,26 +177,23 @@ static void run_pass(const plan *run, const buffers *memory, int pass) {
 int main(int argc, char **argv) {
     static plan run;
     read_options(argc, argv, &run);
-    int64_t largest = 0, widest = 0;
-    for (int s = 0; s < run.shape_count; s++) {
-        largest = mxk_max(largest, run.shapes[s].rows * run.shapes[s].columns);
-        widest = mxk_max(widest, run.shapes[s].columns);
+    int64_t largest = 1, widest = 1;
+    for (const suite *of = run.suites; of < run.suites + SUITES; of++) {
+        for (const bench_shape *s = of->shapes; of->case_count && s < of->shapes + of->shape_count; s++) {
+            largest = mxk_max(largest, mxk_max(s->rows, s->index_rows) * s->columns);
+            widest = mxk_max(widest, s->columns);
+        }
     }
     static buffers memory;
     allocate_buffers(&memory, largest, widest, run.plain_memory);
 
     for (int pass = 0; pass < PASSES; pass++) {
         fprintf(stderr, "pass %d of %d\n", pass + 1, PASSES);
-        run_pass(&run, &memory, pass);
+        for (int i = 0; i < SUITES; i++) run_pass(&run, &run.suites[i], &memory, pass);
     }
 
     printf("mxkit %s. Each cell is 1 thread / %d threads.\n", mxk_version(), run.threads);
-    print_table(&run, "GB/s", MXK_ISA_BEST, print_ceiling);
-    for (mxk_isa isa = (mxk_isa)(MXK_ISA_COUNT - 1); isa > MXK_ISA_BEST; isa--) {
-        if (!(run.tiers >> isa & 1)) continue;
-        print_table(&run, "share of the ceiling", isa, print_share);
-        print_table(&run, "µs", isa, print_time);
-        print_table(&run, "cycles per 32 elements", isa, print_cycles);
-    }
+    for (int i = 0; i < SUITES; i++)
+        if (run.suites[i].case_count) print_suite(&run.suites[i], run.tiers);
     return 0;
 }

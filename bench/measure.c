@@ -128,11 +128,7 @@ measurement measure(const workload *work, unsigned tiers, int threads, int round
     }
 
     const double elements = (double)mxk_numel(&work->values);
-    const int bits = bytes.source_bits * (bytes.residual      ? 3
-                                          : bytes.scans_first ? 2
-                                                              : 1) +
-                     bytes.target_bits;
-    const double moved = elements * (bits / 8.0 + (double)bytes.scale_bytes / CEILING_STEP);
+    const double moved = elements * bytes_per_element(&bytes);
     measurement result = {.ceiling_bytes_per_second = moved / median(ceiling_seconds, rounds)};
     double clock_rate = 0;
     for (int round = 0; round < rounds; round++) clock_rate = fmax(clock_rate, clock_rates[round]);

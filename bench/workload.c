@@ -2,49 +2,11 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
+#include <string.h>
 
-#include "core/common.h"
 #include "formats/float.h"
 
-static uint8_t *allocate(int64_t bytes, bool plain) {
-    enum { HUGE_PAGE = 2 << 20 };
-    const size_t size = (size_t)mxk_round_up(bytes, HUGE_PAGE);
-    uint8_t *memory = plain ? malloc(size) : aligned_alloc(HUGE_PAGE, size);
-    if (!memory) {
-        perror("mxkit-bench");
-        exit(1);
-    }
-#ifdef MADV_HUGEPAGE
-    if (!plain) madvise(memory, size, MADV_HUGEPAGE);
-#endif
-    return memset(memory, 1, size);
-}
-
-/* Standard normal values, the same in each dtype. */
-static void allocate_values(uint8_t *arrays[MXK_BF16 + 1], int64_t elements, bool plain) {
-    for (mxk_dtype dtype = MXK_F32; dtype <= MXK_BF16; dtype++)
-        arrays[dtype] = allocate(elements * mxk_float_bytes(dtype), plain);
-    for (int64_t i = 0; i < elements; i++) {
-        const float normal =
-            sqrtf(-2 * logf((float)(1 - drand48()))) * cosf((float)(2 * M_PI * drand48()));
-        for (mxk_dtype dtype = MXK_F32; dtype <= MXK_BF16; dtype++)
-            mxk_store_float(dtype, arrays[dtype], i, normal);
-    }
-}
-
-void allocate_buffers(buffers *memory, int64_t elements, int64_t columns, bool plain) {
-    srand48(1);
-    allocate_values(memory->inputs, elements, plain);
-    allocate_values(memory->residuals, elements, plain);
-    allocate_values(memory->parameters, 3 * columns, plain);
-    memory->codes = allocate(elements, plain);
-    memory->scales = allocate(elements / 8 + 1, plain);
-    memory->output = allocate(elements * 4, plain);
-    memory->sums = allocate(elements * 4, plain);
-}
-
-static void require(mxk_status status) {
+void require(mxk_status status) {
     if (status == MXK_OK) return;
     fprintf(stderr, "mxkit-bench: %s\n", mxk_last_error());
     exit(1);
@@ -146,12 +108,17 @@ static void prepare_norm(workload *work, const bench_case *which, const buffers 
     work->residual.data = memcpy(memory->sums, work->residual.data, bytes);
 }
 
-void prepare_workload(workload *work, const bench_case *which, const buffers *memory, int64_t rows,
-                      int64_t columns) {
+void prepare_workload(workload *work, const bench_case *which, const buffers *memory,
+                      const bench_shape *shape) {
     choose_params(work, which);
     work->op = which->op;
-    work->values = mxk_matrix(memory->inputs[which->dtype], which->dtype, rows, columns);
-    if (which->op == RMS_NORM_OP || which->op == LAYER_NORM_OP)
+    work->values =
+        mxk_matrix(memory->inputs[which->dtype], which->dtype, shape->rows, shape->columns);
+    if (takes_indices(which))
+        prepare_indexing(work, which, memory, shape);
+    else if (which->op == BROADCAST_OP)
+        prepare_broadcast(work, which, memory);
+    else if (which->op == RMS_NORM_OP || which->op == LAYER_NORM_OP)
         prepare_norm(work, which, memory);
     else
         prepare_mx(work, memory);
@@ -168,5 +135,12 @@ void run_workload(const workload *work, const mxk_context *context) {
         break;
     case RMS_NORM_OP: require(mxk_rms_norm(context, values, &work->norm, data)); break;
     case LAYER_NORM_OP: require(mxk_layer_norm(context, values, &work->norm, data)); break;
+    case PUT_OP:
+        require(mxk_put_along_axis(context, data, &work->indices, values, &work->put, data));
+        break;
+    case TAKE_OP:
+        require(mxk_take_along_axis(context, data, &work->indices, &work->take, values));
+        break;
+    case BROADCAST_OP: require(mxk_broadcast_copy(context, data, values)); break;
     }
 }

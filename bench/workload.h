@@ -4,16 +4,7 @@
 
 #include "cases.h"
 #include "ceiling.h"
-
-/* Standard normal values in each dtype, and room for any case's other tensors. */
-typedef struct buffers {
-    uint8_t *inputs[MXK_BF16 + 1];
-    uint8_t *residuals[MXK_BF16 + 1], *parameters[MXK_BF16 + 1];
-    uint8_t *codes, *scales, *output, *sums;
-} buffers;
-
-/* With `plain`, as malloc gives them; otherwise aligned, and with huge pages advised. */
-void allocate_buffers(buffers *memory, int64_t elements, int64_t columns, bool plain);
+#include "memory.h"
 
 /* A case at one shape, ready to run. It points into itself, so it cannot be copied. */
 typedef struct workload {
@@ -21,16 +12,25 @@ typedef struct workload {
     mxk_mx_params params;
     mxk_static_quant_params static_params;
     mxk_norm_params norm;
-    mxk_tensor values, data, scales, global;
+    mxk_put_params put;
+    mxk_take_params take;
+    mxk_tensor values; /* its elements are what a figure counts */
+    mxk_tensor data, scales, global, indices;
     mxk_tensor residual, sums, parameters[3];
     float global_value;
     traffic bytes;
 } workload;
 
-void prepare_workload(workload *work, const bench_case *which, const buffers *memory, int64_t rows,
-                      int64_t columns);
-
-/* Exits if the call fails. */
+void prepare_workload(workload *work, const bench_case *which, const buffers *memory,
+                      const bench_shape *shape);
 void run_workload(const workload *work, const mxk_context *context);
+
+/* The parts of prepare_workload that workload_index.c has. */
+void prepare_indexing(workload *work, const bench_case *which, const buffers *memory,
+                      const bench_shape *shape);
+void prepare_broadcast(workload *work, const bench_case *which, const buffers *memory);
+
+/* Exits if a call failed. */
+void require(mxk_status status);
 
 #endif

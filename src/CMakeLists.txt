@@ -7,6 +7,7 @@ target_include_directories(mxkit_internal INTERFACE . ../include)
 
 add_library(mxkit_portable OBJECT
   builtins.c
+  core/broadcast.c
   core/check.c
   core/context.c
   core/dims.c
@@ -15,13 +16,22 @@ add_library(mxkit_portable OBJECT
   core/operands.c
   core/parallel.c
   core/registry.c
+  core/scratch.c
   core/sized.c
   core/status.c
   core/tensor.c
   core/version.c
   cpu/byte_tables.c
+  cpu/copy.c
   cpu/cpu.c
   cpu/gather.c
+  cpu/grid.c
+  cpu/index_check.c
+  cpu/index_plan.c
+  cpu/index_prefetch.c
+  cpu/index_walk.c
+  cpu/indexing.c
+  cpu/lattice.c
   cpu/microkernels.c
   cpu/mx_dequantize.c
   cpu/mx_feed.c
@@ -31,9 +41,14 @@ add_library(mxkit_portable OBJECT
   cpu/norm.c
   cpu/norm_batch.c
   cpu/norm_stats.c
+  cpu/scalar/indexing.c
   cpu/scalar/install.c
   cpu/scalar/mx.c
   cpu/scalar/norm.c
+  cpu/tally.c
+  ops/broadcast.c
+  ops/index_shapes.c
+  ops/indexing.c
   ops/mx.c
   ops/mx_call.c
   ops/mx_params.c
@@ -43,11 +58,13 @@ target_link_libraries(mxkit_portable PRIVATE mxkit_internal)
 
 mxkit_add_tiers(mxkit_simd
   cpu/simd/dequantize.c
+  cpu/simd/indices.c
   cpu/simd/install.c
   cpu/simd/norm_scale.c
   cpu/simd/norm_sum.c
   cpu/simd/quantize.c
   cpu/simd/quantize_bytes.c
+  cpu/simd/rows.c
   cpu/simd/transpose.c)
 
 set(dependencies m Threads::Threads)

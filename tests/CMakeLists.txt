@@ -2,10 +2,11 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
 
 add_library(test_support STATIC
-  support/guarded.c support/mx_checks.c support/norm_checks.c support/norm_oracle.c
-  support/oracle.c support/random.c support/test.c support/views.c)
+  support/guarded.c support/index_checks.c support/index_oracle.c support/mx_checks.c
+  support/norm_checks.c support/norm_oracle.c support/oracle.c support/random.c
+  support/schedulers.c support/test.c support/views.c)
 target_include_directories(test_support PUBLIC .)
-target_link_libraries(test_support PUBLIC mxkit_static PkgConfig::cmocka m)
+target_link_libraries(test_support PUBLIC mxkit_static PkgConfig::cmocka m Threads::Threads)
 
 add_library(emulated_cpu OBJECT emulation/cpu.c)
 target_link_libraries(emulated_cpu PRIVATE mxkit_internal)
@@ -26,11 +27,14 @@ function(mxkit_test name)
   set_tests_properties(${name} PROPERTIES TIMEOUT 900)
 endfunction()
 
-mxkit_test(checkasm checkasm/main.c checkasm/mx.c checkasm/norm.c checkasm/transpose.c)
+mxkit_test(checkasm
+  checkasm/indexing.c checkasm/main.c checkasm/mx.c checkasm/norm.c checkasm/transpose.c)
 mxkit_test(core)
 target_link_libraries(test_checkasm PRIVATE mxkit_internal)
 target_link_libraries(test_core PRIVATE mxkit_internal)
 
+mxkit_test(index_shapes)
+mxkit_test(index_threads)
 mxkit_test(mx_errors)
 mxkit_test(mx_exhaustive)
 mxkit_test(mx_large)

@@ -29,7 +29,7 @@ typedef void mxk_task_fn(void *argument, int index);
 typedef void mxk_parallel_for_fn(void *pool, int count, mxk_task_fn *task, void *argument);
 
 /* Start from MXK_CONTEXT. Wherever a context is taken, NULL means the same as that. Calls only
- * read a context, so threads may share one. */
+ * read a context, so threads may share one that has no scratch. */
 typedef struct mxk_context {
     size_t size;
     /* The most threads, or host tasks, that a call may use; small calls use fewer.
@@ -39,10 +39,14 @@ typedef struct mxk_context {
     mxk_parallel_for_fn *parallel_for; /* NULL: OpenMP, if the library was built with it */
     void *pool;                        /* passed to parallel_for */
     void *stream;                      /* a device's stream; the CPU kernels ignore it */
+    /* Working memory on the tensors' device, at any alignment, for the ops that have a _scratch
+     * function. With it no call allocates, and one that needs more fails. NULL: the heap. */
+    void *scratch;
+    size_t scratch_bytes;
 } mxk_context;
 
 #define MXK_CONTEXT \
-    { sizeof(mxk_context), 0, MXK_ISA_BEST, NULL, NULL, NULL }
+    { sizeof(mxk_context), 0, MXK_ISA_BEST, NULL, NULL, NULL, NULL, 0 }
 
 /* Copies `context` to `resolved`, with the thread count and the tier that calls will really use
  * on this machine. `resolved` must have been initialised, and may be `context` itself. */

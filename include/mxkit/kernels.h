@@ -12,7 +12,9 @@ typedef struct mxk_kernel_info {
     size_t size;
     const char *op; /* such as "mx_quantize" */
     mxk_device_type device;
-    mxk_dtype dtype;     /* of the op's unquantised tensor */
+    /* Of the op's unquantised tensor. A kernel that only moves elements has one of MXK_BITS8 to
+     * MXK_BITS128, and serves every dtype of that size. */
+    mxk_dtype dtype;
     const char *layout;  /* the inputs it takes: "strided" or "contiguous" */
     const char *variant; /* the code that runs under the given context: on the CPU, a tier */
 } mxk_kernel_info;

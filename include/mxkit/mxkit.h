@@ -2,7 +2,9 @@
 #ifndef MXKIT_MXKIT_H
 #define MXKIT_MXKIT_H
 
+#include <mxkit/broadcast.h>
 #include <mxkit/context.h>
+#include <mxkit/indexing.h>
 #include <mxkit/kernels.h>
 #include <mxkit/mx.h>
 #include <mxkit/norm.h>

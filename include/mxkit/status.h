@@ -16,6 +16,8 @@ typedef enum mxk_status {
     MXK_ERROR_OVERFLOW = 7,    /* a size or an address does not fit */
     MXK_ERROR_DEVICE = 8,      /* the tensors are on different devices */
     MXK_ERROR_UNSUPPORTED = 9, /* no kernel serves this device and dtype */
+    MXK_ERROR_INDEX = 10,      /* an index is out of range */
+    MXK_ERROR_MEMORY = 11,     /* the context's scratch is too small, or the heap is */
 } mxk_status;
 
 /* Why this thread's latest failed call failed: the function, the argument, what it was and what it

@@ -24,6 +24,22 @@ typedef enum mxk_dtype {
     MXK_E8M0 = 10, /* a scale: byte s means 2^(s - 127), and 255 means NaN */
     MXK_I8 = 11,   /* as an MX element (MXINT8), byte n means n / 64 */
     MXK_U8 = 12,
+    MXK_F64 = 13,
+    MXK_I16 = 14,
+    MXK_I32 = 15,
+    MXK_I64 = 16,
+    /* The rest are only ever moved. */
+    MXK_U16 = 17,
+    MXK_U32 = 18,
+    MXK_U64 = 19,
+    MXK_BOOL = 20, /* a byte */
+    MXK_C64 = 21,  /* complex: two f32 */
+    MXK_C128 = 22,
+    MXK_BITS8 = 23, /* any other type of that many bits */
+    MXK_BITS16 = 24,
+    MXK_BITS32 = 25,
+    MXK_BITS64 = 26,
+    MXK_BITS128 = 27,
 } mxk_dtype;
 
 typedef enum mxk_device_type {

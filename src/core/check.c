@@ -33,6 +33,22 @@ mxk_status mxk_check_float(const char *name, mxk_dtype dtype) {
                     mxk_dtype_name(dtype));
 }
 
+mxk_status mxk_check_whole_bytes(const char *name, mxk_dtype dtype) {
+    if (mxk_dtype_bits(dtype) >= 8) return MXK_OK;
+    return MXK_FAIL(MXK_ERROR_DTYPE, "%s has dtype %s, of half a byte; pass its bytes as uint8",
+                    name, mxk_dtype_name(dtype));
+}
+
+mxk_status mxk_check_dtype(const char *name, const mxk_tensor *tensor, mxk_dtype expected) {
+    if (tensor->dtype == expected) return MXK_OK;
+    return MXK_FAIL(MXK_ERROR_DTYPE, "%s has dtype %s; it must be %s", name,
+                    mxk_dtype_name(tensor->dtype), mxk_dtype_name(expected));
+}
+
+mxk_status mxk_check_flag(const char *field, int value) {
+    return mxk_check_enum(field, "boolean", value, 1);
+}
+
 mxk_status mxk_check_enum(const char *field, const char *type, int value, int last) {
     if (value >= 0 && value <= last) return MXK_OK;
     return MXK_FAIL(MXK_ERROR_VALUE, "%s is %d, which is no %s", field, value, type);
@@ -53,9 +69,7 @@ mxk_status mxk_check_axis(const char *field, const char *name, const mxk_tensor 
 mxk_status mxk_check_matches(const char *name, const mxk_tensor *tensor,
                              const mxk_tensor *expected) {
     MXK_TRY(mxk_check_view(name, tensor));
-    if (tensor->dtype != expected->dtype)
-        return MXK_FAIL(MXK_ERROR_DTYPE, "%s has dtype %s; it must be %s", name,
-                        mxk_dtype_name(tensor->dtype), mxk_dtype_name(expected->dtype));
+    MXK_TRY(mxk_check_dtype(name, tensor, expected->dtype));
     if (mxk_has_shape(tensor, expected->rank, expected->shape)) return MXK_OK;
     return MXK_FAIL(MXK_ERROR_SHAPE, "%s has shape %s; it must be %s", name,
                     mxk_format_shape(tensor).text, mxk_format_shape(expected).text);

@@ -11,6 +11,13 @@ mxk_status mxk_check_view(const char *name, const mxk_tensor *tensor);
 /* f32, f16 or bf16. */
 mxk_status mxk_check_float(const char *name, mxk_dtype dtype);
 
+mxk_status mxk_check_whole_bytes(const char *name, mxk_dtype dtype);
+
+mxk_status mxk_check_dtype(const char *name, const mxk_tensor *tensor, mxk_dtype expected);
+
+/* 0 or 1. */
+mxk_status mxk_check_flag(const char *field, int value);
+
 /* A field of enum `type`, whose values run from 0 to `last`. */
 mxk_status mxk_check_enum(const char *field, const char *type, int value, int last);
 

@@ -10,6 +10,8 @@
 #define MXK_INLINE static inline __attribute__((always_inline))
 #define MXK_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
+enum { MXK_CACHE_LINE = 64 };
+
 static inline int64_t mxk_min(int64_t a, int64_t b) { return a < b ? a : b; }
 static inline int64_t mxk_max(int64_t a, int64_t b) { return a > b ? a : b; }
 static inline int64_t mxk_div_up(int64_t n, int64_t step) { return (n + step - 1) / step; }

@@ -9,8 +9,9 @@
 #include "core/parallel.h"
 #include "core/sized.h"
 #include "core/status.h"
+#include "core/tensor.h"
 
-static const mxk_sized_type context_type = {"MXK_CONTEXT", MXK_SIZE_THROUGH(mxk_context, stream),
+static const mxk_sized_type context_type = {"MXK_CONTEXT", MXK_SIZE_THROUGH(mxk_context, scratch_bytes),
                                             sizeof(mxk_context)};
 
 static pthread_once_t environment_read = PTHREAD_ONCE_INIT;
@@ -59,6 +60,9 @@ mxk_status mxk_context_read(const mxk_context *given, mxk_context *resolved) {
     if ((size_t)resolved->max_isa >= MXK_ISA_COUNT)
         return MXK_FAIL(MXK_ERROR_VALUE, "context->max_isa is %d, which is no mxk_isa",
                         (int)resolved->max_isa);
+    if (resolved->scratch && resolved->scratch_bytes > MXK_MAX_ELEMENTS)
+        return MXK_FAIL(MXK_ERROR_VALUE, "context->scratch_bytes is %zu, which is no real size",
+                        resolved->scratch_bytes);
 
     resolved->max_isa = mxk_isa_cap(environment.isa, resolved->max_isa);
     if (!resolved->threads) resolved->threads = environment.threads;

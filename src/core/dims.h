@@ -12,8 +12,11 @@ typedef struct mxk_dims {
     int64_t stride[MXK_MAX_RANK];
 } mxk_dims;
 
-/* Merges dimensions [begin, end) of a checked tensor that is not empty. */
-void mxk_dims_merge(mxk_dims *dims, const mxk_tensor *tensor, int begin, int end);
+/* Merges `rank` dimensions of `count` checked tensors that have one shape and are not empty.
+ * `order` lists them, the innermost first. Two merge only if they do in every tensor, so all of
+ * `dims` get the same sizes. */
+void mxk_dims_merge(mxk_dims *dims, const mxk_tensor *tensors, int count, const int *order,
+                    int rank);
 
 static inline bool mxk_dims_are_dense(const mxk_dims *dims) {
     return dims->rank == 1 && dims->stride[0] == 1;

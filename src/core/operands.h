@@ -2,15 +2,13 @@
 #ifndef MXKIT_CORE_OPERANDS_H
 #define MXKIT_CORE_OPERANDS_H
 
-#include <mxkit/status.h>
-#include <mxkit/tensor.h>
+#include "core/registry.h"
 
 typedef enum mxk_role {
     MXK_INPUT,
-    MXK_OUTPUT, /* must be contiguous */
-    /* May have any strides that keep its elements apart, and may be the same view as the operand
-     * just before it. */
-    MXK_OUTPUT_OR_IN_PLACE,
+    MXK_OUTPUT,             /* must be contiguous */
+    MXK_STRIDED_OUTPUT,     /* may have any strides that keep its elements apart */
+    MXK_OUTPUT_OR_IN_PLACE, /* likewise, and may be the same view as the operand just before it */
 } mxk_role;
 
 typedef struct mxk_operand {
@@ -24,5 +22,11 @@ enum { MXK_MAX_OPERANDS = 12 };
 /* The memory of a call: each operand has data on the first one's device, within reach of a
  * pointer, and each output suits its role and is outside the address range of every other. */
 mxk_status mxk_check_memory(const mxk_operand *operands, int count);
+
+/* The part of that which needs no data. */
+mxk_status mxk_check_strides(const mxk_operand *operands, int count);
+
+/* Strided, if any operand is. */
+mxk_layout mxk_layout_of(const mxk_operand *operands, int count);
 
 #endif

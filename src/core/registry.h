@@ -20,6 +20,8 @@ typedef struct mxk_kernel {
     mxk_status (*run)(const mxk_context *context, const void *job);
     /* Names the code that `run` would use. */
     const char *(*variant)(const mxk_context *context);
+    /* The context->scratch_bytes that `run` needs, for a job without data. NULL means none. */
+    size_t (*scratch_bytes)(const mxk_context *context, const void *job);
 } mxk_kernel;
 
 /* A back end's kernels. */

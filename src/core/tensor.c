@@ -3,19 +3,38 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "core/common.h"
-
 static const struct {
     const char *name;
     int bits;
 } dtypes[] = {
-    {"unknown", 0},           [MXK_F32] = {"f32", 32},
-    [MXK_F16] = {"f16", 16},  [MXK_BF16] = {"bf16", 16},
-    [MXK_E4M3] = {"e4m3", 8}, [MXK_E5M2] = {"e5m2", 8},
-    [MXK_E2M3] = {"e2m3", 8}, [MXK_E3M2] = {"e3m2", 8},
-    [MXK_E2M1] = {"e2m1", 4}, [MXK_E1M2] = {"e1m2", 4},
-    [MXK_E8M0] = {"e8m0", 8}, [MXK_I8] = {"int8", 8},
+    {"unknown", 0},
+    [MXK_F32] = {"f32", 32},
+    [MXK_F16] = {"f16", 16},
+    [MXK_BF16] = {"bf16", 16},
+    [MXK_E4M3] = {"e4m3", 8},
+    [MXK_E5M2] = {"e5m2", 8},
+    [MXK_E2M3] = {"e2m3", 8},
+    [MXK_E3M2] = {"e3m2", 8},
+    [MXK_E2M1] = {"e2m1", 4},
+    [MXK_E1M2] = {"e1m2", 4},
+    [MXK_E8M0] = {"e8m0", 8},
+    [MXK_I8] = {"int8", 8},
     [MXK_U8] = {"uint8", 8},
+    [MXK_F64] = {"f64", 64},
+    [MXK_I16] = {"int16", 16},
+    [MXK_I32] = {"int32", 32},
+    [MXK_I64] = {"int64", 64},
+    [MXK_U16] = {"uint16", 16},
+    [MXK_U32] = {"uint32", 32},
+    [MXK_U64] = {"uint64", 64},
+    [MXK_BOOL] = {"bool", 8},
+    [MXK_C64] = {"complex64", 64},
+    [MXK_C128] = {"complex128", 128},
+    [MXK_BITS8] = {"bits8", 8},
+    [MXK_BITS16] = {"bits16", 16},
+    [MXK_BITS32] = {"bits32", 32},
+    [MXK_BITS64] = {"bits64", 64},
+    [MXK_BITS128] = {"bits128", 128},
 };
 
 static size_t dtype_row(mxk_dtype dtype) { return (size_t)dtype < MXK_COUNT(dtypes) ? dtype : 0; }
@@ -73,7 +92,7 @@ int64_t mxk_count_elements(const mxk_tensor *tensor) {
 int64_t mxk_numel(const mxk_tensor *tensor) { return mxk_max(mxk_count_elements(tensor), 0); }
 
 size_t mxk_nbytes(const mxk_tensor *tensor) {
-    return tensor ? (size_t)mxk_div_up(mxk_numel(tensor) * mxk_dtype_bits(tensor->dtype), 8) : 0;
+    return tensor ? (size_t)mxk_bytes_of(mxk_numel(tensor), tensor->dtype) : 0;
 }
 
 bool mxk_is_contiguous(const mxk_tensor *tensor) {

@@ -18,8 +18,4 @@ void mxk_gather(const mxk_microkernels *kernels, const mxk_plane *plane, mxk_are
 void mxk_scatter(const mxk_microkernels *kernels, const mxk_plane *plane, mxk_area area,
                  const uint8_t *source, int64_t pitch);
 
-/* Copies `lines` runs of `bytes`. */
-void mxk_copy_lines(const uint8_t *source, int64_t source_pitch, uint8_t *target,
-                    int64_t target_pitch, int64_t lines, int64_t bytes);
-
 #endif

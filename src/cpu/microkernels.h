@@ -7,6 +7,7 @@
 
 #include <mxkit/context.h>
 
+#include "cpu/index_kernels.h"
 #include "cpu/norm_kernels.h"
 #include "formats/mx.h"
 
@@ -30,11 +31,16 @@ typedef struct mxk_rect {
 enum { MXK_PREFETCH_BYTES = 16384 };
 
 typedef struct mxk_microkernels {
-    /* Turns `rows` by `columns` elements of 1, 2 or 4 bytes into `columns` by `rows`. */
+    /* Turns `rows` by `columns` elements of 1, 2, 4 or 8 bytes into `columns` by `rows`. */
     void (*transpose)(const uint8_t *source, int64_t source_pitch, uint8_t *target,
                       int64_t target_pitch, int64_t rows, int64_t columns, int element_bytes);
 
-    mxk_isa mx_isa, norm_isa; /* the tier of each group below */
+    /* `count` copies of an element. */
+    void (*fill)(uint8_t *target, const uint8_t *element, int size, int64_t count);
+    /* Copies as mxk_rect's `stream` says. */
+    void (*stream)(uint8_t *target, const uint8_t *source, int64_t bytes);
+
+    mxk_isa mx_isa, norm_isa, index_isa; /* the tier of each group below */
 
     /* Blocks along a line. The rectangle is one line of whole blocks. */
     void (*quantize_span)(const mxk_mx_codec *codec, const mxk_rect *rect, uint8_t *scales);
@@ -64,6 +70,20 @@ typedef struct mxk_microkernels {
     void (*sum_deviations)(mxk_dtype dtype, const uint8_t *values, int64_t count,
                            const mxk_row_map *map, mxk_row_totals *totals);
     bool (*all_finite)(mxk_dtype dtype, const uint8_t *values, int64_t count);
+
+    /* Puts and takes. Index i stands for the element at starts[i] + index * pitch, once wrapped. */
+    bool (*indices_fit)(const mxk_indices *indices);
+    void (*locate)(const mxk_indices *indices, int64_t pitch, const int64_t *starts,
+                   int64_t *offsets);
+    /* Between the elements at those offsets, in order, and flat values. */
+    void (*put)(const mxk_reduction *reduction, int size, uint8_t *lines, const int64_t *offsets,
+                const uint8_t *values, int64_t count);
+    void (*take)(int size, const uint8_t *lines, const int64_t *offsets, uint8_t *values,
+                 int64_t count);
+    void (*move_rows)(const mxk_reduction *reduction, const mxk_row_moves *rows);
+    /* Ends a mean, for the `width` elements from each offset. */
+    void (*divide)(mxk_dtype dtype, uint8_t *lines, const int64_t *offsets, const int64_t *divisors,
+                   int64_t count, int64_t width);
 } mxk_microkernels;
 
 /* The widest rectangle that a column kernel is given. */
@@ -71,6 +91,12 @@ enum { MXK_MAX_COLUMNS = 2048 };
 
 /* The table of a tier that this CPU supports. */
 const mxk_microkernels *mxk_microkernels_for(mxk_isa isa);
+
+/* The address may lie outside the tensor, so it is never formed as a pointer. The data goes to L2,
+ * which can have many more lines on their way than L1. */
+MXK_INLINE void mxk_prefetch(const uint8_t *base, int64_t offset) {
+    __builtin_prefetch((const void *)((uintptr_t)base + (uintptr_t)offset), 0, 2);
+}
 
 /* Orders this thread's streamed stores before whatever it does next. */
 static inline void mxk_finish_streaming(void) {

@@ -2,6 +2,7 @@
 
 #include "core/parallel.h"
 #include "core/status.h"
+#include "cpu/lattice.h"
 
 /* A position in the grid of scales. */
 typedef struct cursor {

@@ -3,6 +3,7 @@
 #include "core/common.h"
 #include "core/machine.h"
 #include "core/parallel.h"
+#include "cpu/lattice.h"
 
 enum {
     /* Below this, one call for each line costs more than staging many lines for one call. */

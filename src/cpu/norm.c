@@ -8,7 +8,6 @@
 enum {
     /* Of h. Half of this measured slower, for the wait between the passes, and more no faster. */
     BATCH_BYTES = 16384,
-    CACHE_LINE = 64,
     THREAD_GRAIN_ELEMENTS = 64 * 1024, /* about as long as MX's grain takes */
 };
 
@@ -32,7 +31,7 @@ static void plan_batches(mxk_norm_plan *plan) {
     int64_t widest = room, rows = BATCH_BYTES / size / width;
     if (is_transposed(&plan->x) || is_transposed(&plan->residual) || is_transposed(&plan->out) ||
         is_transposed(&plan->residual_out)) {
-        rows = mxk_max(rows, CACHE_LINE / size);
+        rows = mxk_max(rows, MXK_CACHE_LINE / size);
         widest = mxk_round_up(plan->job->mx ? plan->sheet.block_width : 1, MXK_LONGEST_CHUNK);
     }
     if (is_staged(&plan->bias) || is_staged(&plan->weight) || is_staged(&plan->norm_bias))

@@ -136,11 +136,8 @@ static mxk_status normalise(const mxk_context *context, const mxk_tensor *x,
     };
     MXK_TRY(mxk_check_memory(operands, MXK_COUNT(operands)));
 
-    mxk_kernel_key key = {centres ? MXK_OP_LAYER_NORM : MXK_OP_RMS_NORM, x->device.type,
-                          MXK_LAYOUT_CONTIGUOUS, x->dtype};
-    for (size_t i = 0; i < MXK_COUNT(operands); i++)
-        if (operands[i].tensor && !mxk_is_contiguous(operands[i].tensor))
-            key.layout = MXK_LAYOUT_STRIDED;
+    const mxk_kernel_key key = {centres ? MXK_OP_LAYER_NORM : MXK_OP_RMS_NORM, x->device.type,
+                                mxk_layout_of(operands, MXK_COUNT(operands)), x->dtype};
     return mxk_run_kernel(context, &key, job);
 }
 

@@ -61,7 +61,7 @@ mxk_status mxk_norm_read_params(const mxk_norm_params *given, mxk_dtype dtype, b
     MXK_TRY(check_number("weight_offset", params->weight_offset, -FLT_MAX, ""));
     MXK_TRY(mxk_check_enum("sum_order", "mxk_norm_sum_order", (int)params->sum_order,
                            MXK_NORM_SUM_BIAS_FIRST));
-    MXK_TRY(mxk_check_enum("round_before_weight", "boolean", params->round_before_weight, 1));
+    MXK_TRY(mxk_check_flag("round_before_weight", params->round_before_weight));
     if (params->static_quant && params->mx_quant)
         return MXK_FAIL(MXK_ERROR_VALUE, "static_quant and mx_quant are both given; choose one");
 

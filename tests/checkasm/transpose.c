@@ -1,7 +1,7 @@
 #include "checkasm.h"
 
 void check_transpose(const mxk_microkernels *reference, const mxk_microkernels *tier, int length) {
-    const int size = 1 << random_below(3), other = random_between(1, 70);
+    const int size = 1 << random_below(4), other = random_between(1, 70);
     const int64_t rows = random_below(2) ? length : other, columns = length + other - rows;
     const int64_t source_pitch = columns * size + random_below(9),
                   target_pitch = rows * size + random_below(9);

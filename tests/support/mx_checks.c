@@ -1,15 +1,5 @@
 #include "mx_checks.h"
 
-void run_backwards(void *pool, int count, mxk_task_fn *task, void *argument) {
-    (void)pool;
-    while (count-- > 0) task(argument, count);
-}
-
-void schedule_at_random(mxk_context *context) {
-    context->threads = random_between(1, 7);
-    context->parallel_for = random_below(2) ? run_backwards : NULL;
-}
-
 mxk_mx_params random_mx_call(mxk_tensor *global) {
     static const float globals[] = {1, 0.37F, 1e-3F, 3e7F, 2e-38F, 1e38F};
     mxk_mx_params params = random_mx_params();

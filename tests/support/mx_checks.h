@@ -3,13 +3,7 @@
 #define MXKIT_TESTS_MX_CHECKS_H
 
 #include "oracle.h"
-#include "test.h"
-
-/* A host scheduler that runs its tasks backwards on the calling thread. */
-void run_backwards(void *pool, int count, mxk_task_fn *task, void *argument);
-
-/* Any thread count, on that scheduler or the library's. */
-void schedule_at_random(mxk_context *context);
+#include "schedulers.h"
 
 /* Any valid parameters but the axis. `global` is set to their global scale, or to 1. */
 mxk_mx_params random_mx_call(mxk_tensor *global);

@@ -3,7 +3,7 @@
 /* Returns the elements that the view spans, and in `origin` where its first one lies among them. */
 static int64_t choose_strides(mxk_tensor *view, bool may_broadcast, int64_t *origin) {
     *origin = 0;
-    if (random_below(3) == 0 || mxk_numel(view) == 0) return mxk_numel(view);
+    if (random_below(3) == 0 || view->rank == 0 || mxk_numel(view) == 0) return mxk_numel(view);
     int order[MXK_MAX_RANK];
     for (int d = 0; d < MXK_MAX_RANK; d++) order[d] = d;
     for (int swaps = random_below(3); swaps > 0; swaps--) {

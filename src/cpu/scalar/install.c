@@ -13,4 +13,5 @@ void mxk_install_scalar(mxk_microkernels *table) {
     table->transpose = transpose;
     mxk_install_scalar_mx(table);
     mxk_install_scalar_norm(table);
+    mxk_install_scalar_indexing(table);
 }

@@ -6,5 +6,6 @@
 
 void mxk_install_scalar_mx(mxk_microkernels *table);
 void mxk_install_scalar_norm(mxk_microkernels *table);
+void mxk_install_scalar_indexing(mxk_microkernels *table);
 
 #endif

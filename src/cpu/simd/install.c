@@ -6,5 +6,7 @@ void TIER(mxk_install)(mxk_microkernels *table) {
     TIER(mxk_install_dequantize)(table);
     TIER(mxk_install_norm_sum)(table);
     TIER(mxk_install_norm_scale)(table);
-    table->mx_isa = table->norm_isa = TIER_ISA;
+    TIER(mxk_install_indices)(table);
+    TIER(mxk_install_rows)(table);
+    table->mx_isa = table->norm_isa = table->index_isa = TIER_ISA;
 }

@@ -52,7 +52,8 @@ static void transpose(const uint8_t *source, int64_t source_pitch, uint8_t *targ
     switch (element_bytes) {
     case 1: transpose_sized(source, source_pitch, target, target_pitch, rows, columns, 1); break;
     case 2: transpose_sized(source, source_pitch, target, target_pitch, rows, columns, 2); break;
-    default: transpose_sized(source, source_pitch, target, target_pitch, rows, columns, 4); break;
+    case 4: transpose_sized(source, source_pitch, target, target_pitch, rows, columns, 4); break;
+    default: transpose_sized(source, source_pitch, target, target_pitch, rows, columns, 8); break;
     }
 }
 

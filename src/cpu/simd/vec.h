@@ -10,7 +10,7 @@
 
 #include <stdalign.h>
 
-#include "core/common.h"
+#include "cpu/microkernels.h"
 
 #if defined(MXK_TIER_AVX2)
 #include "cpu/x86/avx2.h"
@@ -31,12 +31,9 @@
 /* For short loops over arrays of vectors, which must end up in registers. */
 #define UNROLLED _Pragma("GCC unroll 16")
 
-/* The address may lie outside the tensor, so it is never formed as a pointer. The data goes to L2,
- * which can have many more lines on their way than L1. */
 MXK_INLINE void prefetch(const uint8_t *base, int64_t offset, int bytes) {
     UNROLLED
-    for (int line = 0; line < bytes; line += 64)
-        __builtin_prefetch((const void *)((uintptr_t)base + (uintptr_t)(offset + line)), 0, 2);
+    for (int line = 0; line < bytes; line += MXK_CACHE_LINE) mxk_prefetch(base, offset + line);
 }
 
 #endif

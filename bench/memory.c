@@ -1,0 +1,46 @@
+#include "memory.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "core/common.h"
+#include "formats/float.h"
+
+static uint8_t *allocate(int64_t bytes, bool plain) {
+    enum { HUGE_PAGE = 2 << 20 };
+    const size_t size = (size_t)mxk_round_up(bytes, HUGE_PAGE);
+    uint8_t *memory = plain ? malloc(size) : aligned_alloc(HUGE_PAGE, size);
+    if (!memory) {
+        perror("mxkit-bench");
+        exit(1);
+    }
+#ifdef MADV_HUGEPAGE
+    if (!plain) madvise(memory, size, MADV_HUGEPAGE);
+#endif
+    return memset(memory, 1, size);
+}
+
+/* Standard normal values, the same in each dtype. */
+static void allocate_values(uint8_t *arrays[MXK_BF16 + 1], int64_t elements, bool plain) {
+    for (mxk_dtype dtype = MXK_F32; dtype <= MXK_BF16; dtype++)
+        arrays[dtype] = allocate(elements * mxk_float_bytes(dtype), plain);
+    for (int64_t i = 0; i < elements; i++) {
+        const float normal =
+            sqrtf(-2 * logf((float)(1 - drand48()))) * cosf((float)(2 * M_PI * drand48()));
+        for (mxk_dtype dtype = MXK_F32; dtype <= MXK_BF16; dtype++)
+            mxk_store_float(dtype, arrays[dtype], i, normal);
+    }
+}
+
+void allocate_buffers(buffers *memory, int64_t elements, int64_t columns, bool plain) {
+    srand48(1);
+    allocate_values(memory->inputs, elements, plain);
+    allocate_values(memory->residuals, elements, plain);
+    allocate_values(memory->parameters, 3 * columns, plain);
+    memory->codes = allocate(elements, plain);
+    memory->scales = allocate(elements / 8 + 1, plain);
+    memory->output = allocate(elements * 4, plain);
+    memory->sums = allocate(elements * 4, plain);
+    memory->indices = allocate(elements * 8, plain);
+}

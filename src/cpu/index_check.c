@@ -1,0 +1,82 @@
+#include "cpu/index_check.h"
+
+#include <inttypes.h>
+#include <stdalign.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#include "core/parallel.h"
+#include "core/status.h"
+#include "core/tensor.h"
+#include "cpu/grid.h"
+
+enum { BOX_INDICES = 2048, GRAIN_INDICES = 64 * 1024 };
+
+typedef struct check_plan {
+    const mxk_microkernels *kernels;
+    mxk_indices indices; /* all of them, whose count is not used */
+    mxk_grid grid;
+    atomic_bool failed;
+} check_plan;
+
+static void check_boxes(void *argument, int64_t begin, int64_t end) {
+    check_plan *plan = argument;
+    alignas(MXK_CACHE_LINE) uint8_t buffer[BOX_INDICES * sizeof(int64_t)];
+    mxk_indices flat = plan->indices;
+    bool fit = true;
+    mxk_box box;
+    mxk_box_seek(&plan->grid, begin, &box);
+    for (; fit && begin < end; begin++, mxk_box_next(&plan->grid, &box)) {
+        flat.count = mxk_box_count(box.extent, plan->grid.dims);
+        flat.data = mxk_box_flatten(plan->kernels, box.extent, flat.size,
+                                    plan->indices.data + box.offset[0] * flat.size, plan->grid.dims,
+                                    buffer);
+        fit = plan->kernels->indices_fit(&flat);
+    }
+    if (!fit) atomic_store(&plan->failed, true);
+}
+
+static bool all_fit(const mxk_context *context, const mxk_tensor *indices, int64_t length) {
+    check_plan plan = {.kernels = mxk_microkernels_for(context->max_isa),
+                       .indices = {indices->data, mxk_number_bytes(indices->dtype), 0, length}};
+    int64_t distance[MXK_MAX_RANK];
+    for (int d = 0; d < indices->rank; d++)
+        distance[d] = indices->shape[d] > 1 ? llabs(indices->strides[d]) : 0;
+    mxk_grid_init(&plan.grid, indices, 1, distance, 0);
+    mxk_grid_cut(&plan.grid, BOX_INDICES, BOX_INDICES, ~0U, 0);
+    mxk_parallel_for(context, mxk_grid_count(&plan.grid, ~0U),
+                     GRAIN_INDICES / mxk_box_count(plan.grid.extent, plan.grid.dims), check_boxes,
+                     &plan);
+    return !atomic_load(&plan.failed);
+}
+
+static mxk_status refuse_first(const mxk_tensor *indices, const mxk_index_job *job) {
+    const int64_t count = mxk_numel(indices), length = job->length;
+    mxk_plane plane;
+    mxk_plane_init(&plane, indices, 0);
+    int64_t at = 0, index;
+    do {
+        const int64_t offset = mxk_dims_offset(&plane.columns, at);
+        index = mxk_load_integer(indices->dtype, plane.data + offset * (plane.bits / 8));
+    } while (index >= -length && index < length && ++at < count);
+
+    mxk_tensor position = {.rank = indices->rank};
+    for (int d = indices->rank - 1; d >= 0; at /= indices->shape[d--])
+        position.shape[d] = at % indices->shape[d];
+    if (length == 0)
+        return MXK_FAIL(MXK_ERROR_INDEX, "indices%s is %" PRId64 ", but axis %d of arr is empty",
+                        mxk_format_shape(&position).text, index, job->axis);
+    return MXK_FAIL(MXK_ERROR_INDEX,
+                    "indices%s is %" PRId64 "; axis %d of arr has size %" PRId64
+                    ", so it must be from %" PRId64 " to %" PRId64,
+                    mxk_format_shape(&position).text, index, job->axis, length, -length,
+                    length - 1);
+}
+
+mxk_status mxk_check_indices(const mxk_context *context, const mxk_index_job *job) {
+    mxk_tensor distinct = job->views[MXK_INDICES];
+    for (int d = 0; d < distinct.rank; d++)
+        if (distinct.strides[d] == 0) distinct.shape[d] = 1;
+    if (job->length > 0 && all_fit(context, &distinct, job->length)) return MXK_OK;
+    return refuse_first(&distinct, job);
+}

@@ -1,0 +1,49 @@
+/* How a put or a take is cut up.
+ *
+ * Along a "step" dimension, the axis for one, the updates stay in one line, so they must keep their
+ * order. Along a "lane" dimension they pass from line to line, and are independent. A group is the
+ * lanes of one box through all of their steps. One task does a whole group, so no two threads ever
+ * write one line, and the result does not depend on how many there are. */
+#ifndef MXKIT_CPU_INDEX_PLAN_H
+#define MXKIT_CPU_INDEX_PLAN_H
+
+#include "cpu/grid.h"
+#include "cpu/tally.h"
+#include "jobs/indexing.h"
+
+enum { MXK_BOX_UPDATES = 256 };
+
+typedef struct mxk_index_plan {
+    const mxk_index_job *job;
+    const mxk_microkernels *kernels;
+    int size, index_size; /* in bytes */
+    mxk_grid grid;
+    unsigned steps; /* the bit set of the step dimensions */
+
+    /* Where one index serves a whole row, each element of the grid is such a row, of `width`. The
+     * grid is then walked once for each `band` of columns. Otherwise both are 1. */
+    int64_t width, band;
+    bool repeats; /* the values of a row are one element */
+
+    /* A group's lines are copied side by side to a stage, to be worked on in cache. */
+    bool staged;
+    int64_t lowest, span; /* of the offsets that a whole group can reach, there or in place */
+
+    int64_t groups, boxes; /* in the grid, and in a group */
+    bool splits_groups;    /* a take without a stage can: a unit of work is then a box */
+    int64_t units;         /* in one band */
+    int tasks;
+
+    bool prefetches, streams; /* the operands outgrow the nearer caches, or all of them */
+    mxk_tally tally;          /* for a mean, with no memory yet */
+    int64_t stage_bytes, task_bytes; /* of scratch, for each task; the stage comes first */
+} mxk_index_plan;
+
+/* For a job that is not empty, whose lines are not either. */
+void mxk_index_plan_init(mxk_index_plan *plan, const mxk_context *context, const mxk_index_job *job);
+
+static inline int64_t mxk_index_plan_scratch(const mxk_index_plan *plan) {
+    return plan->tasks * plan->task_bytes;
+}
+
+#endif

@@ -1,0 +1,185 @@
+#include "cpu/index_walk.h"
+
+#include <stdalign.h>
+
+#include "cpu/index_prefetch.h"
+#include "cpu/lattice.h"
+
+typedef struct walk {
+    const mxk_index_plan *plan;
+    mxk_box box;
+    int64_t column, width; /* of the band */
+    uint8_t *stage;
+    mxk_tally tally;
+    mxk_index_prefetch upcoming;
+
+    /* For each update of a box whose lanes have these extents: where its line starts, and where
+     * its row of values does. A box with fewer steps uses the first part of each list. */
+    int64_t listed[MXK_MAX_RANK];
+    alignas(MXK_CACHE_LINE) int64_t line_starts[MXK_BOX_UPDATES], value_starts[MXK_BOX_UPDATES];
+
+    alignas(MXK_CACHE_LINE) int64_t offsets[MXK_BOX_UPDATES];
+    union { /* its uses follow one another */
+        uint8_t flat[MXK_BOX_UPDATES * MXK_MAX_ELEMENT_BYTES];
+        int64_t divisors[MXK_BOX_UPDATES];
+    } buffer;
+} walk;
+
+/* The first element of the box and the band. */
+static uint8_t *corner(const walk *w, int view) {
+    const mxk_index_plan *plan = w->plan;
+    const bool spans_row = view == MXK_LINES || (view == MXK_VALUES && !plan->repeats);
+    return (uint8_t *)plan->job->views[view].data +
+           (w->box.offset[view] + (spans_row ? w->column : 0)) *
+               (view == MXK_INDICES ? plan->index_size : plan->size);
+}
+
+static void list_starts(walk *w) {
+    static const mxk_dims side_by_side = {.stride = {1}};
+    const mxk_grid *grid = &w->plan->grid;
+    bool same = true;
+    for (int d = 0; d < mxk_grid_rank(grid); d++) {
+        const int64_t extent = w->plan->steps >> d & 1 ? grid->extent[d] : w->box.extent[d];
+        same &= w->listed[d] == extent;
+        w->listed[d] = extent;
+    }
+    if (same) return;
+    mxk_dims lines = w->plan->staged ? side_by_side : grid->dims[MXK_LINES];
+    lines.rank = mxk_grid_rank(grid);
+    mxk_box_offsets(w->listed, &lines, w->line_starts);
+    if (w->plan->width > 1) mxk_box_offsets(w->listed, &grid->dims[MXK_VALUES], w->value_starts);
+}
+
+/* Turns the box's indices into offsets, and returns their number. */
+static int64_t locate(walk *w) {
+    const mxk_index_plan *plan = w->plan;
+    const mxk_dims *dims = &plan->grid.dims[MXK_INDICES];
+    const mxk_indices indices = {
+        mxk_box_flatten(plan->kernels, w->box.extent, plan->index_size, corner(w, MXK_INDICES), dims,
+                        w->buffer.flat),
+        plan->index_size, mxk_box_count(w->box.extent, dims), plan->job->length};
+    plan->kernels->locate(&indices, plan->staged ? plan->grid.extent[0] : plan->job->pitch,
+                          w->line_starts, w->offsets);
+    return indices.count;
+}
+
+static void move_rows(const walk *w, uint8_t *lines, int64_t count) {
+    const mxk_index_plan *plan = w->plan;
+    const bool puts = plan->job->puts;
+    uint8_t *values = corner(w, MXK_VALUES);
+    const mxk_row_moves rows = {
+        .target = puts ? lines : values,
+        .source = puts ? values : lines,
+        .target_offsets = puts ? w->offsets : w->value_starts,
+        .source_offsets = puts ? w->value_starts : w->offsets,
+        .count = count,
+        .width = w->width,
+        .size = plan->size,
+        .repeats = plan->repeats,
+        .stream = plan->streams && !puts,
+    };
+    plan->kernels->move_rows(&plan->job->reduction, &rows);
+}
+
+static void put_elements(walk *w, uint8_t *lines, int64_t count) {
+    const mxk_index_plan *plan = w->plan;
+    const uint8_t *values =
+        mxk_box_flatten(plan->kernels, w->box.extent, plan->size, corner(w, MXK_VALUES),
+                        &plan->grid.dims[MXK_VALUES], w->buffer.flat);
+    plan->kernels->put(&plan->job->reduction, plan->size, lines, w->offsets, values, count);
+}
+
+static void take_elements(walk *w, const uint8_t *lines, int64_t count) {
+    const mxk_index_plan *plan = w->plan;
+    const mxk_dims *dims = &plan->grid.dims[MXK_VALUES];
+    uint8_t *out = corner(w, MXK_VALUES);
+    const bool flat = mxk_box_is_flat(w->box.extent, dims), direct = flat && !plan->streams;
+    plan->kernels->take(plan->size, lines, w->offsets, direct ? out : w->buffer.flat, count);
+    if (!flat)
+        mxk_box_copy(plan->kernels, w->box.extent, plan->size, w->buffer.flat, NULL, out, dims);
+    else if (!direct)
+        plan->kernels->stream(out, w->buffer.flat, count * plan->size);
+}
+
+static void divide_sums(walk *w, uint8_t *lines) {
+    const mxk_index_job *job = w->plan->job;
+    for (int64_t slot = 0; slot < w->tally.slots; slot += MXK_BOX_UPDATES) {
+        const int64_t count =
+            mxk_tally_drain(&w->tally, slot, mxk_min(slot + MXK_BOX_UPDATES, w->tally.slots),
+                            job->include_self, w->offsets, w->buffer.divisors);
+        w->plan->kernels->divide(job->reduction.dtype, lines, w->offsets, w->buffer.divisors, count,
+                                 w->width);
+    }
+}
+
+static void copy_stage(const walk *w, uint8_t *lines, int64_t lanes, bool back) {
+    enum { BATCH = 16 }; /* rows; more of them would evict one another before they are used */
+    const mxk_index_plan *plan = w->plan;
+    const int64_t length = plan->job->length, bytes = lanes * plan->size;
+    const int64_t pitch = plan->job->pitch * plan->size, flat = plan->grid.extent[0] * plan->size;
+    for (int64_t row = 0; row < length; row += BATCH) {
+        const int64_t rows = mxk_min(BATCH, length - row);
+        for (int64_t next = row + BATCH; next < mxk_min(row + 2 * BATCH, length); next++)
+            mxk_prefetch_span(lines + next * pitch, bytes);
+        if (back)
+            mxk_copy_lines(w->stage + row * flat, flat, lines + row * pitch, pitch, rows, bytes);
+        else
+            mxk_copy_lines(lines + row * pitch, pitch, w->stage + row * flat, flat, rows, bytes);
+    }
+}
+
+/* The next `boxes` of the group that the walk has come to. */
+static void walk_group(walk *w, int64_t boxes) {
+    const mxk_index_plan *plan = w->plan;
+    const int64_t lanes = w->box.extent[0];
+    uint8_t *home = corner(w, MXK_LINES), *lines = plan->staged ? w->stage : home;
+    list_starts(w);
+    if (plan->staged) copy_stage(w, home, lanes, false);
+    for (int64_t box = 0; box < boxes; box++, mxk_box_next(&plan->grid, &w->box)) {
+        if (plan->prefetches)
+            mxk_index_prefetch_run(&w->upcoming, home, box, corner(w, MXK_INDICES),
+                                   corner(w, MXK_VALUES));
+        const int64_t count = locate(w);
+        if (plan->width > 1)
+            move_rows(w, lines, count);
+        else if (plan->job->puts)
+            put_elements(w, lines, count);
+        else
+            take_elements(w, lines, count);
+        if (w->tally.slots) mxk_tally_add(&w->tally, w->offsets, count);
+    }
+    divide_sums(w, lines);
+    if (plan->staged && plan->job->puts) copy_stage(w, home, lanes, true);
+}
+
+/* Units [begin, end) of the band. */
+static void walk_band(walk *w, int64_t begin, int64_t end) {
+    const mxk_index_plan *plan = w->plan;
+    const int64_t unit = plan->splits_groups ? 1 : plan->boxes;
+    mxk_box_seek(&plan->grid, begin * unit, &w->box);
+    int64_t boxes = plan->boxes - begin * unit % plan->boxes;
+    for (int64_t left = (end - begin) * unit; left > 0; left -= boxes, boxes = plan->boxes)
+        walk_group(w, mxk_min(boxes, left));
+}
+
+void mxk_index_walk(const mxk_index_plan *plan, int task, uint8_t *scratch) {
+    walk w; /* too large to clear */
+    w.plan = plan;
+    w.stage = scratch;
+    w.tally = plan->tally;
+    memset(w.listed, 0, sizeof w.listed);
+    if (w.tally.slots) mxk_tally_start(&w.tally, scratch + plan->stage_bytes);
+    if (plan->prefetches) mxk_index_prefetch_init(&w.upcoming, plan, w.offsets);
+
+    const int64_t units = plan->units * mxk_div_up(plan->width, plan->band);
+    const int64_t share = units / plan->tasks, longer = units % plan->tasks;
+    int64_t at = task * share + mxk_min(task, longer);
+    for (const int64_t end = at + share + (task < longer); at < end;) {
+        const int64_t first = at % plan->units, count = mxk_min(plan->units - first, end - at);
+        w.column = at / plan->units * plan->band;
+        w.width = mxk_min(plan->band, plan->width - w.column);
+        walk_band(&w, first, first + count);
+        at += count;
+    }
+    if (plan->streams) mxk_finish_streaming();
+}

@@ -1,0 +1,10 @@
+/* One task's way through a plan. */
+#ifndef MXKIT_CPU_INDEX_WALK_H
+#define MXKIT_CPU_INDEX_WALK_H
+
+#include "cpu/index_plan.h"
+
+/* `scratch` has the plan's task_bytes. */
+void mxk_index_walk(const mxk_index_plan *plan, int task, uint8_t *scratch);
+
+#endif

@@ -1,0 +1,128 @@
+/* No tier replaces the loops over single elements. Their time goes on one load and one store to a
+ * scattered address, which gather and scatter instructions do no faster. */
+#include "cpu/scalar/scalar.h"
+
+static int64_t index_at(const mxk_indices *indices, int64_t i) {
+    return indices->size == 8 ? mxk_load_integer(MXK_I64, indices->data + 8 * i)
+                              : mxk_load_integer(MXK_I32, indices->data + 4 * i);
+}
+
+static bool indices_fit(const mxk_indices *indices) {
+    bool fit = true;
+    for (int64_t i = 0; i < indices->count; i++)
+        fit &= index_at(indices, i) >= -indices->length && index_at(indices, i) < indices->length;
+    return fit;
+}
+
+static void locate(const mxk_indices *given, int64_t pitch, const int64_t *starts,
+                   int64_t *offsets) {
+    const mxk_indices indices = *given;
+    for (int64_t i = 0; i < indices.count; i++) {
+        const int64_t index = index_at(&indices, i);
+        offsets[i] = starts[i] + (index < 0 ? index + indices.length : index) * pitch;
+    }
+}
+
+MXK_INLINE void assign_each(int size, uint8_t *lines, const int64_t *offsets, const uint8_t *values,
+                            int64_t count) {
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < count; i++)
+        memcpy(lines + offsets[i] * size, values + i * size, (size_t)size);
+}
+
+MXK_INLINE void combine_each(mxk_dtype dtype, mxk_reduce reduce, bool propagate_nan, uint8_t *lines,
+                             const int64_t *offsets, const uint8_t *values, int64_t count) {
+    const int size = mxk_number_bytes(dtype);
+#pragma GCC unroll 2
+    for (int64_t i = 0; i < count; i++)
+        mxk_combine(dtype, reduce, propagate_nan, lines + offsets[i] * size, values + i * size);
+}
+
+static void put(const mxk_reduction *reduction, int size, uint8_t *lines, const int64_t *offsets,
+                const uint8_t *values, int64_t count) {
+    if (reduction->reduce == MXK_REDUCE_ASSIGN)
+        MXK_WITH_SIZE(size, assign_each, lines, offsets, values, count);
+    else
+        MXK_WITH_REDUCTION(reduction, combine_each, reduction->propagate_nan, lines, offsets,
+                           values, count)
+}
+
+MXK_INLINE void take_each(int size, const uint8_t *lines, const int64_t *offsets, uint8_t *values,
+                          int64_t count) {
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < count; i++)
+        memcpy(values + i * size, lines + offsets[i] * size, (size_t)size);
+}
+
+static void take(int size, const uint8_t *lines, const int64_t *offsets, uint8_t *values,
+                 int64_t count) {
+    MXK_WITH_SIZE(size, take_each, lines, offsets, values, count);
+}
+
+MXK_INLINE void fill_each(int size, uint8_t *target, const uint8_t *element, int64_t count) {
+    uint8_t copy[MXK_MAX_ELEMENT_BYTES];
+    memcpy(copy, element, (size_t)size);
+    for (int64_t i = 0; i < count; i++) memcpy(target + i * size, copy, (size_t)size);
+}
+
+static void fill(uint8_t *target, const uint8_t *element, int size, int64_t count) {
+    MXK_WITH_SIZE(size, fill_each, target, element, count);
+}
+
+static void stream(uint8_t *target, const uint8_t *source, int64_t bytes) {
+    memcpy(target, source, (size_t)bytes);
+}
+
+MXK_INLINE void combine_row(mxk_dtype dtype, mxk_reduce reduce, bool propagate_nan, uint8_t *target,
+                            const uint8_t *source, int64_t step, int64_t width) {
+    for (int64_t i = 0; i < width; i++)
+        mxk_combine(dtype, reduce, propagate_nan, target + i * mxk_number_bytes(dtype),
+                    source + i * step);
+}
+
+static void move_rows(const mxk_reduction *reduction, const mxk_row_moves *rows) {
+    for (int64_t r = 0; r < rows->count; r++) {
+        uint8_t *target = rows->target + rows->target_offsets[r] * rows->size;
+        const uint8_t *source = rows->source + rows->source_offsets[r] * rows->size;
+        if (reduction->reduce != MXK_REDUCE_ASSIGN)
+            MXK_WITH_REDUCTION(reduction, combine_row, reduction->propagate_nan, target, source,
+                               rows->repeats ? 0 : rows->size, rows->width)
+        else if (rows->repeats)
+            fill(target, source, rows->size, rows->width);
+        else
+            memcpy(target, source, (size_t)(rows->width * rows->size));
+    }
+}
+
+MXK_INLINE void divide_each(mxk_dtype dtype, uint8_t *lines, const int64_t *offsets,
+                            const int64_t *divisors, int64_t count, int64_t width) {
+    const int size = mxk_number_bytes(dtype);
+    for (int64_t i = 0; i < count; i++) {
+        uint8_t *row = lines + offsets[i] * size;
+        const int64_t divisor = divisors[i];
+        for (int64_t at = 0; at < width; at++) mxk_divide(dtype, row + at * size, divisor);
+    }
+}
+
+static void divide(mxk_dtype dtype, uint8_t *lines, const int64_t *offsets, const int64_t *divisors,
+                   int64_t count, int64_t width) {
+#define CASE(constant, ...) \
+    case constant: divide_each(constant, __VA_ARGS__); break;
+    switch (dtype) {
+        MXK_EACH_NUMBER(CASE, lines, offsets, divisors, count, width)
+    default: break;
+    }
+#undef CASE
+}
+
+void mxk_install_scalar_indexing(mxk_microkernels *table) {
+    table->index_isa = MXK_ISA_SCALAR;
+    table->fill = fill;
+    table->stream = stream;
+    table->indices_fit = indices_fit;
+    table->locate = locate;
+    table->put = put;
+    table->take = take;
+    table->move_rows = move_rows;
+    table->divide = divide;
+}

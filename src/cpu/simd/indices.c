@@ -1,0 +1,73 @@
+/* Checks indices, and turns them into offsets. */
+#include "cpu/simd/lanes.h"
+#include "cpu/simd/tier.h"
+
+enum { WIDE_LANES = VEC_BYTES / 8 };
+
+/* Sign bits where an index is out of range. One of the two differences is negative for those and
+ * no others, provided that twice the length fits in a lane. */
+MXK_INLINE vec misfits(int size, vec indices, vec length, vec last) {
+    if (size == 4) return add32(indices, length) | sub32(last, indices);
+    return (vec)((lanes_u64)indices + (lanes_u64)length) |
+           (vec)((lanes_u64)last - (lanes_u64)indices);
+}
+
+/* The zeros after a short load are in range. */
+MXK_INLINE bool fit_in_lanes(int size, const mxk_indices *indices) {
+    const uint64_t count = (uint64_t)indices->length;
+    const vec length = size == 4 ? splat32((uint32_t)count) : splat64(count);
+    const vec last = size == 4 ? splat32((uint32_t)count - 1) : splat64(count - 1);
+    const int64_t bytes = indices->count * size, whole = bytes & -VEC_BYTES;
+    vec signs = splat8(0);
+    if (bytes > whole)
+        signs = misfits(size, load_first(indices->data + whole, (int)(bytes - whole)), length, last);
+#pragma GCC unroll 4
+    for (int64_t at = 0; at < whole; at += VEC_BYTES) {
+        prefetch(indices->data, at + MXK_PREFETCH_BYTES, VEC_BYTES);
+        signs |= misfits(size, vec_load(indices->data + at), length, last);
+    }
+    return !any_bit(signs & (size == 4 ? splat32(1U << 31) : splat64(UINT64_C(1) << 63)));
+}
+
+static bool indices_fit(const mxk_indices *indices) {
+    if (indices->size == 8) return fit_in_lanes(8, indices);
+    if (indices->length <= 1 << 30) return fit_in_lanes(4, indices);
+    return mxk_microkernels_for(MXK_ISA_SCALAR)->indices_fit(indices);
+}
+
+MXK_INLINE lanes_i64 load_indices(int size, const uint8_t *data) {
+    return (lanes_i64)(size == 8 ? vec_load(data) : load_i32_as_64(data));
+}
+
+MXK_INLINE void locate_in_lanes(int size, const mxk_indices indices, int64_t pitch,
+                                const int64_t *starts, int64_t *offsets) {
+    int64_t i = 0;
+#pragma GCC unroll 2
+    for (; i + WIDE_LANES <= indices.count; i += WIDE_LANES) {
+        lanes_i64 index = load_indices(size, indices.data + i * size);
+        index += (index < 0) & indices.length;
+        vec_store(offsets + i, (vec)(index * pitch + (lanes_i64)vec_load(starts + i)));
+    }
+    for (; i < indices.count; i++) {
+        const int64_t index = mxk_load_integer(size == 8 ? MXK_I64 : MXK_I32, indices.data + i * size);
+        offsets[i] = starts[i] + (index < 0 ? index + indices.length : index) * pitch;
+    }
+}
+
+/* A product of 64-bit lanes is slow on most CPUs, and lines are often dense. */
+static void locate(const mxk_indices *indices, int64_t pitch, const int64_t *starts,
+                   int64_t *offsets) {
+    if (indices->size == 8 && pitch == 1)
+        locate_in_lanes(8, *indices, 1, starts, offsets);
+    else if (indices->size == 8)
+        locate_in_lanes(8, *indices, pitch, starts, offsets);
+    else if (pitch == 1)
+        locate_in_lanes(4, *indices, 1, starts, offsets);
+    else
+        locate_in_lanes(4, *indices, pitch, starts, offsets);
+}
+
+void TIER(mxk_install_indices)(mxk_microkernels *table) {
+    table->indices_fit = indices_fit;
+    table->locate = locate;
+}

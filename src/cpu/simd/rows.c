@@ -1,0 +1,103 @@
+/* Fills, copies and reduces whole rows. */
+#include "cpu/simd/reduce.h"
+#include "cpu/simd/tier.h"
+
+static void fill(uint8_t *target, const uint8_t *element, int size, int64_t count) {
+    const vec copies = splat_element(element, size);
+    const int64_t bytes = count * size;
+    if (bytes < VEC_BYTES) {
+        store_bounded(target, 0, copies, (int)bytes, STORE_CACHED);
+        return;
+    }
+#pragma GCC unroll 4
+    for (int64_t at = 0; at + VEC_BYTES < bytes; at += VEC_BYTES) vec_store(target + at, copies);
+    vec_store(target + bytes - VEC_BYTES, copies);
+}
+
+/* The ends stream too where they can, 16 bytes at a time, since an ordinary store would first
+ * fetch the cache line that they share with their neighbours. */
+MXK_INLINE void stream_bytes(uint8_t *target, const uint8_t *source, int64_t bytes,
+                             int64_t ahead) {
+    int64_t at = mxk_min((int64_t)(-(uintptr_t)target % 16), bytes);
+    if (at) memcpy(target, source, (size_t)at);
+    for (; at + 16 <= bytes && (uintptr_t)(target + at) % VEC_BYTES; at += 16)
+        put_bytes(target + at, load_repeated16(source + at), 16, STORE_STREAM_16);
+#pragma GCC unroll 2
+    for (; at + VEC_BYTES <= bytes; at += VEC_BYTES) {
+        prefetch(source, at + ahead, VEC_BYTES);
+        put_bytes(target + at, vec_load(source + at), VEC_BYTES, STORE_STREAM);
+    }
+    for (; at + 16 <= bytes; at += 16)
+        put_bytes(target + at, load_repeated16(source + at), 16, STORE_STREAM_16);
+    if (at < bytes) memcpy(target + at, source + at, (size_t)(bytes - at));
+}
+
+static void stream(uint8_t *target, const uint8_t *source, int64_t bytes) {
+    stream_bytes(target, source, bytes, MXK_PREFETCH_BYTES);
+}
+
+/* Rows lie anywhere, so the CPU cannot foresee them. Each prefetches the one this far on. */
+static int64_t rows_ahead(int64_t bytes) { return mxk_div_up(8192, mxk_round_up(bytes, 256)); }
+
+static void stream_rows(const mxk_row_moves rows) {
+    const int64_t bytes = rows.width * rows.size, ahead = rows_ahead(bytes);
+    for (int64_t r = 0; r < rows.count; r++) {
+        const int64_t here = rows.source_offsets[r] * rows.size;
+        const int64_t next = rows.source_offsets[mxk_min(r + ahead, rows.count - 1)] * rows.size;
+        stream_bytes(rows.target + rows.target_offsets[r] * rows.size, rows.source + here, bytes,
+                     next - here);
+    }
+}
+
+MXK_INLINE void move_each(mxk_dtype dtype, mxk_reduce reduce, bool propagate_nan,
+                          const mxk_row_moves rows) {
+    const bool assigns = reduce == MXK_REDUCE_ASSIGN;
+    const int size = assigns ? rows.size : mxk_number_bytes(dtype);
+    const int64_t bytes = rows.width * size, whole = bytes & -VEC_BYTES, ahead = rows_ahead(bytes);
+    const int left = (int)(bytes - whole);
+    const int64_t moves = rows.repeats ? 0 : -1; /* masks the offset in a source row */
+    const vec nan_mask = splat8(propagate_nan ? -1 : 0);
+    vec copies;
+    for (int64_t r = 0; r < rows.count; r++) {
+        const int64_t next = mxk_min(r + ahead, rows.count - 1);
+        const uint8_t *next_target = rows.target + rows.target_offsets[next] * size;
+        const uint8_t *next_source = rows.source + rows.source_offsets[next] * size;
+        const uint8_t *source = rows.source + rows.source_offsets[r] * size;
+        uint8_t *target = rows.target + rows.target_offsets[r] * size;
+        if (rows.repeats) {
+            copies = splat_element(source, size);
+            source = (const uint8_t *)&copies;
+        }
+#pragma GCC unroll 1
+        for (int64_t at = 0; at < whole; at += VEC_BYTES) {
+            prefetch(next_target, at, VEC_BYTES);
+            prefetch(next_source, at & moves, VEC_BYTES);
+            const vec v = vec_load(source + (at & moves));
+            vec_store(target + at,
+                      assigns ? v : combine(dtype, reduce, nan_mask, vec_load(target + at), v));
+        }
+        prefetch(next_target, bytes - 1, 1);
+        prefetch(next_source, (bytes - 1) & moves, 1);
+        if (!left) continue;
+        const vec v = load_first(source + (whole & moves), left);
+        store_first(target + whole,
+                    assigns ? v
+                            : combine(dtype, reduce, nan_mask, load_first(target + whole, left), v),
+                    left);
+    }
+}
+
+static void move_rows(const mxk_reduction *reduction, const mxk_row_moves *rows) {
+    if (rows->stream)
+        stream_rows(*rows);
+    else if (reduction->reduce == MXK_REDUCE_ASSIGN)
+        move_each(reduction->dtype, MXK_REDUCE_ASSIGN, false, *rows);
+    else
+        MXK_WITH_REDUCTION(reduction, move_each, reduction->propagate_nan, *rows)
+}
+
+void TIER(mxk_install_rows)(mxk_microkernels *table) {
+    table->fill = fill;
+    table->stream = stream;
+    table->move_rows = move_rows;
+}

@@ -1,0 +1,168 @@
+/* How an update combines with an element, one at a time. Elements need not be aligned. */
+#ifndef MXKIT_FORMATS_REDUCE_H
+#define MXKIT_FORMATS_REDUCE_H
+
+#include <mxkit/indexing.h>
+
+#include "core/common.h"
+#include "formats/float.h"
+
+/* X(dtype, ...) for each dtype that has arithmetic. */
+#define MXK_EACH_NUMBER(X, ...)                                                                 \
+    X(MXK_F32, __VA_ARGS__) X(MXK_BF16, __VA_ARGS__) X(MXK_F16, __VA_ARGS__)                    \
+    X(MXK_F64, __VA_ARGS__) X(MXK_I8, __VA_ARGS__) X(MXK_U8, __VA_ARGS__)                       \
+    X(MXK_I16, __VA_ARGS__) X(MXK_I32, __VA_ARGS__) X(MXK_I64, __VA_ARGS__)
+
+/* MXK_F32_NAN, widened. */
+#define MXK_F64_NAN UINT64_C(0x7FF8000000000000)
+
+typedef struct mxk_reduction {
+    mxk_dtype dtype;
+    mxk_reduce reduce;
+    bool propagate_nan;
+} mxk_reduction;
+
+static inline bool mxk_is_float(mxk_dtype dtype) {
+    return dtype == MXK_F32 || dtype == MXK_F16 || dtype == MXK_BF16 || dtype == MXK_F64;
+}
+
+/* 0 for a dtype that has no arithmetic. */
+static inline int mxk_number_bytes(mxk_dtype dtype) {
+    switch (dtype) {
+    case MXK_I8:
+    case MXK_U8: return 1;
+    case MXK_F16:
+    case MXK_BF16:
+    case MXK_I16: return 2;
+    case MXK_F32:
+    case MXK_I32: return 4;
+    case MXK_F64:
+    case MXK_I64: return 8;
+    default: return 0;
+    }
+}
+
+/* An integer's value, or a float's bits. */
+MXK_INLINE int64_t mxk_load_integer(mxk_dtype dtype, const uint8_t *element) {
+#define LOAD(type) \
+    { type value; memcpy(&value, element, sizeof value); return value; }
+    if (dtype == MXK_U8) return *element;
+    switch (mxk_number_bytes(dtype)) {
+    case 1: LOAD(int8_t)
+    case 2: LOAD(int16_t)
+    case 4: LOAD(int32_t)
+    default: LOAD(int64_t)
+    }
+#undef LOAD
+}
+
+/* Keeps the low bits. */
+MXK_INLINE void mxk_store_integer(mxk_dtype dtype, uint8_t *element, uint64_t value) {
+    switch (mxk_number_bytes(dtype)) {
+    case 1: *element = (uint8_t)value; break;
+    case 2: memcpy(element, &(uint16_t){(uint16_t)value}, 2); break;
+    case 4: memcpy(element, &(uint32_t){(uint32_t)value}, 4); break;
+    default: memcpy(element, &value, 8);
+    }
+}
+
+MXK_INLINE double mxk_load_f64(const uint8_t *element) {
+    double value;
+    memcpy(&value, element, sizeof value);
+    return value;
+}
+
+/* Stores what arithmetic gave, rounded to `dtype`, with the one NaN for any. */
+MXK_INLINE void mxk_store_f64_result(uint8_t *element, double value) {
+    memcpy(element, &value, sizeof value);
+    if (MXK_UNLIKELY(isnan(value))) mxk_store_integer(MXK_F64, element, MXK_F64_NAN);
+}
+
+MXK_INLINE void mxk_store_result(mxk_dtype dtype, uint8_t *element, float value) {
+    mxk_store_float(dtype, element, 0, value);
+    if (MXK_UNLIKELY(isnan(value)))
+        mxk_store_float(dtype, element, 0, mxk_f32_from_bits(MXK_F32_NAN));
+}
+
+/* Sums and products of 16-bit floats go through f32, which rounds them no differently: it has more
+ * than twice their digits. */
+MXK_INLINE void mxk_accumulate(mxk_dtype dtype, bool multiplies, uint8_t *element,
+                               const uint8_t *update) {
+#define ACCUMULATE(a, b) (multiplies ? (a) * (b) : (a) + (b))
+    if (dtype == MXK_F64)
+        mxk_store_f64_result(element, ACCUMULATE(mxk_load_f64(element), mxk_load_f64(update)));
+    else if (mxk_is_float(dtype))
+        mxk_store_result(
+            dtype, element,
+            ACCUMULATE(mxk_load_float(dtype, element, 0), mxk_load_float(dtype, update, 0)));
+    else
+        mxk_store_integer(dtype, element,
+                          ACCUMULATE((uint64_t)mxk_load_integer(dtype, element),
+                                     (uint64_t)mxk_load_integer(dtype, update)));
+#undef ACCUMULATE
+}
+
+/* The bits of +Inf. */
+static inline int64_t mxk_infinity_bits(mxk_dtype dtype) {
+    if (dtype == MXK_F64) return INT64_C(0x7FF) << 52;
+    return dtype == MXK_F32 ? MXK_F32_INF : dtype == MXK_F16 ? 0x7C00 : 0x7F80;
+}
+
+static inline int64_t mxk_sign_bit(mxk_dtype dtype) {
+    return INT64_MIN >> (64 - 8 * mxk_number_bytes(dtype));
+}
+
+/* The winner keeps its bits, and a tie, as of -0 with +0, goes to the element. Which one wins is
+ * not predictable, so floats compare as integers, for which compilers use no branch. */
+MXK_INLINE void mxk_keep_extreme(mxk_dtype dtype, bool greatest, bool propagate_nan,
+                                 uint8_t *element, const uint8_t *update) {
+    const int64_t held = mxk_load_integer(dtype, element), offered = mxk_load_integer(dtype, update);
+    int64_t a = held, b = offered;
+    if (mxk_is_float(dtype)) {
+        a &= ~mxk_sign_bit(dtype);
+        b &= ~mxk_sign_bit(dtype);
+        if (MXK_UNLIKELY(mxk_max(a, b) > mxk_infinity_bits(dtype))) {
+            if (propagate_nan && a <= mxk_infinity_bits(dtype))
+                mxk_store_integer(dtype, element, (uint64_t)offered);
+            return;
+        }
+        a = held < 0 ? -a : a;
+        b = offered < 0 ? -b : b;
+    }
+    mxk_store_integer(dtype, element, (uint64_t)((greatest ? b > a : b < a) ? offered : held));
+}
+
+/* Any reduction but assigning. A mean adds here, and divides below. */
+MXK_INLINE void mxk_combine(mxk_dtype dtype, mxk_reduce reduce, bool propagate_nan,
+                            uint8_t *element, const uint8_t *update) {
+    if (reduce == MXK_REDUCE_AMIN || reduce == MXK_REDUCE_AMAX)
+        mxk_keep_extreme(dtype, reduce == MXK_REDUCE_AMAX, propagate_nan, element, update);
+    else
+        mxk_accumulate(dtype, reduce == MXK_REDUCE_MUL, element, update);
+}
+
+MXK_INLINE void mxk_divide(mxk_dtype dtype, uint8_t *element, int64_t count) {
+    if (dtype == MXK_F64) {
+        mxk_store_f64_result(element, mxk_load_f64(element) / (double)count);
+    } else if (mxk_is_float(dtype)) {
+        mxk_store_float(dtype, element, 0,
+                        mxk_canonical(mxk_load_float(dtype, element, 0) / (float)count));
+    } else {
+        const int64_t sum = mxk_load_integer(dtype, element);
+        mxk_store_integer(dtype, element, (uint64_t)(sum / count - (sum % count < 0)));
+    }
+}
+
+/* Stores the element that its first update replaces. Only -0 does so for a sum of floats. */
+static inline void mxk_store_identity(mxk_dtype dtype, mxk_reduce reduce, uint8_t *element) {
+    const bool is_float = mxk_is_float(dtype);
+    const int64_t sign = mxk_sign_bit(dtype), infinity = mxk_infinity_bits(dtype);
+    const int64_t least = is_float ? sign | infinity : dtype == MXK_U8 ? 0 : sign;
+    int64_t bits = is_float ? sign : 0;
+    if (reduce == MXK_REDUCE_MUL) bits = is_float ? infinity >> 1 & infinity : 1; /* the bias */
+    if (reduce == MXK_REDUCE_AMAX) bits = least;
+    if (reduce == MXK_REDUCE_AMIN) bits = is_float ? infinity : ~least;
+    mxk_store_integer(dtype, element, (uint64_t)bits);
+}
+
+#endif

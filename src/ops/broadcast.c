@@ -1,0 +1,91 @@
+/* mxk_broadcast_tensors and mxk_broadcast_copy. */
+#include <mxkit/broadcast.h>
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "core/broadcast.h"
+#include "core/check.h"
+#include "core/operands.h"
+#include "core/registry.h"
+#include "core/tensor.h"
+#include "jobs/broadcast.h"
+#include "ops/entry.h"
+
+static mxk_status check_movable(const char *name, const mxk_tensor *tensor) {
+    MXK_TRY(mxk_check_view(name, tensor));
+    return mxk_check_whole_bytes(name, tensor->dtype);
+}
+
+/* Spelling the name takes longer than the check, so only a tensor that fails gets one. */
+static mxk_status check_member(const mxk_tensor *tensors, int i) {
+    if (check_movable("", &tensors[i]) == MXK_OK) return MXK_OK;
+    char name[32];
+    snprintf(name, sizeof name, "tensors[%d]", i);
+    return check_movable(name, &tensors[i]);
+}
+
+static mxk_status refuse_clash(const mxk_tensor *tensors, int later, int dimension) {
+    int earlier = 0;
+    while (mxk_size_from_end(&tensors[earlier], dimension) == 1) earlier++;
+    return MXK_FAIL(MXK_ERROR_SHAPE,
+                    "tensors[%d] has shape %s and tensors[%d] has shape %s; in dimension %d, "
+                    "sizes %" PRId64 " and %" PRId64 " must be equal, or one of them 1",
+                    earlier, mxk_format_shape(&tensors[earlier]).text, later,
+                    mxk_format_shape(&tensors[later]).text, dimension,
+                    mxk_size_from_end(&tensors[earlier], dimension),
+                    mxk_size_from_end(&tensors[later], dimension));
+}
+
+static mxk_status broadcast(const mxk_tensor *tensors, int count, bool dense, mxk_tensor *results) {
+    if (count < 0) return MXK_FAIL(MXK_ERROR_VALUE, "count is %d; it must be 0 or more", count);
+    if (count == 0) return MXK_OK;
+    MXK_TRY(mxk_check_not_null("tensors", tensors));
+    MXK_TRY(mxk_check_not_null(dense ? "outs" : "views", results));
+    mxk_tensor common = {.dtype = MXK_U8};
+    for (int i = 0; i < count; i++) {
+        MXK_TRY(check_member(tensors, i));
+        const int clash = mxk_broadcast_shape(&common, &tensors[i]);
+        if (clash) return refuse_clash(tensors, i, clash);
+    }
+    MXK_TRY(mxk_check_view("the result", &common));
+
+    for (int i = 0; i < count; i++) {
+        const mxk_tensor *tensor = &tensors[i];
+        if (dense)
+            mxk_init_contiguous(&results[i], tensor->device, tensor->dtype, common.rank,
+                                common.shape);
+        else
+            mxk_expand(tensor, &common, &results[i]);
+    }
+    return MXK_OK;
+}
+
+static mxk_status copy(const mxk_context *context, const mxk_tensor *x, const mxk_tensor *out) {
+    MXK_TRY(check_movable("x", x));
+    MXK_TRY(mxk_check_view("out", out));
+    MXK_TRY(mxk_check_dtype("out", out, x->dtype));
+    MXK_TRY(mxk_check_expands("x", x, "out", out));
+    const mxk_operand operands[] = {{"x", x, MXK_INPUT}, {"out", out, MXK_STRIDED_OUTPUT}};
+    MXK_TRY(mxk_check_memory(operands, MXK_COUNT(operands)));
+
+    mxk_tensor source;
+    mxk_expand(x, out, &source);
+    const mxk_kernel_key key = {MXK_OP_BROADCAST_COPY, x->device.type,
+                                mxk_layout_of(operands, MXK_COUNT(operands)),
+                                mxk_dtype_as_bits(x->dtype)};
+    return mxk_run_kernel(context, &key, &(mxk_copy_job){&source, out});
+}
+
+mxk_status mxk_broadcast_tensors(const mxk_tensor *tensors, int count, mxk_tensor *views) {
+    return mxk_report(__func__, broadcast(tensors, count, false, views));
+}
+
+mxk_status mxk_broadcast_tensors_infer(const mxk_tensor *tensors, int count, mxk_tensor *outs) {
+    return mxk_report(__func__, broadcast(tensors, count, true, outs));
+}
+
+mxk_status mxk_broadcast_copy(const mxk_context *context, const mxk_tensor *x,
+                              const mxk_tensor *out) {
+    MXK_ENTRY(copy(context, x, out));
+}

@@ -1,0 +1,92 @@
+#include "checkasm.h"
+#include "support/index_checks.h"
+
+void check_fill(const mxk_microkernels *reference, const mxk_microkernels *tier, int length) {
+    const int size = 1 << random_below(5);
+    const int64_t bytes = (int64_t)size * length;
+    uint8_t *element = guarded(size), *expected = guarded(bytes), *got = guarded(bytes);
+    random_bytes(element, size);
+    reference->fill(expected, element, size, length);
+    tier->fill(got, element, size, length);
+    assert_bytes(got, expected, bytes, "filled elements");
+}
+
+void check_stream(const mxk_microkernels *reference, const mxk_microkernels *tier, int length) {
+    const int64_t bytes = (int64_t)length << random_below(5);
+    uint8_t *source = guarded(bytes), *expected = guarded(bytes), *got = guarded(bytes);
+    random_bytes(source, bytes);
+    reference->stream(expected, source, bytes);
+    tier->stream(got, source, bytes);
+    mxk_finish_streaming();
+    assert_bytes(got, expected, bytes, "streamed bytes");
+}
+
+/* Valid ones, half of them at an end of the range. Lengths lie around the limits of 32 bits. */
+static mxk_indices random_flat_indices(int count) {
+    static const int64_t lengths[] = {1,         2,          1000,      1 << 30, (1 << 30) + 1,
+                                      INT32_MAX, 1LL << 31, 1LL << 40};
+    mxk_indices indices = {NULL, random_below(2) ? 4 : 8, count, RANDOM_OF(lengths)};
+    const int64_t reach = indices.size == 4 && indices.length > 1LL << 31 ? 1LL << 31 : indices.length;
+    uint8_t *data = guarded((int64_t)count * indices.size);
+    for (int64_t i = 0; i < count; i++) {
+        const int64_t magnitude = random_below(2) ? reach - 1 : random_bits() % reach;
+        const int64_t index = random_below(2) ? magnitude : -1 - magnitude;
+        memcpy(data + i * indices.size, &index, (size_t)indices.size);
+    }
+    indices.data = data;
+    return indices;
+}
+
+void check_indices_fit(const mxk_microkernels *reference, const mxk_microkernels *tier, int length) {
+    const mxk_indices indices = random_flat_indices(length);
+    assert_true(reference->indices_fit(&indices) && tier->indices_fit(&indices));
+    if (indices.size == 4 && indices.length > INT32_MAX) return;
+    const int64_t most = indices.size == 4 ? INT32_MAX : INT64_MAX;
+    const int64_t wrong[] = {indices.length, -indices.length - 1, most, -most - 1};
+    memcpy((uint8_t *)indices.data + (int64_t)random_below(length) * indices.size, &RANDOM_OF(wrong),
+           (size_t)indices.size);
+    assert_false(reference->indices_fit(&indices) || tier->indices_fit(&indices));
+}
+
+enum { MOST_OFFSETS = 1100 };
+
+void check_locate(const mxk_microkernels *reference, const mxk_microkernels *tier, int length) {
+    const mxk_indices indices = random_flat_indices(length);
+    const int64_t pitch = random_below(2) ? 1 : random_between(-60000, 60000);
+    int64_t starts[MOST_OFFSETS], expected[MOST_OFFSETS + 1] = {0}, got[MOST_OFFSETS + 1] = {0};
+    for (int i = 0; i < length; i++) starts[i] = (int64_t)(int32_t)random_bits() * 100;
+    reference->locate(&indices, pitch, starts, expected);
+    tier->locate(&indices, pitch, starts, got);
+    assert_bytes(got, expected, sizeof got, "offsets");
+}
+
+void check_move_rows(const mxk_microkernels *reference, const mxk_microkernels *tier, int length) {
+    enum { TARGETS = 4, ROWS = 9 };
+    mxk_dtype dtype;
+    const mxk_put_params params = random_put_params(0, &dtype);
+    const mxk_reduction reduction = {dtype, params.reduce, params.propagate_nan};
+    const bool repeats = !random_below(4);
+    const int64_t source_width = repeats ? 1 : length;
+    const mxk_tensor source = filled(dtype, 2, (int64_t[]){ROWS, source_width}, random_numbers);
+    const mxk_tensor expected = filled(dtype, 2, (int64_t[]){TARGETS, length}, random_numbers);
+    const mxk_tensor got = copy_of(&expected);
+    int64_t targets[ROWS], sources[ROWS];
+    for (int r = 0; r < ROWS; r++) {
+        targets[r] = (int64_t)random_below(TARGETS) * length;
+        sources[r] = random_below(ROWS) * source_width;
+    }
+    mxk_row_moves rows = {.target = expected.data,
+                          .source = source.data,
+                          .target_offsets = targets,
+                          .source_offsets = sources,
+                          .count = random_between(1, ROWS),
+                          .width = length,
+                          .size = mxk_dtype_bits(dtype) / 8,
+                          .repeats = repeats,
+                          .stream = !repeats && !params.reduce && random_below(2)};
+    reference->move_rows(&reduction, &rows);
+    rows.target = got.data;
+    tier->move_rows(&reduction, &rows);
+    mxk_finish_streaming();
+    assert_bytes(got.data, expected.data, (int64_t)mxk_nbytes(&got), mxk_dtype_name(dtype));
+}
