@@ -64,7 +64,7 @@ MXK_INLINE vec move_span(const span part, int64_t step, bool prefetches, bool st
 }
 
 static void move_spans(const traffic work, int64_t begin, int64_t end) {
-    vec sum = {1};
+    vec sum = vec_load(work.spans[0].data); /* some CPUs write zeros faster than real data */
     for (int64_t step = begin; step < end; step++) {
         UNROLLED
         for (int i = 0; i < 3; i++)

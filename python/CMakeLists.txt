@@ -12,8 +12,8 @@ if(NOT EXISTS "${tvm_ffi}/include/dlpack/dlpack.h")
 endif()
 
 add_library(mxkit_python MODULE
-  native/arguments.c native/borrow.c native/call.c native/dtypes.c native/module.c native/mx.c
-  native/mx_tensor.c native/norm.c native/result.c native/route.c)
+  native/arguments.c native/borrow.c native/call.c native/dtypes.c native/indexing.c
+  native/module.c native/mx.c native/mx_tensor.c native/norm.c native/result.c native/route.c)
 target_compile_definitions(mxkit_python PRIVATE Py_LIMITED_API=0x030B0000)
 target_include_directories(mxkit_python SYSTEM PRIVATE "${tvm_ffi}/include")
 target_link_libraries(mxkit_python PRIVATE mxkit_static Python::Module)

@@ -3,7 +3,7 @@ import re
 from pathlib import Path
 
 import mxkit
-from bench.peers import chart, measure, mx, norm, report
+from bench.peers import chart, indexing, measure, mx, norm, report
 
 parser = argparse.ArgumentParser(description="Compares mxkit with its peers.")
 parser.add_argument("--rounds", type=int, default=9)
@@ -14,13 +14,13 @@ options = parser.parse_args()
 threads = mxkit.get_num_threads()
 results = {
     table: {
-        rows: (
-            measure.compare(table, rows, 1, options.rounds),
-            measure.compare(table, rows, threads, options.rounds),
+        size: (
+            measure.compare(table, size, 1, options.rounds),
+            measure.compare(table, size, threads, options.rounds),
         )
-        for rows in (1, 64, 512, 16384)
+        for size in table.sizes
     }
-    for table in mx.TABLES + norm.TABLES
+    for table in mx.TABLES + norm.TABLES + indexing.TABLES
     if re.search(options.only or "", table.title)
 }
 if options.only:

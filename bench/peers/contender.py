@@ -9,6 +9,10 @@ import torch
 COLUMNS = 4096
 
 
+class NoSuchCallError(Exception):
+    """A contender has a call for only some sizes of a table."""
+
+
 @dataclass(frozen=True)
 class Prepared:
     """`run` is timed. `decode` gives the values of its result, to check that it did the work."""
@@ -31,8 +35,10 @@ class Table:
 
     title: str
     contenders: tuple[Contender, ...]
-    problem: Callable[[int, int], Any]  # of rows and threads; it has `expected()`, a tensor
+    problem: Callable[[Any, int], Any]  # of a size and threads; it has `expected()`, a tensor
     most_error: float  # relative RMS: far more than rounding means that the work was not done
+    sizes: tuple[Any, ...] = (1, 64, 512, 16384)  # a column each
+    sizes_are: str = "Rows"
 
 
 def normal(*shape: int, seed: int = 0) -> torch.Tensor:

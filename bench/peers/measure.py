@@ -1,17 +1,20 @@
 """Times the contenders in turn, so that all of them see the same machine."""
 
+import ctypes
+import gc
 import re
 import statistics
 import sys
 import timeit
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import torch
 
 import mxkit
 from bench.peers import mx
-from bench.peers.contender import Contender, Prepared, Table
+from bench.peers.contender import Contender, NoSuchCallError, Prepared, Table
 
 
 @dataclass
@@ -35,6 +38,13 @@ def _use(threads: int) -> None:
     mxkit.set_num_threads(threads)
 
 
+def _release_memory() -> None:
+    """The heap never shrinks by itself here, and compiled code holds on to its last inputs."""
+    torch.compiler.reset()
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)
+
+
 def _sample(run: Callable[[], object]) -> float:
     """The first call warms the caches. One that outlasts any cache is a sample in itself."""
     first = timeit.timeit(run, number=1)
@@ -52,20 +62,24 @@ def _checked(prepared: Prepared, expected: torch.Tensor, most_error: float) -> P
     return prepared
 
 
-def compare(table: Table, rows: int, threads: int, rounds: int) -> Outcome:
-    print(f"{table.title}, {rows} rows, {threads} threads", file=sys.stderr)
+def compare(table: Table, size: Any, threads: int, rounds: int) -> Outcome:
+    print(f"{table.title}, {size}, {threads} threads", file=sys.stderr)
+    _release_memory()
     _use(threads)
-    problem, outcome = table.problem(rows, threads), Outcome()
+    problem, outcome = table.problem(size, threads), Outcome()
     expected = problem.expected()
     ready: dict[Contender, Prepared] = {}
     for who in table.contenders:
         try:
             ready[who] = _checked(who.prepare(problem), expected, table.most_error)
+        except NoSuchCallError:
+            continue
         except Exception as error:
             if who.package == "mxkit":
                 raise
             outcome.failures[who] = re.split(r"\n|\. ", str(error))[0] or type(error).__name__
-    for _ in range(rounds * (10 if rows < 512 else 1)):  # short rounds are cheap, and noisy
+    is_short = _sample(ready[table.contenders[0]].run) < 1e-4
+    for _ in range(rounds * (10 if is_short else 1)):  # short rounds are cheap, and noisy
         for who, prepared in ready.items():
             outcome.seconds.setdefault(who, []).append(_sample(prepared.run))
     return outcome

@@ -7,13 +7,14 @@ from collections.abc import Iterable, Mapping
 from importlib import metadata
 from pathlib import Path
 from subprocess import check_output
+from typing import Any
 
-from bench.peers import mx, norm, onednn
-from bench.peers.contender import COLUMNS, Table
+from bench.peers import indexing, mx, norm, onednn
+from bench.peers.contender import COLUMNS, Contender, Table
 from bench.peers.measure import Outcome
 
-# By table and rows: on one thread, and on all.
-Results = Mapping[Table, Mapping[int, tuple[Outcome, Outcome]]]
+# By table and size: on one thread, and on all.
+Results = Mapping[Table, Mapping[Any, tuple[Outcome, Outcome]]]
 
 INTRODUCTION = """\
 # Against other libraries
@@ -22,10 +23,10 @@ INTRODUCTION = """\
 
 ![Time to quantise, alone and fused with RMSNorm, for mxkit and its peers](peers.svg)
 
-Each library works on standard normal rows of {columns}, called from Python, and its result is
-checked. They take turns in one process for {rounds} rounds, or ten times as many below 512 rows.
-A time is the median round, and a ratio is the median of the rounds' ratios. A cell `a / b` is
-1 thread / {threads} threads.
+Each library works on standard normal values, in rows of {columns} unless a table says otherwise. It is
+called from Python, and its result is checked. They take turns in one process for {rounds} rounds, or ten
+times as many where mxkit needs under 0.1 ms. A time is the median round, and a ratio is the median of
+the rounds' ratios. A cell `a / b` is 1 thread / {threads} threads.
 
 Each peer gets its best chance. The heap is kept warm and on huge pages. PyTorch compiles vector
 code for each shape. oneDNN and ONNX Runtime run on buffers that are bound and checked in advance.
@@ -63,6 +64,11 @@ def _row(*cells: str) -> str:
     return f"| {' | '.join(cells)} |"
 
 
+def _cell(who: Contender, both: Iterable[Outcome]) -> str:
+    ran = (o for o in both if who in o.seconds or who in o.failures)
+    return " / ".join(duration(o.time(who)) if who in o.seconds else "failed" for o in ran)
+
+
 def _lead(table: Table, outcome: Outcome) -> str:
     peer = outcome.fastest_peer()
     return f"{outcome.ratio(peer, table.contenders[0]):.1f}" if peer else "no peer ran"
@@ -71,16 +77,14 @@ def _lead(table: Table, outcome: Outcome) -> str:
 def section(table: Table, results: Results) -> Iterable[str]:
     columns = results[table]
     yield f"### {table.title}\n"
-    yield _row("Rows", *map(str, columns))
+    yield _row(table.sizes_are, *map(str, columns))
     yield "|---|" + "--:|" * len(columns)
     failures = {
         who: why for both in columns.values() for o in both for who, why in o.failures.items()
     }
     for who in table.contenders:
         cells = [
-            " / ".join(duration(o.time(who)) if who in o.seconds else "failed" for o in both)
-            for both in columns.values()
-        ]
+_cell(who, both) for both in columns.values()]
         if set(cells) != {"failed / failed"}:
             yield _row(who.name, *cells)
     leads = (" / ".join(_lead(table, o) for o in both) for both in columns.values())
@@ -101,7 +105,7 @@ def page(results: Results, beside: Mapping[str, float], threads: int, rounds: in
             versions=_versions(results),
         )
     ]
-    for family in mx, norm:
+    for family in mx, norm, indexing:
         lines.append(family.HEADING)
         for table in family.TABLES:
             lines += section(table, results)

@@ -1,5 +1,6 @@
-"""Exact MX quantisation and fused norms, for NumPy, PyTorch, Paddle, JAX and DLPack."""
+"""Exact MX quantisation, fused norms and scatter, for NumPy, PyTorch, Paddle, JAX and DLPack."""
 
+from mxkit._indexing import broadcast_tensors, put_along_axis, take_along_axis
 from mxkit._mx import MxTensor, mx_dequantize, mx_quantize
 from mxkit._native import __version__, get_num_threads, set_num_threads
 from mxkit._norm import Mx, NormResult, Static, layer_norm, rms_norm
@@ -10,10 +11,13 @@ __all__ = [
     "NormResult",
     "Static",
     "__version__",
+    "broadcast_tensors",
     "get_num_threads",
     "layer_norm",
     "mx_dequantize",
     "mx_quantize",
+    "put_along_axis",
     "rms_norm",
     "set_num_threads",
+    "take_along_axis",
 ]

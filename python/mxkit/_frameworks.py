@@ -15,7 +15,13 @@ Array: TypeAlias = Any
 _HOST_DEVICES = (1, 3, 11)
 _DEVICE_NAMES = {2: "cuda", 8: "mps", 10: "rocm", 13: "cuda", 14: "xpu"}
 _NATIVE_ORDER = "@=<" if sys.byteorder == "little" else "@=>"
-_BUFFER_DTYPES = {"B": "uint8", "b": "int8", "e": "float16", "f": "float32"}
+# The struct module's letters. A size follows each kind.
+_BUFFER_KINDS = {
+    **dict.fromkeys("bhilqn", "int"),
+    **dict.fromkeys("BHILQN", "uint"),
+    **dict.fromkeys("efd", "float"),
+    **dict.fromkeys(("Zf", "Zd"), "complex"),
+}
 
 
 class Route(NamedTuple):
@@ -57,7 +63,10 @@ def _export_buffer(array: Array, name: str) -> str:
             f"{name} has type {type(array).__name__}; it must be an array from NumPy, PyTorch, "
             "Paddle, JAX or another library with DLPack"
         ) from None
-    return _BUFFER_DTYPES.get(view.format.lstrip(_NATIVE_ORDER), repr(view.format))
+    letters = view.format.lstrip(_NATIVE_ORDER)
+    if letters in _BUFFER_KINDS:
+        return f"{_BUFFER_KINDS[letters]}{8 * view.itemsize}"
+    return "bool" if letters == "?" else repr(view.format)
 
 
 def _export_dlpack(array: Array, name: str) -> object:
@@ -110,6 +119,8 @@ def _torch_route(torch: Any, exchange: object | None) -> Route:
             raise _needs_no_grad(name, "torch")
         if tensor.is_neg():  # DLPack would drop the sign
             raise ValueError(f"{name} is a lazily negated view; pass {name}.resolve_neg()")
+        if tensor.is_conj():
+            raise ValueError(f"{name} is a lazily conjugated view; pass {name}.resolve_conj()")
 
     written = torch.autograd.graph.increment_version
     return Route(guard, exchange, _export_detached, _adopt_by(torch.from_dlpack), written)
@@ -139,21 +150,29 @@ def _numpy_route(numpy: Any, exchange: object | None) -> Route:
     return Route(None, None, _export_numpy, _adopt_numpy)
 
 
-_FRAMEWORKS = (
-    ("numpy", "ndarray", _numpy_route),
-    ("torch", "Tensor", _torch_route),
-    ("paddle", "Tensor", _paddle_route),
-    ("jax", "Array", _jax_route),
-    ("jax.core", "Tracer", _jax_route),
+_ARRAY_TYPES = (
+    ("numpy", "ndarray"),
+    ("torch", "Tensor"),
+    ("paddle", "Tensor"),
+    ("jax", "Array"),
+    ("jax.core", "Tracer"),
 )
+_ROUTES = {"numpy": _numpy_route, "torch": _torch_route, "paddle": _paddle_route, "jax": _jax_route}
+
+
+@functools.lru_cache
+def framework_of(array_type: type) -> str | None:
+    for module, base in _ARRAY_TYPES:
+        if getattr(sys.modules.get(module), base, None) in array_type.__mro__:
+            return module.partition(".")[0]
+    return None
 
 
 @functools.lru_cache
 def route_for(array_type: type) -> Route:
     exchange = getattr(array_type, "__dlpack_c_exchange_api__", None)
-    for module, base, make_route in _FRAMEWORKS:
-        if getattr(sys.modules.get(module), base, None) in array_type.__mro__:
-            return make_route(sys.modules[module.partition(".")[0]], exchange)
+    if framework := framework_of(array_type):
+        return _ROUTES[framework](sys.modules[framework], exchange)
     if not hasattr(array_type, "__dlpack__"):
         return Route(None, exchange, _export_buffer, _adopt_numpy)
 

@@ -4,6 +4,7 @@ from typing import Any
 from mxkit._mx import MxTensor
 
 __version__: str
+whole_byte_dtypes: list[str]
 
 def set_num_threads(n: int | None) -> None: ...
 def get_num_threads() -> int: ...
@@ -39,3 +40,19 @@ def norm(
     residual_out: Any,
     /,
 ) -> tuple[Any, Any, Any, Any]: ...
+def put_along_axis(
+    arr: Any,
+    indices: Any,
+    values: Any,
+    axis: int,
+    reduce: str,
+    include_self: int,
+    broadcast: int,
+    propagate_nan: int,
+    out: Any,
+    /,
+) -> Any: ...
+def take_along_axis(arr: Any, indices: Any, axis: int, broadcast: int, out: Any, /) -> Any: ...
+def describe(array: Any, name: str, /) -> tuple[tuple[int, ...], str]: ...
+def broadcast_shapes(shapes: tuple[tuple[int, ...], ...], /) -> tuple[int, ...]: ...
+def broadcast_copy(x: Any, name: str, shape: tuple[int, ...], /) -> Any: ...

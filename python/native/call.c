@@ -26,10 +26,10 @@ PyObject *hold(call *c, PyObject *object) {
     return object;
 }
 
-bool borrow(call *c, const char *name, PyObject *array, bool writable, mxk_tensor *view) {
+bool borrow(call *c, const char *name, PyObject *array, access_mode mode, mxk_tensor *view) {
     loan *held = &c->loans[c->loan_count++];
-    if (!borrow_array(array, name, writable, held, view)) return false;
-    if (writable && held->route.written && view->dtype != MXK_U8) held->output = array;
+    if (!borrow_array(array, name, mode != READ, held, view)) return false;
+    if (mode == WRITE && held->route.written) held->output = array;
     return true;
 }
 
@@ -51,8 +51,12 @@ PyObject *publish(call *c, PyObject *result) {
 bool succeeded(mxk_status status) {
     if (status == MXK_OK) return true;
     const char *message = strstr(mxk_last_error(), ": ") + 2; /* after the C function's name */
-    return status == MXK_ERROR_DTYPE ? RAISE(TypeError, "%s", message)
-                                     : RAISE(ValueError, "%s", message);
+    switch (status) {
+    case MXK_ERROR_DTYPE: return RAISE(TypeError, "%s", message);
+    case MXK_ERROR_INDEX: return RAISE(IndexError, "%s", message);
+    case MXK_ERROR_MEMORY: return RAISE(MemoryError, "%s", message);
+    default: return RAISE(ValueError, "%s", message);
+    }
 }
 
 /* Getting the GIL back can take milliseconds, so calls of a few microseconds keep it. */

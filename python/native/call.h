@@ -31,8 +31,9 @@ PyObject *run_binding(binding *body, Py_ssize_t expected, PyObject *const *args,
 /* Takes over a new reference, or NULL, and keeps it until the call ends. */
 PyObject *hold(call *c, PyObject *object);
 
-enum { READ = false, WRITE = true };
-bool borrow(call *c, const char *name, PyObject *array, bool writable, mxk_tensor *view);
+/* Autograd hears of an array that is written, unless it holds MX codes, which it never saves. */
+typedef enum access_mode { READ, WRITE, WRITE_CODES } access_mode;
+bool borrow(call *c, const char *name, PyObject *array, access_mode mode, mxk_tensor *view);
 
 /* Gives the view fresh memory. Once that is filled, `publish` makes it an array in the framework of
  * the first one borrowed. Both results are held. */

@@ -16,15 +16,23 @@ static const struct {
     [MXK_E8M0] = {"float8_e8m0fnu", kDLFloat8_e8m0fnu, 8},
     [MXK_I8] = {"int8", kDLInt, 8},
     [MXK_U8] = {"uint8", kDLUInt, 8},
+    [MXK_F64] = {"float64", kDLFloat, 64},
+    [MXK_I16] = {"int16", kDLInt, 16},
+    [MXK_I32] = {"int32", kDLInt, 32},
+    [MXK_I64] = {"int64", kDLInt, 64},
+    [MXK_U16] = {"uint16", kDLUInt, 16},
+    [MXK_U32] = {"uint32", kDLUInt, 32},
+    [MXK_U64] = {"uint64", kDLUInt, 64},
+    [MXK_BOOL] = {"bool", kDLBool, 8},
+    [MXK_C64] = {"complex64", kDLComplex, 64},
+    [MXK_C128] = {"complex128", kDLComplex, 128},
 };
-
-#define SUPPORTED "mxkit takes values as float32, float16 or bfloat16, and codes as uint8"
 
 bool dtype_from_name(const char *name, PyObject *text, mxk_dtype *dtype) {
     for (*dtype = MXK_F32; *dtype < COUNT(dtypes); ++*dtype)
         if (dtypes[*dtype].name && PyUnicode_CompareWithASCIIString(text, dtypes[*dtype].name) == 0)
             return true;
-    return RAISE(TypeError, "%s has dtype %U; " SUPPORTED, name, text);
+    return RAISE(TypeError, "%s has dtype %U, which mxkit does not take here", name, text);
 }
 
 bool dtype_from_dlpack(const char *name, DLDataType type, mxk_dtype *dtype) {
@@ -35,13 +43,19 @@ bool dtype_from_dlpack(const char *name, DLDataType type, mxk_dtype *dtype) {
             dtypes[*dtype].bits == type.bits)
             return true;
 
-    if (type.code == kDLBool) return RAISE(TypeError, "%s has dtype bool; " SUPPORTED, name);
-    static const char *const kinds[] = {
-        [kDLInt] = "int", [kDLUInt] = "uint", [kDLFloat] = "float", [kDLComplex] = "complex"};
-    if (scalar && type.code < COUNT(kinds) && kinds[type.code])
-        return RAISE(TypeError, "%s has dtype %s%d; " SUPPORTED, name, kinds[type.code], type.bits);
-    return RAISE(TypeError, "%s has DLPack dtype (%d, %d, %d); " SUPPORTED, name, type.code,
-                 type.bits, type.lanes);
+    return RAISE(TypeError, "%s has DLPack dtype (%d, %d, %d), which mxkit does not take here", name,
+                 type.code, type.bits, type.lanes);
+}
+
+PyObject *whole_byte_dtypes(void) {
+    PyObject *names = PyList_New(0);
+    for (int i = 0; names && i < COUNT(dtypes); i++) {
+        if (dtypes[i].bits < 8) continue;
+        PyObject *name = PyUnicode_FromString(dtypes[i].name);
+        if (!name || PyList_Append(names, name) < 0) Py_CLEAR(names);
+        Py_DecRef(name);
+    }
+    return names;
 }
 
 const char *dtype_name(mxk_dtype dtype) { return dtypes[dtype].name; }

@@ -8,6 +8,9 @@
 bool dtype_from_name(const char *name, PyObject *text, mxk_dtype *dtype);
 bool dtype_from_dlpack(const char *name, DLDataType type, mxk_dtype *dtype);
 
+/* A new list of their names. */
+PyObject *whole_byte_dtypes(void);
+
 const char *dtype_name(mxk_dtype dtype);
 DLDataType dtype_to_dlpack(mxk_dtype dtype);
 

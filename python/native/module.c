@@ -1,5 +1,6 @@
 /* mxkit._native, on Python's limited API. */
 #include "arguments.h"
+#include "dtypes.h"
 #include "mx_tensor.h"
 #include "operators.h"
 #include "result.h"
@@ -45,7 +46,10 @@ PyMODINIT_FUNC PyInit__native(void) {
                                      .m_methods = methods};
     if (!init_routes() || !init_results() || !init_mx_tensors()) return NULL;
     PyObject *module = PyModule_Create(&definition);
-    if (module && PyModule_AddStringConstant(module, "__version__", mxk_version()) < 0)
+    PyObject *dtypes = module ? whole_byte_dtypes() : NULL;
+    if (!dtypes || PyModule_AddObjectRef(module, "whole_byte_dtypes", dtypes) < 0 ||
+        PyModule_AddStringConstant(module, "__version__", mxk_version()) < 0)
         Py_CLEAR(module);
+    Py_DecRef(dtypes);
     return module;
 }

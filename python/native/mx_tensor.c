@@ -101,11 +101,12 @@ static bool fit_shape(call *c, const char *name, const mxk_tensor *expected, boo
 static bool read_fields(call *c, PyObject *object, bool writable, PyObject *fields[FIELDS],
                         mx_tensor *q) {
     const char *data = writable ? "out.data" : "data", *scales = writable ? "out.scales" : "scales";
+    const access_mode mode = writable ? WRITE_CODES : READ;
     for (int i = 0; i < FIELDS; i++)
         if (!(fields[i] = hold(c, PyObject_GetAttr(object, field_names[i])))) return false;
-    if (!read_mx_format(fields, &q->params) || !borrow(c, data, fields[DATA], writable, &q->data) ||
+    if (!read_mx_format(fields, &q->params) || !borrow(c, data, fields[DATA], mode, &q->data) ||
         !retype_bytes(data, q->params.element, &q->data) ||
-        !borrow(c, scales, fields[SCALES], writable, &q->scales))
+        !borrow(c, scales, fields[SCALES], mode, &q->scales))
         return false;
     if (!format_takes_global_scale(&q->params, fields[GLOBAL_SCALE])) return false;
 
@@ -125,7 +126,7 @@ static bool read_fields(call *c, PyObject *object, bool writable, PyObject *fiel
 
 bool read_mx_input(call *c, PyObject *object, mx_tensor *q) {
     PyObject *fields[FIELDS];
-    if (!read_fields(c, object, READ, fields, q)) return false;
+    if (!read_fields(c, object, false, fields, q)) return false;
     if (!is_nvfp4(&q->params)) return true;
     q->params.global_scale = &q->global;
     q->global_number = 1;
@@ -150,7 +151,7 @@ static bool find_place(call *c, PyObject *out, const mxk_tensor *x, const mxk_mx
             !(q->fresh_scales = allocate_bytes(c, &q->scales)))
             return false;
     } else {
-        if (!read_fields(c, out, WRITE, fields, q) || !fit_shape(c, "out", x, false, &q->data))
+        if (!read_fields(c, out, true, fields, q) || !fit_shape(c, "out", x, false, &q->data))
             return false;
         if (!same_format(&q->params, params, x->rank))
             return RAISE(ValueError,

@@ -47,7 +47,9 @@ static void copy_boxes(void *argument, int64_t begin, int64_t end) {
             flattened = source;
             flat_count = count;
         }
-        plan->kernels->stream(target, flat, count * plan->size);
+        const int64_t step = mxk_grid_step(&plan->grid, 0, SOURCE) * plan->size;
+        plan->kernels->stream(target, flat, count * plan->size,
+                              (int64_t)((uintptr_t)source - (uintptr_t)flat) + step);
     }
     if (plan->stream) mxk_finish_streaming();
 }

@@ -81,23 +81,35 @@ void mxk_box_offsets(const int64_t *extent, const mxk_dims *dims, int64_t *offse
                 offsets[i * count + inner] = offsets[inner] + i * dims->stride[d];
 }
 
+typedef struct box_axis {
+    int64_t extent, from, to, at; /* `from` and `to` are strides in bytes */
+} box_axis;
+
+/* A small lattice costs more in calls than in copying, so a longer axis becomes its second. */
+static void lengthen_lattice(box_axis *axes, int rank) {
+    enum { SMALL = 64 };
+    for (int d = 2; d < rank && axes[0].extent * axes[1].extent < SMALL; d++) {
+        if (axes[d].extent <= axes[1].extent) continue;
+        const box_axis shorter = axes[1];
+        axes[1] = axes[d];
+        axes[d] = shorter;
+    }
+}
+
 void mxk_box_copy(const mxk_microkernels *kernels, const int64_t *extent, int size,
                   const uint8_t *source, const mxk_dims *from, uint8_t *target,
                   const mxk_dims *to) {
     /* The first two dimensions that have any extent make a lattice, and the rest repeat it. */
-    struct {
-        int64_t extent, from, to, at;
-    } axes[MXK_MAX_RANK];
+    box_axis axes[MXK_MAX_RANK];
     int rank = 0;
     int64_t flat = 1;
     for (int d = 0; d < (from ? from : to)->rank; flat *= extent[d++]) {
-        if (extent[d] == 1) continue;
-        axes[rank].extent = extent[d];
-        axes[rank].from = (from ? from->stride[d] : flat) * size;
-        axes[rank].to = (to ? to->stride[d] : flat) * size;
-        axes[rank++].at = 0;
+        if (extent[d] > 1)
+            axes[rank++] = (box_axis){extent[d], (from ? from->stride[d] : flat) * size,
+                                      (to ? to->stride[d] : flat) * size, 0};
     }
-    for (; rank < 2; rank++) axes[rank].extent = 1, axes[rank].from = axes[rank].to = size;
+    while (rank < 2) axes[rank++] = (box_axis){1, size, size, 0};
+    lengthen_lattice(axes, rank);
 
     mxk_lattice sources = {(uint8_t *)source, axes[1].from, axes[0].from};
     mxk_lattice targets = {target, axes[1].to, axes[0].to};

@@ -11,6 +11,43 @@ typedef struct mxk_indices {
     int64_t count, length;
 } mxk_indices;
 
+enum { MXK_UPDATE_BATCH = 16 };
+
+/* Addresses to prefetch, `per_batch` for each whole batch of updates. Asked for all at once, they
+ * would stall the CPU, and memory would then idle while it works: that measured half as fast. */
+typedef struct mxk_prefetches {
+    const uintptr_t *addresses;
+    int per_batch;
+} mxk_prefetches;
+
+/* Between the elements of `lines` at `offsets`, in order, and flat values. */
+typedef struct mxk_element_moves {
+    uint8_t *lines, *values;
+    const int64_t *offsets;
+    int64_t count;
+    int size; /* of an element */
+    mxk_prefetches upcoming;
+} mxk_element_moves;
+
+/* Runs `statement` on each `element` and `value` of such moves, which have `bytes` each. */
+#define MXK_EACH_MOVE(given, bytes, statement) \
+    do { \
+        mxk_element_moves m = *(given); \
+        for (; m.count >= MXK_UPDATE_BATCH; m.count -= MXK_UPDATE_BATCH) { \
+            for (int i = 0; i < m.upcoming.per_batch; i++) \
+                __builtin_prefetch((const void *)*m.upcoming.addresses++); \
+            MXK_NEXT_MOVES(m, MXK_UPDATE_BATCH, bytes, "GCC unroll 8", statement) \
+        } \
+        MXK_NEXT_MOVES(m, m.count, bytes, "GCC unroll 1", statement) \
+    } while (0)
+#define MXK_NEXT_MOVES(m, count, bytes, unrolling, statement) \
+    _Pragma(unrolling) for (int64_t i = 0; i < (count); i++) { \
+        uint8_t *element = (m).lines + (m).offsets[i] * (bytes), *value = (m).values + i * (bytes); \
+        statement; \
+    } \
+    (m).offsets += (count); \
+    (m).values += (count) * (int64_t)(bytes);
+
 /* Row i has `width` elements, from target_offsets[i] and from source_offsets[i]. The rows are
  * taken in order, since their targets may repeat. */
 typedef struct mxk_row_moves {

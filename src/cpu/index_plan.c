@@ -139,6 +139,18 @@ static void size_scratch(mxk_index_plan *plan) {
             mxk_tally_for(lanes * mxk_min(count_steps(plan), length), plan->lowest, plan->span);
     plan->task_bytes =
         plan->stage_bytes + mxk_round_up(mxk_tally_bytes(&plan->tally), MXK_CACHE_LINE);
+    plan->scratch_bytes = plan->tasks * plan->task_bytes;
+}
+
+/* Sorting pays where rows meet, and either miss the cache or would have to be split for threads. */
+static bool try_sorting(mxk_index_plan *plan, int64_t threads) {
+    const int64_t length = plan->job->length, count = mxk_grid_size(&plan->grid, 0);
+    const int64_t row_bytes = plan->width * plan->size;
+    plan->tasks = (int)threads;
+    plan->scratch_bytes = (length + 1 + count) * (int64_t)sizeof(int64_t);
+    return plan->job->puts && mxk_grid_rank(&plan->grid) == 1 && plan->steps && count >= length &&
+           row_bytes >= LEAST_BAND_BYTES && row_bytes <= MOST_BAND_BYTES &&
+           (length * row_bytes > NEAR_CACHE_BYTES || (threads > 1 && length >= 4 * threads));
 }
 
 void mxk_index_plan_init(mxk_index_plan *plan, const mxk_context *context,
@@ -150,14 +162,17 @@ void mxk_index_plan_init(mxk_index_plan *plan, const mxk_context *context,
     order_dimensions(plan);
     find_rows(plan);
     find_steps(plan);
+    const int64_t updates = mxk_numel(job->views), bytes = updates * plan->size;
+    const int64_t grains = plan->width > 1 ? bytes / GRAIN_ROW_BYTES : updates / GRAIN_ELEMENTS;
+    const int64_t threads = mxk_max(mxk_min(context->threads, grains), 1);
+    plan->sorts = try_sorting(plan, threads);
+    if (plan->sorts) return;
+
     const int64_t stage_width = find_stage(plan);
     plan->staged = stage_width > 0;
     plan->splits_groups = !job->puts && !plan->staged;
     cut(plan, plan->staged ? stage_width : MXK_BOX_UPDATES);
-
-    const int64_t updates = mxk_numel(job->views), bytes = updates * plan->size;
-    const int64_t grains = plan->width > 1 ? bytes / GRAIN_ROW_BYTES : updates / GRAIN_ELEMENTS;
-    share_out(plan, mxk_max(mxk_min(context->threads, grains), 1));
+    share_out(plan, threads);
     size_scratch(plan);
     plan->prefetches = plan->width == 1 && bytes + updates * plan->index_size > NEAR_CACHE_BYTES;
     plan->streams = bytes > mxk_cache_bytes() / 2;

@@ -24,6 +24,7 @@ typedef struct mxk_index_plan {
      * grid is then walked once for each `band` of columns. Otherwise both are 1. */
     int64_t width, band;
     bool repeats; /* the values of a row are one element */
+    bool sorts;   /* the rows go through index_sort.h, and what follows is not used */
 
     /* A group's lines are copied side by side to a stage, to be worked on in cache. */
     bool staged;
@@ -37,13 +38,10 @@ typedef struct mxk_index_plan {
     bool prefetches, streams; /* the operands outgrow the nearer caches, or all of them */
     mxk_tally tally;          /* for a mean, with no memory yet */
     int64_t stage_bytes, task_bytes; /* of scratch, for each task; the stage comes first */
+    int64_t scratch_bytes;
 } mxk_index_plan;
 
 /* For a job that is not empty, whose lines are not either. */
 void mxk_index_plan_init(mxk_index_plan *plan, const mxk_context *context, const mxk_index_job *job);
-
-static inline int64_t mxk_index_plan_scratch(const mxk_index_plan *plan) {
-    return plan->tasks * plan->task_bytes;
-}
 
 #endif

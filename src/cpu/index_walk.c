@@ -81,24 +81,33 @@ static void move_rows(const walk *w, uint8_t *lines, int64_t count) {
     plan->kernels->move_rows(&plan->job->reduction, &rows);
 }
 
-static void put_elements(walk *w, uint8_t *lines, int64_t count) {
-    const mxk_index_plan *plan = w->plan;
-    const uint8_t *values =
-        mxk_box_flatten(plan->kernels, w->box.extent, plan->size, corner(w, MXK_VALUES),
-                        &plan->grid.dims[MXK_VALUES], w->buffer.flat);
-    plan->kernels->put(&plan->job->reduction, plan->size, lines, w->offsets, values, count);
+static mxk_element_moves moves_of(const walk *w, uint8_t *lines, const uint8_t *values,
+                                  int64_t count) {
+    return (mxk_element_moves){lines, (uint8_t *)values, w->offsets, count, w->plan->size,
+                               w->upcoming.list};
 }
 
-static void take_elements(walk *w, const uint8_t *lines, int64_t count) {
+static void put_elements(walk *w, uint8_t *lines, int64_t count) {
+    const mxk_index_plan *plan = w->plan;
+    const mxk_element_moves moves =
+        moves_of(w, lines,
+                 mxk_box_flatten(plan->kernels, w->box.extent, plan->size, corner(w, MXK_VALUES),
+                                 &plan->grid.dims[MXK_VALUES], w->buffer.flat),
+                 count);
+    plan->kernels->put(&plan->job->reduction, &moves);
+}
+
+static void take_elements(walk *w, uint8_t *lines, int64_t count) {
     const mxk_index_plan *plan = w->plan;
     const mxk_dims *dims = &plan->grid.dims[MXK_VALUES];
     uint8_t *out = corner(w, MXK_VALUES);
     const bool flat = mxk_box_is_flat(w->box.extent, dims), direct = flat && !plan->streams;
-    plan->kernels->take(plan->size, lines, w->offsets, direct ? out : w->buffer.flat, count);
+    const mxk_element_moves moves = moves_of(w, lines, direct ? out : w->buffer.flat, count);
+    plan->kernels->take(&moves);
     if (!flat)
         mxk_box_copy(plan->kernels, w->box.extent, plan->size, w->buffer.flat, NULL, out, dims);
     else if (!direct)
-        plan->kernels->stream(out, w->buffer.flat, count * plan->size);
+        plan->kernels->stream(out, w->buffer.flat, count * plan->size, 0);
 }
 
 static void divide_sums(walk *w, uint8_t *lines) {
@@ -112,6 +121,12 @@ static void divide_sums(walk *w, uint8_t *lines) {
     }
 }
 
+static void prefetch_span(const uint8_t *data, int64_t bytes) {
+    for (int64_t at = -(int64_t)((uintptr_t)data % MXK_CACHE_LINE); at < bytes;
+         at += MXK_CACHE_LINE)
+        mxk_prefetch(data, at);
+}
+
 static void copy_stage(const walk *w, uint8_t *lines, int64_t lanes, bool back) {
     enum { BATCH = 16 }; /* rows; more of them would evict one another before they are used */
     const mxk_index_plan *plan = w->plan;
@@ -120,7 +135,7 @@ static void copy_stage(const walk *w, uint8_t *lines, int64_t lanes, bool back) 
     for (int64_t row = 0; row < length; row += BATCH) {
         const int64_t rows = mxk_min(BATCH, length - row);
         for (int64_t next = row + BATCH; next < mxk_min(row + 2 * BATCH, length); next++)
-            mxk_prefetch_span(lines + next * pitch, bytes);
+            prefetch_span(lines + next * pitch, bytes);
         if (back)
             mxk_copy_lines(w->stage + row * flat, flat, lines + row * pitch, pitch, rows, bytes);
         else
@@ -137,8 +152,8 @@ static void walk_group(walk *w, int64_t boxes) {
     if (plan->staged) copy_stage(w, home, lanes, false);
     for (int64_t box = 0; box < boxes; box++, mxk_box_next(&plan->grid, &w->box)) {
         if (plan->prefetches)
-            mxk_index_prefetch_run(&w->upcoming, home, box, corner(w, MXK_INDICES),
-                                   corner(w, MXK_VALUES));
+            mxk_index_prefetch_aim(&w->upcoming, box,
+                                   (uint8_t *[]){home, corner(w, MXK_INDICES), corner(w, MXK_VALUES)});
         const int64_t count = locate(w);
         if (plan->width > 1)
             move_rows(w, lines, count);
@@ -165,11 +180,11 @@ static void walk_band(walk *w, int64_t begin, int64_t end) {
 void mxk_index_walk(const mxk_index_plan *plan, int task, uint8_t *scratch) {
     walk w; /* too large to clear */
     w.plan = plan;
-    w.stage = scratch;
+    w.stage = scratch ? scratch + task * plan->task_bytes : NULL;
     w.tally = plan->tally;
     memset(w.listed, 0, sizeof w.listed);
-    if (w.tally.slots) mxk_tally_start(&w.tally, scratch + plan->stage_bytes);
-    if (plan->prefetches) mxk_index_prefetch_init(&w.upcoming, plan, w.offsets);
+    if (w.tally.slots) mxk_tally_start(&w.tally, w.stage + plan->stage_bytes);
+    mxk_index_prefetch_init(&w.upcoming, plan, w.offsets);
 
     const int64_t units = plan->units * mxk_div_up(plan->width, plan->band);
     const int64_t share = units / plan->tasks, longer = units % plan->tasks;

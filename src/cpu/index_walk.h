@@ -4,7 +4,7 @@
 
 #include "cpu/index_plan.h"
 
-/* `scratch` has the plan's task_bytes. */
+/* With all of the plan's scratch. */
 void mxk_index_walk(const mxk_index_plan *plan, int task, uint8_t *scratch);
 
 #endif

@@ -37,8 +37,8 @@ typedef struct mxk_microkernels {
 
     /* `count` copies of an element. */
     void (*fill)(uint8_t *target, const uint8_t *element, int size, int64_t count);
-    /* Copies as mxk_rect's `stream` says. */
-    void (*stream)(uint8_t *target, const uint8_t *source, int64_t bytes);
+    /* Copies as mxk_rect's `stream` says, with `next` as there. */
+    void (*stream)(uint8_t *target, const uint8_t *source, int64_t bytes, int64_t next);
 
     mxk_isa mx_isa, norm_isa, index_isa; /* the tier of each group below */
 
@@ -75,11 +75,8 @@ typedef struct mxk_microkernels {
     bool (*indices_fit)(const mxk_indices *indices);
     void (*locate)(const mxk_indices *indices, int64_t pitch, const int64_t *starts,
                    int64_t *offsets);
-    /* Between the elements at those offsets, in order, and flat values. */
-    void (*put)(const mxk_reduction *reduction, int size, uint8_t *lines, const int64_t *offsets,
-                const uint8_t *values, int64_t count);
-    void (*take)(int size, const uint8_t *lines, const int64_t *offsets, uint8_t *values,
-                 int64_t count);
+    void (*put)(const mxk_reduction *reduction, const mxk_element_moves *moves);
+    void (*take)(const mxk_element_moves *moves);
     void (*move_rows)(const mxk_reduction *reduction, const mxk_row_moves *rows);
     /* Ends a mean, for the `width` elements from each offset. */
     void (*divide)(mxk_dtype dtype, uint8_t *lines, const int64_t *offsets, const int64_t *divisors,

@@ -112,24 +112,43 @@ static inline int64_t mxk_sign_bit(mxk_dtype dtype) {
     return INT64_MIN >> (64 - 8 * mxk_number_bytes(dtype));
 }
 
+/* A 16-bit float that is no NaN, as an integer of the same order. */
+MXK_INLINE int64_t mxk_half_ordinal(int64_t bits) {
+    const int64_t negative = -(int64_t)(bits < 0);
+    return ((bits & 0x7FFF) ^ negative) - negative;
+}
+
 /* The winner keeps its bits, and a tie, as of -0 with +0, goes to the element. Which one wins is
- * not predictable, so floats compare as integers, for which compilers use no branch. */
+ * not predictable, so each choice has a form for which compilers use no branch. */
 MXK_INLINE void mxk_keep_extreme(mxk_dtype dtype, bool greatest, bool propagate_nan,
                                  uint8_t *element, const uint8_t *update) {
-    const int64_t held = mxk_load_integer(dtype, element), offered = mxk_load_integer(dtype, update);
-    int64_t a = held, b = offered;
-    if (mxk_is_float(dtype)) {
-        a &= ~mxk_sign_bit(dtype);
-        b &= ~mxk_sign_bit(dtype);
-        if (MXK_UNLIKELY(mxk_max(a, b) > mxk_infinity_bits(dtype))) {
-            if (propagate_nan && a <= mxk_infinity_bits(dtype))
-                mxk_store_integer(dtype, element, (uint64_t)offered);
-            return;
-        }
-        a = held < 0 ? -a : a;
-        b = offered < 0 ? -b : b;
+#define WINS(b, a) (greatest ? (b) > (a) : (b) < (a))
+#define KEEP_EXTREME(type) \
+    { \
+        type a, b; \
+        memcpy(&a, element, sizeof a); \
+        memcpy(&b, update, sizeof b); \
+        if (MXK_UNLIKELY(isnan(b))) { \
+            if (propagate_nan && !isnan(a)) memcpy(element, update, sizeof b); \
+            return; \
+        } \
+        a = WINS(b, a) ? b : a; \
+        memcpy(element, &a, sizeof a); \
+        return; \
     }
-    mxk_store_integer(dtype, element, (uint64_t)((greatest ? b > a : b < a) ? offered : held));
+    if (dtype == MXK_F32) KEEP_EXTREME(float)
+    if (dtype == MXK_F64) KEEP_EXTREME(double)
+    const int64_t held = mxk_load_integer(dtype, element), offered = mxk_load_integer(dtype, update);
+    bool wins = WINS(offered, held);
+    if (mxk_is_float(dtype)) {
+        const int64_t infinity = mxk_infinity_bits(dtype);
+        wins = WINS(mxk_half_ordinal(offered), mxk_half_ordinal(held));
+        if (MXK_UNLIKELY((offered & 0x7FFF) > infinity)) wins = propagate_nan;
+        if (MXK_UNLIKELY((held & 0x7FFF) > infinity)) return;
+    }
+    mxk_store_integer(dtype, element, (uint64_t)(held ^ ((held ^ offered) & -(int64_t)wins)));
+#undef KEEP_EXTREME
+#undef WINS
 }
 
 /* Any reduction but assigning. A mean adds here, and divides below. */

@@ -15,8 +15,8 @@ void check_stream(const mxk_microkernels *reference, const mxk_microkernels *tie
     const int64_t bytes = (int64_t)length << random_below(5);
     uint8_t *source = guarded(bytes), *expected = guarded(bytes), *got = guarded(bytes);
     random_bytes(source, bytes);
-    reference->stream(expected, source, bytes);
-    tier->stream(got, source, bytes);
+    reference->stream(expected, source, bytes, 0);
+    tier->stream(got, source, bytes, random_between(-99999, 99999));
     mxk_finish_streaming();
     assert_bytes(got, expected, bytes, "streamed bytes");
 }

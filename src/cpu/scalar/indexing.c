@@ -1,5 +1,5 @@
-/* No tier replaces the loops over single elements. Their time goes on one load and one store to a
- * scattered address, which gather and scatter instructions do no faster. */
+/* The vector tiers use these loops over single elements too. Their time goes on a load and a store
+ * at a scattered address, which gather and scatter instructions do no faster. */
 #include "cpu/scalar/scalar.h"
 
 static int64_t index_at(const mxk_indices *indices, int64_t i) {
@@ -7,7 +7,7 @@ static int64_t index_at(const mxk_indices *indices, int64_t i) {
                               : mxk_load_integer(MXK_I32, indices->data + 4 * i);
 }
 
-static bool indices_fit(const mxk_indices *indices) {
+bool mxk_scalar_indices_fit(const mxk_indices *indices) {
     bool fit = true;
     for (int64_t i = 0; i < indices->count; i++)
         fit &= index_at(indices, i) >= -indices->length && index_at(indices, i) < indices->length;
@@ -23,41 +23,28 @@ static void locate(const mxk_indices *given, int64_t pitch, const int64_t *start
     }
 }
 
-MXK_INLINE void assign_each(int size, uint8_t *lines, const int64_t *offsets, const uint8_t *values,
-                            int64_t count) {
-#pragma GCC unroll 4
-    for (int64_t i = 0; i < count; i++)
-        memcpy(lines + offsets[i] * size, values + i * size, (size_t)size);
+MXK_INLINE void assign_each(int size, const mxk_element_moves *moves) {
+    MXK_EACH_MOVE(moves, size, memcpy(element, value, (size_t)size));
 }
 
-MXK_INLINE void combine_each(mxk_dtype dtype, mxk_reduce reduce, bool propagate_nan, uint8_t *lines,
-                             const int64_t *offsets, const uint8_t *values, int64_t count) {
-    const int size = mxk_number_bytes(dtype);
-#pragma GCC unroll 2
-    for (int64_t i = 0; i < count; i++)
-        mxk_combine(dtype, reduce, propagate_nan, lines + offsets[i] * size, values + i * size);
+MXK_INLINE void combine_each(mxk_dtype dtype, mxk_reduce reduce, bool propagate_nan,
+                             const mxk_element_moves *moves) {
+    MXK_EACH_MOVE(moves, mxk_number_bytes(dtype),
+                  mxk_combine(dtype, reduce, propagate_nan, element, value));
 }
 
-static void put(const mxk_reduction *reduction, int size, uint8_t *lines, const int64_t *offsets,
-                const uint8_t *values, int64_t count) {
+void mxk_scalar_put(const mxk_reduction *reduction, const mxk_element_moves *moves) {
     if (reduction->reduce == MXK_REDUCE_ASSIGN)
-        MXK_WITH_SIZE(size, assign_each, lines, offsets, values, count);
+        MXK_WITH_SIZE(moves->size, assign_each, moves);
     else
-        MXK_WITH_REDUCTION(reduction, combine_each, reduction->propagate_nan, lines, offsets,
-                           values, count)
+        MXK_WITH_REDUCTION(reduction, combine_each, reduction->propagate_nan, moves)
 }
 
-MXK_INLINE void take_each(int size, const uint8_t *lines, const int64_t *offsets, uint8_t *values,
-                          int64_t count) {
-#pragma GCC unroll 4
-    for (int64_t i = 0; i < count; i++)
-        memcpy(values + i * size, lines + offsets[i] * size, (size_t)size);
+MXK_INLINE void take_each(int size, const mxk_element_moves *moves) {
+    MXK_EACH_MOVE(moves, size, memcpy(value, element, (size_t)size));
 }
 
-static void take(int size, const uint8_t *lines, const int64_t *offsets, uint8_t *values,
-                 int64_t count) {
-    MXK_WITH_SIZE(size, take_each, lines, offsets, values, count);
-}
+static void take(const mxk_element_moves *moves) { MXK_WITH_SIZE(moves->size, take_each, moves); }
 
 MXK_INLINE void fill_each(int size, uint8_t *target, const uint8_t *element, int64_t count) {
     uint8_t copy[MXK_MAX_ELEMENT_BYTES];
@@ -69,7 +56,8 @@ static void fill(uint8_t *target, const uint8_t *element, int size, int64_t coun
     MXK_WITH_SIZE(size, fill_each, target, element, count);
 }
 
-static void stream(uint8_t *target, const uint8_t *source, int64_t bytes) {
+static void stream(uint8_t *target, const uint8_t *source, int64_t bytes, int64_t next) {
+    (void)next;
     memcpy(target, source, (size_t)bytes);
 }
 
@@ -119,9 +107,9 @@ void mxk_install_scalar_indexing(mxk_microkernels *table) {
     table->index_isa = MXK_ISA_SCALAR;
     table->fill = fill;
     table->stream = stream;
-    table->indices_fit = indices_fit;
+    table->indices_fit = mxk_scalar_indices_fit;
     table->locate = locate;
-    table->put = put;
+    table->put = mxk_scalar_put;
     table->take = take;
     table->move_rows = move_rows;
     table->divide = divide;

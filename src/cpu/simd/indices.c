@@ -1,4 +1,5 @@
-/* Checks indices, and turns them into offsets. */
+/* The loops over single indices: checking them, turning them into offsets, and using those. */
+#include "cpu/scalar/scalar.h"
 #include "cpu/simd/lanes.h"
 #include "cpu/simd/tier.h"
 
@@ -32,7 +33,7 @@ MXK_INLINE bool fit_in_lanes(int size, const mxk_indices *indices) {
 static bool indices_fit(const mxk_indices *indices) {
     if (indices->size == 8) return fit_in_lanes(8, indices);
     if (indices->length <= 1 << 30) return fit_in_lanes(4, indices);
-    return mxk_microkernels_for(MXK_ISA_SCALAR)->indices_fit(indices);
+    return mxk_scalar_indices_fit(indices);
 }
 
 MXK_INLINE lanes_i64 load_indices(int size, const uint8_t *data) {
@@ -67,7 +68,24 @@ static void locate(const mxk_indices *indices, int64_t pitch, const int64_t *sta
         locate_in_lanes(4, *indices, pitch, starts, offsets);
 }
 
+MXK_INLINE void add_half(uint8_t *element, const uint8_t *value) {
+    const float sum = half_to_float((uint16_t)mxk_load_integer(MXK_F16, element)) +
+                      half_to_float((uint16_t)mxk_load_integer(MXK_F16, value));
+    mxk_store_integer(MXK_F16, element, float_to_half(sum));
+    if (MXK_UNLIKELY(isnan(sum))) mxk_store_result(MXK_F16, element, sum);
+}
+
+/* Scalar's loops are as good as any, except that they convert f16 in software. */
+static void put(const mxk_reduction *reduction, const mxk_element_moves *moves) {
+    const bool adds = reduction->reduce == MXK_REDUCE_ADD || reduction->reduce == MXK_REDUCE_MEAN;
+    if (adds && reduction->dtype == MXK_F16)
+        MXK_EACH_MOVE(moves, 2, add_half(element, value));
+    else
+        mxk_scalar_put(reduction, moves);
+}
+
 void TIER(mxk_install_indices)(mxk_microkernels *table) {
     table->indices_fit = indices_fit;
     table->locate = locate;
+    table->put = put;
 }

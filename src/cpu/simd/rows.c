@@ -16,24 +16,20 @@ static void fill(uint8_t *target, const uint8_t *element, int size, int64_t coun
 
 /* The ends stream too where they can, 16 bytes at a time, since an ordinary store would first
  * fetch the cache line that they share with their neighbours. */
-MXK_INLINE void stream_bytes(uint8_t *target, const uint8_t *source, int64_t bytes,
-                             int64_t ahead) {
+static void stream(uint8_t *target, const uint8_t *source, int64_t bytes,
+                             int64_t next) {
     int64_t at = mxk_min((int64_t)(-(uintptr_t)target % 16), bytes);
     if (at) memcpy(target, source, (size_t)at);
     for (; at + 16 <= bytes && (uintptr_t)(target + at) % VEC_BYTES; at += 16)
         put_bytes(target + at, load_repeated16(source + at), 16, STORE_STREAM_16);
 #pragma GCC unroll 2
     for (; at + VEC_BYTES <= bytes; at += VEC_BYTES) {
-        prefetch(source, at + ahead, VEC_BYTES);
+        prefetch(source, at + next, VEC_BYTES);
         put_bytes(target + at, vec_load(source + at), VEC_BYTES, STORE_STREAM);
     }
     for (; at + 16 <= bytes; at += 16)
         put_bytes(target + at, load_repeated16(source + at), 16, STORE_STREAM_16);
     if (at < bytes) memcpy(target + at, source + at, (size_t)(bytes - at));
-}
-
-static void stream(uint8_t *target, const uint8_t *source, int64_t bytes) {
-    stream_bytes(target, source, bytes, MXK_PREFETCH_BYTES);
 }
 
 /* Rows lie anywhere, so the CPU cannot foresee them. Each prefetches the one this far on. */
@@ -44,7 +40,7 @@ static void stream_rows(const mxk_row_moves rows) {
     for (int64_t r = 0; r < rows.count; r++) {
         const int64_t here = rows.source_offsets[r] * rows.size;
         const int64_t next = rows.source_offsets[mxk_min(r + ahead, rows.count - 1)] * rows.size;
-        stream_bytes(rows.target + rows.target_offsets[r] * rows.size, rows.source + here, bytes,
+        stream(rows.target + rows.target_offsets[r] * rows.size, rows.source + here, bytes,
                      next - here);
     }
 }

@@ -97,6 +97,12 @@ MXK_INLINE float sum_eight_lanes(__m256 v) {
     return two[0] + two[1];
 }
 
+/* One f16 at a time, to nearest even. */
+MXK_INLINE float half_to_float(uint16_t half) { return _mm_cvtph_ps(_mm_cvtsi32_si128(half))[0]; }
+MXK_INLINE uint16_t float_to_half(float value) {
+    return (uint16_t)_mm_cvtsi128_si32(_mm_cvtps_ph(_mm_set1_ps(value), _MM_FROUND_TO_NEAREST_INT));
+}
+
 /* a * b + c and c - a * b, rounded once. */
 MXK_INLINE vecf mul_add(vecf a, vecf b, vecf c) { return MM(fmadd_ps)(a, b, c); }
 MXK_INLINE vecf mul_sub_from(vecf a, vecf b, vecf c) { return MM(fnmadd_ps)(a, b, c); }

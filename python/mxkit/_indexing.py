@@ -1,0 +1,110 @@
+"""Scatter and gather along an axis, and broadcasting."""
+
+from collections.abc import Iterable
+from typing import Literal, TypeAlias
+
+from mxkit import _native
+from mxkit._bits import Carrier, is_foreign
+from mxkit._frameworks import Array
+from mxkit._views import expand, is_scalar, scalar_like, shape_of
+
+Reduce: TypeAlias = Literal["assign", "add", "mul", "multiply", "mean", "amin", "amax"]
+
+
+def put_along_axis(
+    arr: Array,
+    indices: Array,
+    values: Array | complex,
+    axis: int,
+    reduce: Reduce = "assign",
+    include_self: bool = True,
+    broadcast: bool = True,
+    *,
+    propagate_nan: bool = True,
+    out: Array | None = None,
+) -> Array:
+    """A copy of `arr`, into which each value is combined at its index along `axis`.
+
+    For two dimensions and axis 0: `result[indices[i, j], j] = reduce(itself, values[i, j])`. The
+    result is that of doing so in row-major order, on any number of threads.
+
+    Args:
+        arr: Any dtype can be assigned. To reduce, it is a float of 16 bits or more, a signed
+            integer or uint8, and the arithmetic is in that dtype.
+        indices: int32 or int64, with the rank of `arr`. A negative one counts from the end.
+        values: An array with the dtype of `arr`, or a number, which is cast to that.
+        axis: Negative counts from the end.
+        reduce: With "assign", the last update wins. An integer "mean" is floored.
+        include_self: If false, an element's first update replaces it.
+        broadcast: If true, `indices` and `arr` broadcast off the axis, and `values` to the result,
+            as in NumPy. If false, `indices` picks out the leading corner of both, as in PyTorch.
+        propagate_nan: If false, "amin" and "amax" drop a NaN update, as Paddle does.
+        out: Where the result goes. With `arr` itself, only the updated elements cost time.
+
+    Raises:
+        IndexError: An index is out of range. Nothing has been written.
+    """
+    if is_scalar(values):
+        values = scalar_like(arr, values)
+    try:
+        return _native.put_along_axis(
+            arr, indices, values, axis, reduce, include_self, broadcast, propagate_nan, out
+        )
+    except TypeError:
+        if not is_foreign(arr):
+            raise
+    if reduce != "assign":
+        raise TypeError(f"arr has dtype {arr.dtype}, which can only be assigned")
+    bits = Carrier.of(arr)
+    if not broadcast and bits.parts > 1 and getattr(values, "shape", None) == ():
+        values = expand(values, shape_of(indices, "indices"))
+    operands = bits.pack(arr, "arr"), bits.widen(indices), bits.pack(values, "values")
+    target = None if out is None else bits.pack(out, "out")
+    result = _native.put_along_axis(*operands, bits.axis(axis), reduce, 1, broadcast, 1, target)
+    return bits.unpack(result) if out is None else out
+
+
+def take_along_axis(
+    arr: Array, indices: Array, axis: int, broadcast: bool = True, *, out: Array | None = None
+) -> Array:
+    """The elements of `arr` at `indices` along `axis`.
+
+    For two dimensions and axis 0: `result[i, j] = arr[indices[i, j], j]`. `arr` may have any dtype.
+    The other arguments are as for `put_along_axis`, but `out` needs memory of its own.
+    """
+    try:
+        return _native.take_along_axis(arr, indices, axis, broadcast, out)
+    except TypeError:
+        if not is_foreign(arr):
+            raise
+    bits = Carrier.of(arr)
+    target = None if out is None else bits.pack(out, "out")
+    result = _native.take_along_axis(
+        bits.pack(arr, "arr"), bits.widen(indices), bits.axis(axis), broadcast, target
+    )
+    return bits.unpack(result) if out is None else out
+
+
+def _dense_copy(array: Array, name: str, shape: tuple[int, ...]) -> Array:
+    if not is_foreign(array):
+        return _native.broadcast_copy(array, name, shape)
+    bits = Carrier.of(array)
+    whole = shape if bits.parts == 1 else (*shape, bits.parts)
+    return bits.unpack(_native.broadcast_copy(bits.pack(array, name), name, whole))
+
+
+def broadcast_tensors(tensors: Iterable[Array], *, copy: bool = False) -> list[Array]:
+    """Each of `tensors` in their common shape, by NumPy's rule, and in its own dtype and framework.
+
+    Args:
+        tensors: Any number of arrays, in a list or a tuple.
+        copy: Whether to give dense copies. By default they are views with a stride of 0 wherever
+            they repeat, which must not be written to. JAX has no views.
+    """
+    if hasattr(tensors, "shape") or not isinstance(tensors, Iterable):
+        raise TypeError(f"tensors has type {type(tensors).__name__}; it must be a list of arrays")
+    named = [(array, f"tensors[{i}]") for i, array in enumerate(tensors)]
+    if not named:
+        return []
+    shape = _native.broadcast_shapes(tuple(shape_of(*each) for each in named))
+    return [_dense_copy(*each, shape) if copy else expand(each[0], shape) for each in named]

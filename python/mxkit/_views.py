@@ -1,0 +1,55 @@
+"""Small arrays and views, which each framework makes for itself."""
+
+import importlib
+import sys
+from typing import Any
+
+from mxkit import _native
+from mxkit._frameworks import Array, framework_of
+
+
+def _numpy() -> Any:
+    return sys.modules.get("numpy") or importlib.import_module("numpy")
+
+
+def is_scalar(value: object) -> bool:
+    if isinstance(value, (float, int, complex)):
+        return True
+    numpy = sys.modules.get("numpy")
+    return numpy is not None and isinstance(value, numpy.generic)
+
+
+def scalar_like(arr: Array, value: Any) -> Array:
+    """`value` with no dimensions, cast to the dtype of `arr` as its framework casts."""
+    framework = framework_of(type(arr))
+    dtype = arr.dtype if framework else _native.describe(arr, "arr")[1]
+    number = value.item() if hasattr(value, "item") and value.dtype != dtype else value
+    try:
+        if framework == "torch":
+            return sys.modules["torch"].tensor(number, dtype=dtype, device="cpu")
+        if framework == "paddle":
+            dtype = _native.describe(arr, "arr")[1]
+        if framework != "numpy" and str(dtype).startswith(("bfloat", "float8")):
+            importlib.import_module("ml_dtypes")  # which teaches NumPy the name
+        return _numpy().array(number, dtype)
+    except (OverflowError, RuntimeError, TypeError, ValueError) as error:
+        raise ValueError(f"values is {value!r:.80}, which {dtype} cannot hold") from error
+
+
+def shape_of(array: Array, name: str) -> tuple[int, ...]:
+    return tuple(array.shape) if framework_of(type(array)) else _native.describe(array, name)[0]
+
+
+def expand(array: Array, shape: tuple[int, ...]) -> Array:
+    """A view in a shape that `array` broadcasts to."""
+    framework = framework_of(type(array))
+    if framework == "torch":
+        return array.expand(shape)
+    if framework == "paddle":
+        return sys.modules["paddle"].broadcast_to(array, shape)
+    if framework == "jax":
+        return sys.modules["jax"].numpy.broadcast_to(array, shape)
+    numpy = _numpy()
+    if framework is None:
+        array = numpy.from_dlpack(array) if hasattr(array, "__dlpack__") else memoryview(array)
+    return numpy.broadcast_to(array, shape)
