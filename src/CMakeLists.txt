@@ -29,7 +29,6 @@ add_library(mxkit_portable OBJECT
   cpu/index_check.c
   cpu/index_plan.c
   cpu/index_prefetch.c
-  cpu/index_sort.c
   cpu/index_walk.c
   cpu/indexing.c
   cpu/lattice.c

@@ -44,7 +44,8 @@ TEST(few_updates_in_long_lines) { check_layout((layout){2, {1, 601, 700}, {1, 60
 TEST(lines_down_columns) { check_layout((layout){1, {1, 50, 700}, {1, 90, 700}}); }
 TEST(one_narrow_group) { check_layout((layout){1, {1, 30, 70}, {1, 1001, 70}}); }
 TEST(staged_strips) { check_layout((layout){1, {2, 601, 531}, {2, 163, 531}}); }
-TEST(whole_rows) { check_layout((layout){1, {1, 40, 333}, {1, 601, 1}}); }
+TEST(whole_rows) { check_layout((layout){1, {1, 9, 333}, {1, 601, 1}}); }
+TEST(rows_dealt_by_target) { check_layout((layout){1, {1, 301, 333}, {1, 601, 1}}); }
 TEST(rows_in_several_bands) { check_layout((layout){1, {2, 5, 9001}, {2, 9, 1}}); }
 TEST(lanes_that_share_a_line) { check_layout((layout){1, {1, 20, 300}, {7, 33, 300}}); }
 
@@ -79,5 +80,5 @@ TEST(bad_indices_in_each_thread) {
 }
 
 TEST_MAIN(RUN(lines_along_rows), RUN(few_updates_in_long_lines), RUN(lines_down_columns),
-          RUN(one_narrow_group), RUN(staged_strips), RUN(whole_rows), RUN(rows_in_several_bands),
+          RUN(one_narrow_group), RUN(staged_strips), RUN(whole_rows), RUN(rows_dealt_by_target), RUN(rows_in_several_bands),
           RUN(lanes_that_share_a_line), RUN(copies), RUN(bad_indices_in_each_thread))

@@ -2,6 +2,7 @@
 #ifndef MXKIT_CPU_INDEX_KERNELS_H
 #define MXKIT_CPU_INDEX_KERNELS_H
 
+#include "cpu/prefetch.h"
 #include "formats/reduce.h"
 
 /* Flat int32 or int64 indices, into lines whose length is 1 or more. */
@@ -11,12 +12,13 @@ typedef struct mxk_indices {
     int64_t count, length;
 } mxk_indices;
 
-enum { MXK_UPDATE_BATCH = 16 };
+enum { MXK_UPDATE_BATCH = 16, MXK_PREFETCH_STEP = 4 };
 
-/* Addresses to prefetch, `per_batch` for each whole batch of updates. Asked for all at once, they
- * would stall the CPU, and memory would then idle while it works: that measured half as fast. */
+/* Offsets from `lines` to prefetch, though they may lead to any tensor: `per_batch`, a multiple of
+ * the step, for each whole batch of updates. Asked for all at once they would stall the CPU, and
+ * memory would then idle while it works, which measured half as fast. */
 typedef struct mxk_prefetches {
-    const uintptr_t *addresses;
+    const int64_t *offsets;
     int per_batch;
 } mxk_prefetches;
 
@@ -29,24 +31,38 @@ typedef struct mxk_element_moves {
     mxk_prefetches upcoming;
 } mxk_element_moves;
 
-/* Runs `statement` on each `element` and `value` of such moves, which have `bytes` each. */
+MXK_INLINE void mxk_prefetch_batch(mxk_element_moves *moves, int size) {
+    mxk_prefetches *upcoming = &moves->upcoming;
+#pragma GCC unroll 1
+    for (int left = upcoming->per_batch; left > 0; left -= MXK_PREFETCH_STEP) {
+#pragma GCC unroll 4
+        for (int i = 0; i < MXK_PREFETCH_STEP; i++)
+            mxk_prefetch_near(moves->lines, *upcoming->offsets++ * size);
+    }
+}
+
+/* Runs `statement` on each `element` and `value` of such moves, which have `bytes` each.
+ * It is unrolled by hand, since GCC ignores the pragma once the statement has a branch. */
 #define MXK_EACH_MOVE(given, bytes, statement) \
     do { \
         mxk_element_moves m = *(given); \
-        for (; m.count >= MXK_UPDATE_BATCH; m.count -= MXK_UPDATE_BATCH) { \
-            for (int i = 0; i < m.upcoming.per_batch; i++) \
-                __builtin_prefetch((const void *)*m.upcoming.addresses++); \
-            MXK_NEXT_MOVES(m, MXK_UPDATE_BATCH, bytes, "GCC unroll 8", statement) \
+        int64_t at = 0; \
+        while (at + MXK_UPDATE_BATCH <= m.count) { \
+            mxk_prefetch_batch(&m, bytes); \
+            _Pragma("GCC unroll 1") do { \
+                MXK_ONE_MOVE(m, at, bytes, statement) \
+                MXK_ONE_MOVE(m, at + 1, bytes, statement) \
+                MXK_ONE_MOVE(m, at + 2, bytes, statement) \
+                MXK_ONE_MOVE(m, at + 3, bytes, statement) \
+            } while ((at += 4) % MXK_UPDATE_BATCH); \
         } \
-        MXK_NEXT_MOVES(m, m.count, bytes, "GCC unroll 1", statement) \
+        _Pragma("GCC unroll 1") for (; at < m.count; at++) MXK_ONE_MOVE(m, at, bytes, statement) \
     } while (0)
-#define MXK_NEXT_MOVES(m, count, bytes, unrolling, statement) \
-    _Pragma(unrolling) for (int64_t i = 0; i < (count); i++) { \
-        uint8_t *element = (m).lines + (m).offsets[i] * (bytes), *value = (m).values + i * (bytes); \
+#define MXK_ONE_MOVE(m, i, bytes, statement) \
+    { \
+        uint8_t *element = (m).lines + (m).offsets[i] * (bytes), *value = (m).values + (i) * (bytes); \
         statement; \
-    } \
-    (m).offsets += (count); \
-    (m).values += (count) * (int64_t)(bytes);
+    }
 
 /* Row i has `width` elements, from target_offsets[i] and from source_offsets[i]. The rows are
  * taken in order, since their targets may repeat. */

@@ -5,11 +5,11 @@
 #include "core/machine.h"
 #include "core/tensor.h"
 
-#define TUNE(name, value) (getenv(name) ? atol(getenv(name)) : (value))
 enum {
     LEAST_ROW_BYTES = 32,   /* shorter rows go faster as single elements */
     LEAST_BAND_BYTES = 256, /* when rows are split only for the sake of threads */
     MOST_BAND_BYTES = 16384,
+    DEALT_LOTS = 16, /* for each thread, so that a few busy rows do not all fall to one */
     STAGE_BYTES = 512 * 1024,
     MOST_STAGE_BYTES = 8 * 1024 * 1024,
     NEAR_CACHE_BYTES = 1024 * 1024,
@@ -81,7 +81,7 @@ static int64_t find_stage(mxk_index_plan *plan) {
     if (plan->width > 1 || length * pitch * plan->size <= NEAR_CACHE_BYTES ||
         length > MOST_STAGE_BYTES / MXK_CACHE_LINE || count_steps(plan) < length / 4)
         return 0;
-    const int64_t lines = mxk_max(TUNE("T_STAGE", STAGE_BYTES) / MXK_CACHE_LINE / length, 1);
+    const int64_t lines = mxk_max(STAGE_BYTES / MXK_CACHE_LINE / length, 1);
     const int64_t width = mxk_min(lines * line_lanes, MXK_BOX_UPDATES);
     for (int d = 0; d < mxk_grid_rank(&plan->grid) && pitch >= 2 * width; d++) {
         if (line_stride(plan, d) != 1 || mxk_grid_size(&plan->grid, d) < line_lanes) continue;
@@ -105,15 +105,22 @@ static int64_t part_of(int64_t width, int64_t parts, int64_t least) {
     return mxk_min(mxk_round_up(mxk_div_up(width, parts), least), width);
 }
 
-/* Too few groups for the threads are made narrower. */
+/* Too few groups for the threads are dealt out by target or, failing that, made narrower. Threads
+ * that write the same rows contend for the cache lines that each prefetches past its band. */
 static void share_out(mxk_index_plan *plan, int64_t threads) {
-    const int64_t parts = mxk_div_up(threads, plan->units), row_bytes = plan->width * plan->size;
+    const int64_t bands = mxk_div_up(plan->width * plan->size, MOST_BAND_BYTES);
+    int64_t parts = mxk_div_up(threads, plan->units);
+    plan->deals = parts > bands && plan->job->puts && plan->job->length >= DEALT_LOTS * threads &&
+                  plan->width * plan->size >= LEAST_BAND_BYTES;
+    if (plan->deals) parts = 1;
     if (plan->width > 1)
-        plan->band = part_of(plan->width, mxk_max(parts, mxk_div_up(row_bytes, MOST_BAND_BYTES)),
-                             LEAST_BAND_BYTES / plan->size);
+        plan->band = part_of(plan->width, mxk_max(parts, bands), LEAST_BAND_BYTES / plan->size);
     else if (parts > 1 && !(plan->steps & 1))
         cut(plan, part_of(plan->grid.extent[0], parts, MXK_CACHE_LINE / plan->size));
-    plan->tasks = (int)mxk_min(threads, plan->units * mxk_div_up(plan->width, plan->band));
+    const int64_t units = plan->units * mxk_div_up(plan->width, plan->band);
+    plan->tasks = (int)(plan->deals ? threads : mxk_min(threads, units));
+    const int64_t lot = plan->job->length / (DEALT_LOTS * threads) * llabs(plan->job->pitch);
+    plan->lot_shift = plan->deals ? 63 - __builtin_clzll((uint64_t)lot) : 0;
 }
 
 static void size_scratch(mxk_index_plan *plan) {
@@ -139,18 +146,6 @@ static void size_scratch(mxk_index_plan *plan) {
             mxk_tally_for(lanes * mxk_min(count_steps(plan), length), plan->lowest, plan->span);
     plan->task_bytes =
         plan->stage_bytes + mxk_round_up(mxk_tally_bytes(&plan->tally), MXK_CACHE_LINE);
-    plan->scratch_bytes = plan->tasks * plan->task_bytes;
-}
-
-/* Sorting pays where rows meet, and either miss the cache or would have to be split for threads. */
-static bool try_sorting(mxk_index_plan *plan, int64_t threads) {
-    const int64_t length = plan->job->length, count = mxk_grid_size(&plan->grid, 0);
-    const int64_t row_bytes = plan->width * plan->size;
-    plan->tasks = (int)threads;
-    plan->scratch_bytes = (length + 1 + count) * (int64_t)sizeof(int64_t);
-    return plan->job->puts && mxk_grid_rank(&plan->grid) == 1 && plan->steps && count >= length &&
-           row_bytes >= LEAST_BAND_BYTES && row_bytes <= MOST_BAND_BYTES &&
-           (length * row_bytes > NEAR_CACHE_BYTES || (threads > 1 && length >= 4 * threads));
 }
 
 void mxk_index_plan_init(mxk_index_plan *plan, const mxk_context *context,
@@ -165,9 +160,6 @@ void mxk_index_plan_init(mxk_index_plan *plan, const mxk_context *context,
     const int64_t updates = mxk_numel(job->views), bytes = updates * plan->size;
     const int64_t grains = plan->width > 1 ? bytes / GRAIN_ROW_BYTES : updates / GRAIN_ELEMENTS;
     const int64_t threads = mxk_max(mxk_min(context->threads, grains), 1);
-    plan->sorts = try_sorting(plan, threads);
-    if (plan->sorts) return;
-
     const int64_t stage_width = find_stage(plan);
     plan->staged = stage_width > 0;
     plan->splits_groups = !job->puts && !plan->staged;

@@ -2,8 +2,8 @@
  *
  * Along a "step" dimension, the axis for one, the updates stay in one line, so they must keep their
  * order. Along a "lane" dimension they pass from line to line, and are independent. A group is the
- * lanes of one box through all of their steps. One task does a whole group, so no two threads ever
- * write one line, and the result does not depend on how many there are. */
+ * lanes of one box through all of their steps. Each element of arr gets all its updates from one
+ * task, so the result does not depend on how many there are. */
 #ifndef MXKIT_CPU_INDEX_PLAN_H
 #define MXKIT_CPU_INDEX_PLAN_H
 
@@ -24,7 +24,6 @@ typedef struct mxk_index_plan {
      * grid is then walked once for each `band` of columns. Otherwise both are 1. */
     int64_t width, band;
     bool repeats; /* the values of a row are one element */
-    bool sorts;   /* the rows go through index_sort.h, and what follows is not used */
 
     /* A group's lines are copied side by side to a stage, to be worked on in cache. */
     bool staged;
@@ -34,11 +33,14 @@ typedef struct mxk_index_plan {
     bool splits_groups;    /* a take without a stage can: a unit of work is then a box */
     int64_t units;         /* in one band */
     int tasks;
+    /* Each task walks every unit, and takes the rows whose targets are dealt to it, in lots of
+     * 2^lot_shift elements. */
+    bool deals;
+    int lot_shift;
 
     bool prefetches, streams; /* the operands outgrow the nearer caches, or all of them */
     mxk_tally tally;          /* for a mean, with no memory yet */
     int64_t stage_bytes, task_bytes; /* of scratch, for each task; the stage comes first */
-    int64_t scratch_bytes;
 } mxk_index_plan;
 
 /* For a job that is not empty, whose lines are not either. */

@@ -7,6 +7,7 @@
 
 typedef struct walk {
     const mxk_index_plan *plan;
+    int task;
     mxk_box box;
     int64_t column, width; /* of the band */
     uint8_t *stage;
@@ -18,10 +19,10 @@ typedef struct walk {
     int64_t listed[MXK_MAX_RANK];
     alignas(MXK_CACHE_LINE) int64_t line_starts[MXK_BOX_UPDATES], value_starts[MXK_BOX_UPDATES];
 
-    alignas(MXK_CACHE_LINE) int64_t offsets[MXK_BOX_UPDATES];
+    alignas(MXK_CACHE_LINE) int64_t offsets[MXK_BOX_UPDATES + MXK_UPDATES_AHEAD];
     union { /* its uses follow one another */
         uint8_t flat[MXK_BOX_UPDATES * MXK_MAX_ELEMENT_BYTES];
-        int64_t divisors[MXK_BOX_UPDATES];
+        int64_t dealt_starts[MXK_BOX_UPDATES], divisors[MXK_BOX_UPDATES];
     } buffer;
 } walk;
 
@@ -63,51 +64,66 @@ static int64_t locate(walk *w) {
     return indices.count;
 }
 
-static void move_rows(const walk *w, uint8_t *lines, int64_t count) {
+/* Keeps this task's rows. Multiples of 2^32 over the golden ratio spread the lots evenly. */
+static int64_t keep_dealt(walk *w, int64_t count) {
+    const uint64_t tasks = (uint64_t)w->plan->tasks, task = (uint64_t)w->task;
+    const int shift = w->plan->lot_shift;
+    int64_t kept = 0;
+    for (int64_t i = 0; i < count; i++) {
+        const int64_t offset = w->offsets[kept] = w->offsets[i];
+        w->buffer.dealt_starts[kept] = w->value_starts[i];
+        const uint32_t spread = (uint32_t)(offset >> shift) * 0x9E3779B9U;
+        kept += spread * tasks >> 32 == task;
+    }
+    return kept;
+}
+
+/* Returns how many it moved, which stay in the offsets. */
+static int64_t move_rows(walk *w, uint8_t *lines, int64_t count) {
     const mxk_index_plan *plan = w->plan;
     const bool puts = plan->job->puts;
     uint8_t *values = corner(w, MXK_VALUES);
+    const int64_t *starts = plan->deals ? w->buffer.dealt_starts : w->value_starts;
     const mxk_row_moves rows = {
         .target = puts ? lines : values,
         .source = puts ? values : lines,
-        .target_offsets = puts ? w->offsets : w->value_starts,
-        .source_offsets = puts ? w->value_starts : w->offsets,
-        .count = count,
+        .target_offsets = puts ? w->offsets : starts,
+        .source_offsets = puts ? starts : w->offsets,
+        .count = plan->deals ? keep_dealt(w, count) : count,
         .width = w->width,
         .size = plan->size,
         .repeats = plan->repeats,
         .stream = plan->streams && !puts,
     };
     plan->kernels->move_rows(&plan->job->reduction, &rows);
+    return rows.count;
 }
 
-static mxk_element_moves moves_of(const walk *w, uint8_t *lines, const uint8_t *values,
-                                  int64_t count) {
-    return (mxk_element_moves){lines, (uint8_t *)values, w->offsets, count, w->plan->size,
-                               w->upcoming.list};
-}
-
-static void put_elements(walk *w, uint8_t *lines, int64_t count) {
-    const mxk_index_plan *plan = w->plan;
-    const mxk_element_moves moves =
-        moves_of(w, lines,
-                 mxk_box_flatten(plan->kernels, w->box.extent, plan->size, corner(w, MXK_VALUES),
-                                 &plan->grid.dims[MXK_VALUES], w->buffer.flat),
-                 count);
-    plan->kernels->put(&plan->job->reduction, &moves);
-}
-
-static void take_elements(walk *w, uint8_t *lines, int64_t count) {
+/* For the box of that number in its group. */
+static void move_elements(walk *w, uint8_t *lines, int64_t count, int64_t box) {
     const mxk_index_plan *plan = w->plan;
     const mxk_dims *dims = &plan->grid.dims[MXK_VALUES];
-    uint8_t *out = corner(w, MXK_VALUES);
-    const bool flat = mxk_box_is_flat(w->box.extent, dims), direct = flat && !plan->streams;
-    const mxk_element_moves moves = moves_of(w, lines, direct ? out : w->buffer.flat, count);
+    uint8_t *values = corner(w, MXK_VALUES);
+    const bool puts = plan->job->puts, flat = mxk_box_is_flat(w->box.extent, dims);
+    const bool direct = flat && (puts || !plan->streams);
+    mxk_element_moves moves = {.lines = lines,
+                               .values = direct ? values : w->buffer.flat,
+                               .offsets = w->offsets,
+                               .count = count,
+                               .size = plan->size};
+    mxk_index_prefetch_aim(&w->upcoming, box, (uint8_t *[]){lines, corner(w, MXK_INDICES), values},
+                           &moves);
+    if (puts) {
+        if (!flat)
+            mxk_box_copy(plan->kernels, w->box.extent, plan->size, values, dims, moves.values, NULL);
+        plan->kernels->put(&plan->job->reduction, &moves);
+        return;
+    }
     plan->kernels->take(&moves);
     if (!flat)
-        mxk_box_copy(plan->kernels, w->box.extent, plan->size, w->buffer.flat, NULL, out, dims);
+        mxk_box_copy(plan->kernels, w->box.extent, plan->size, moves.values, NULL, values, dims);
     else if (!direct)
-        plan->kernels->stream(out, w->buffer.flat, count * plan->size, 0);
+        plan->kernels->stream(values, moves.values, count * plan->size, 0);
 }
 
 static void divide_sums(walk *w, uint8_t *lines) {
@@ -151,16 +167,11 @@ static void walk_group(walk *w, int64_t boxes) {
     list_starts(w);
     if (plan->staged) copy_stage(w, home, lanes, false);
     for (int64_t box = 0; box < boxes; box++, mxk_box_next(&plan->grid, &w->box)) {
-        if (plan->prefetches)
-            mxk_index_prefetch_aim(&w->upcoming, box,
-                                   (uint8_t *[]){home, corner(w, MXK_INDICES), corner(w, MXK_VALUES)});
-        const int64_t count = locate(w);
+        int64_t count = locate(w);
         if (plan->width > 1)
-            move_rows(w, lines, count);
-        else if (plan->job->puts)
-            put_elements(w, lines, count);
+            count = move_rows(w, lines, count);
         else
-            take_elements(w, lines, count);
+            move_elements(w, lines, count, box);
         if (w->tally.slots) mxk_tally_add(&w->tally, w->offsets, count);
     }
     divide_sums(w, lines);
@@ -180,16 +191,18 @@ static void walk_band(walk *w, int64_t begin, int64_t end) {
 void mxk_index_walk(const mxk_index_plan *plan, int task, uint8_t *scratch) {
     walk w; /* too large to clear */
     w.plan = plan;
+    w.task = task;
     w.stage = scratch ? scratch + task * plan->task_bytes : NULL;
     w.tally = plan->tally;
+    memset(w.offsets, 0, sizeof w.offsets);
     memset(w.listed, 0, sizeof w.listed);
     if (w.tally.slots) mxk_tally_start(&w.tally, w.stage + plan->stage_bytes);
     mxk_index_prefetch_init(&w.upcoming, plan, w.offsets);
 
     const int64_t units = plan->units * mxk_div_up(plan->width, plan->band);
     const int64_t share = units / plan->tasks, longer = units % plan->tasks;
-    int64_t at = task * share + mxk_min(task, longer);
-    for (const int64_t end = at + share + (task < longer); at < end;) {
+    int64_t at = plan->deals ? 0 : task * share + mxk_min(task, longer);
+    for (const int64_t end = plan->deals ? units : at + share + (task < longer); at < end;) {
         const int64_t first = at % plan->units, count = mxk_min(plan->units - first, end - at);
         w.column = at / plan->units * plan->band;
         w.width = mxk_min(plan->band, plan->width - w.column);

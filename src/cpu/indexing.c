@@ -4,7 +4,6 @@
 #include "core/status.h"
 #include "cpu/cpu.h"
 #include "cpu/index_check.h"
-#include "cpu/index_sort.h"
 #include "cpu/index_walk.h"
 #include "jobs/broadcast.h"
 
@@ -54,7 +53,8 @@ static int64_t plan_passes(const mxk_context *context, const mxk_index_job *job,
         mxk_index_plan_init(&all->plans[all->count++], context, &all->seeding);
     }
     mxk_index_plan_init(&all->plans[all->count++], context, job);
-    return mxk_max(all->plans[0].scratch_bytes, all->plans[all->count - 1].scratch_bytes);
+    const mxk_index_plan *first = all->plans, *last = first + all->count - 1;
+    return mxk_max(first->tasks * first->task_bytes, last->tasks * last->task_bytes);
 }
 
 typedef struct pass {
@@ -65,7 +65,7 @@ typedef struct pass {
 static void run_tasks(void *argument, int64_t begin, int64_t end) {
     const pass *work = argument;
     for (int64_t task = begin; task < end; task++)
-        (work->plan->sorts ? mxk_index_put_sorted : mxk_index_walk)(work->plan, (int)task, work->scratch);
+        mxk_index_walk(work->plan, (int)task, work->scratch);
 }
 
 mxk_status mxk_cpu_index(const mxk_context *context, const void *argument) {
@@ -75,11 +75,9 @@ mxk_status mxk_cpu_index(const mxk_context *context, const void *argument) {
     if (mxk_numel(job->views) > 0) MXK_TRY(mxk_check_indices(context, job));
     MXK_TRY(mxk_scratch_acquire(context, plan_passes(context, job, &all), &scratch));
     if (job->puts && job->arr) mxk_cpu_copy(context, &(mxk_copy_job){job->arr, job->out});
-    for (int i = 0; i < all.count; i++) {
-        if (all.plans[i].sorts) mxk_index_sort(&all.plans[i], scratch.data);
+    for (int i = 0; i < all.count; i++)
         mxk_parallel_for(context, all.plans[i].tasks, 1, run_tasks,
                          &(pass){&all.plans[i], scratch.data});
-    }
     mxk_scratch_release(&scratch);
     return MXK_OK;
 }

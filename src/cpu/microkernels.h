@@ -89,12 +89,6 @@ enum { MXK_MAX_COLUMNS = 2048 };
 /* The table of a tier that this CPU supports. */
 const mxk_microkernels *mxk_microkernels_for(mxk_isa isa);
 
-/* The address may lie outside the tensor, so it is never formed as a pointer. The data goes to L2,
- * which can have many more lines on their way than L1. */
-MXK_INLINE void mxk_prefetch(const uint8_t *base, int64_t offset) {
-    __builtin_prefetch((const void *)((uintptr_t)base + (uintptr_t)offset), 0, 2);
-}
-
 /* Orders this thread's streamed stores before whatever it does next. */
 static inline void mxk_finish_streaming(void) {
 #ifdef __x86_64__

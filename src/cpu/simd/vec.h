@@ -10,7 +10,7 @@
 
 #include <stdalign.h>
 
-#include "cpu/microkernels.h"
+#include "cpu/prefetch.h"
 
 #if defined(MXK_TIER_AVX2)
 #include "cpu/x86/avx2.h"
