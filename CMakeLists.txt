@@ -6,7 +6,7 @@ string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${version_header}")
 
 project(mxkit VERSION ${version} LANGUAGES NONE
-        DESCRIPTION "Exact MX quantisation and fused norms at the speed of memory")
+        DESCRIPTION "Exact MX quantisation, fused norms and scatter at the speed of memory")
 if(SKBUILD) # whoever runs pip may not expect a build
   include(CheckLanguage)
   check_language(C)

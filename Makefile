@@ -8,6 +8,7 @@
 #   make test-emulated     the kernel tests on both AVX-512 tiers, on a CPU that has only AVX2
 #   make test-pip          install by ROUTE=wheel, sdist or git into a new environment, and use it
 #   make sanitize          the tests under AddressSanitizer and UndefinedBehaviorSanitizer
+#   make test-races        the threaded puts and takes under ThreadSanitizer
 #   make lint              formatting, linters, types, and warnings as errors in gcc and clang
 #   make format            reformat the sources
 #   make bench             the kernels against their ceilings, with ARGS=... for options
@@ -36,7 +37,7 @@ run_tests = cd $(1) && ctest --parallel $(JOBS) --output-on-failure
 python = PYTHONPATH="$(CURDIR)/$(1)/python" PATH="$(CURDIR)/$(1):$$PATH" $(2)/bin/python
 
 .PHONY: all demo install test-tools test-build test test-oracles test-emulated test-pip sanitize \
-	lint format bench bench-peers clean
+	test-races lint format bench bench-peers clean
 .NOTPARALLEL:
 .SILENT:
 
@@ -85,6 +86,15 @@ sanitize: test-tools
 	LD_PRELOAD=$$(gcc -print-file-name=libasan.so) ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc \
 		$(call python,build/sanitize,$(VENV)) -m pytest tests/python --capture=sys \
 		--ignore tests/python/test_resources.py
+
+# ThreadSanitizer cannot follow libgomp, so the test brings threads of its own. GCC 12's runtime
+# also needs its addresses not randomised, on kernels that use many bits for that.
+test-races:
+	scripts/setup.sh build test gcc
+	cmake -S . -B build/races --log-level=WARNING -DMXKIT_TESTS=ON -DMXKIT_OPENMP=OFF \
+		-DCMAKE_C_COMPILER=gcc -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS='-O1 -g1 -fsanitize=thread'
+	cmake --build build/races --parallel $(JOBS) --target test_index_threads -- --quiet
+	$$(setarch -R true && echo setarch -R) build/races/tests/test_index_threads
 
 lint: test-tools
 	scripts/setup.sh gcc clang lint

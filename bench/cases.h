@@ -4,7 +4,15 @@
 
 #include <mxkit/mxkit.h>
 
-typedef enum bench_op { QUANTIZE_OP, DEQUANTIZE_OP, RMS_NORM_OP, LAYER_NORM_OP, PUT_OP, TAKE_OP, BROADCAST_OP, } bench_op;
+typedef enum bench_op {
+    QUANTIZE_OP,
+    DEQUANTIZE_OP,
+    RMS_NORM_OP,
+    LAYER_NORM_OP,
+    PUT_OP,
+    TAKE_OP,
+    BROADCAST_OP,
+} bench_op;
 
 typedef struct bench_case {
     const char *name;

@@ -68,7 +68,8 @@ static void move_spans(const traffic work, int64_t begin, int64_t end) {
     for (int64_t step = begin; step < end; step++) {
         UNROLLED
         for (int i = 0; i < 3; i++)
-            if (work.spans[i].bits) sum = move_span(work.spans[i], step, work.prefetch, work.stream, sum);
+            if (work.spans[i].bits)
+                sum = move_span(work.spans[i], step, work.prefetch, work.stream, sum);
     }
     __asm__ volatile("" : : "m"(sum));
 }

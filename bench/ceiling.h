@@ -31,7 +31,10 @@ typedef struct traffic {
 } traffic;
 
 static inline double bytes_per_element(const traffic *work) {
-    int bits = work->source_bits * (work->residual ? 3 : work->scans_first ? 2 : 1) + work->target_bits;
+    int bits = work->source_bits * (work->residual      ? 3
+                                    : work->scans_first ? 2
+                                                        : 1) +
+               work->target_bits;
     for (int i = 0; i < 3; i++)
         bits += work->spans[i].bits * (work->spans[i].use == SPAN_UPDATE ? 2 : 1);
     return bits / 8.0 + (double)work->scale_bytes / CEILING_STEP;

@@ -64,7 +64,8 @@ static void read_shape(plan *run, const char *text) {
 }
 
 static void add_usual_shapes(plan *run) {
-    static const int64_t plain[][2] = {{1, 4096}, {64, 4096}, {512, 4096}, {16384, 4096}, {16384, 2880}};
+    static const int64_t plain[][2] = {
+        {1, 4096}, {64, 4096}, {512, 4096}, {16384, 4096}, {16384, 2880}};
     static const bench_shape indexed[] = {{4096, 4096, 4096, 4096, 1},
                                           {4096, 4096, 4096, 4096, 0},
                                           {8192, 256, 65536, 1, 0},
@@ -179,7 +180,8 @@ int main(int argc, char **argv) {
     read_options(argc, argv, &run);
     int64_t largest = 1, widest = 1;
     for (const suite *of = run.suites; of < run.suites + SUITES; of++) {
-        for (const bench_shape *s = of->shapes; of->case_count && s < of->shapes + of->shape_count; s++) {
+        for (const bench_shape *s = of->shapes; of->case_count && s < of->shapes + of->shape_count;
+             s++) {
             largest = mxk_max(largest, mxk_max(s->rows, s->index_rows) * s->columns);
             widest = mxk_max(widest, s->columns);
         }

@@ -38,9 +38,10 @@ void prepare_indexing(workload *work, const bench_case *which, const buffers *me
     work->values.data = puts ? memory->inputs[dtype] : memory->sums;
 
     const int64_t updates = mxk_numel(&work->values);
-    work->bytes = (traffic){.spans = {span_of(&work->indices, updates, SPAN_READ),
-                                      span_of(&work->values, updates, puts ? SPAN_READ : SPAN_WRITE),
-                                      span_of(&work->data, updates, puts ? SPAN_UPDATE : SPAN_READ)}};
+    work->bytes =
+        (traffic){.spans = {span_of(&work->indices, updates, SPAN_READ),
+                            span_of(&work->values, updates, puts ? SPAN_READ : SPAN_WRITE),
+                            span_of(&work->data, updates, puts ? SPAN_UPDATE : SPAN_READ)}};
 }
 
 void prepare_broadcast(workload *work, const bench_case *which, const buffers *memory) {
@@ -49,9 +50,10 @@ void prepare_broadcast(workload *work, const bench_case *which, const buffers *m
                             which->axis == 1 ? 1 : columns);
     if (which->repeats) {
         const int64_t runs = rows * columns / (which->repeats * which->run);
-        work->values = mxk_contiguous(NULL, which->dtype, 3, (int64_t[]){runs, which->repeats, which->run});
-        work->data = mxk_contiguous(work->data.data, which->dtype, 3,
-                                    (int64_t[]){runs, 1, which->run});
+        work->values =
+            mxk_contiguous(NULL, which->dtype, 3, (int64_t[]){runs, which->repeats, which->run});
+        work->data =
+            mxk_contiguous(work->data.data, which->dtype, 3, (int64_t[]){runs, 1, which->run});
     }
     work->values.data = memory->output;
     const int64_t count = mxk_numel(&work->values);

@@ -52,7 +52,9 @@ TEST(a_cap_never_raises_the_tier) {
 
 TEST(the_registry_lists_each_op_and_dtype_with_its_tier) {
     FOR_EACH_TIER (context) {
-        static const char *const ops[] = {"mx_quantize", "mx_dequantize", "rms_norm", "layer_norm", "put_along_axis", "take_along_axis", "broadcast_copy"};
+        static const char *const ops[] = {"mx_quantize",   "mx_dequantize",  "rms_norm",
+                                          "layer_norm",    "put_along_axis", "take_along_axis",
+                                          "broadcast_copy"};
         unsigned dtypes[COUNT(ops)] = {0};
         mxk_kernel_info info = MXK_KERNEL_INFO;
         for (int i = 0; i < mxk_kernel_count(); i++) {
@@ -63,7 +65,8 @@ TEST(the_registry_lists_each_op_and_dtype_with_its_tier) {
         }
         enum {
             FLOATS = 1 << MXK_F32 | 1 << MXK_F16 | 1 << MXK_BF16,
-            NUMBERS = FLOATS | 1 << MXK_F64 | 1 << MXK_I8 | 1 << MXK_U8 | 1 << MXK_I16 | 1 << MXK_I32 | 1 << MXK_I64,
+            NUMBERS = FLOATS | 1 << MXK_F64 | 1 << MXK_I8 | 1 << MXK_U8 | 1 << MXK_I16 |
+                      1 << MXK_I32 | 1 << MXK_I64,
             BITS = 31 << MXK_BITS8,
         };
         const unsigned expected[] = {FLOATS, FLOATS, FLOATS, FLOATS, NUMBERS | BITS, BITS, BITS};
@@ -102,7 +105,8 @@ TEST(parallel_for_visits_each_index_once) {
         const int count = random_below(200), grain = random_between(1, 40);
         mxk_context context = {sizeof context, random_between(1, 9),
                                MXK_ISA_BEST,   round % 2 ? count_tasks : NULL,
-                               &tasks,         NULL, NULL, 0};
+                               &tasks,         NULL,
+                               NULL,           0};
         assert_ok(mxk_context_resolve(&context, &context));
         uint8_t visits[200] = {0};
         mxk_parallel_for(&context, count, grain, count_visits, visits);
@@ -143,7 +147,8 @@ static bool sample_is_right(const sample *s, const mxk_context *context) {
 
 TEST(only_large_calls_go_to_the_hosts_scheduler) {
     int tasks = 0;
-    const mxk_context context = {sizeof context, 3, MXK_ISA_BEST, count_tasks, &tasks, NULL, NULL, 0};
+    const mxk_context context = {sizeof context, 3,    MXK_ISA_BEST, count_tasks,
+                                 &tasks,         NULL, NULL,         0};
     const sample small = make_sample(4), large = make_sample(512);
     assert_true(sample_is_right(&small, &context));
     assert_int_equal(tasks, 0);

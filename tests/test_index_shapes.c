@@ -54,7 +54,8 @@ static mxk_tensor random_part(const mxk_tensor *space, mxk_dtype dtype) {
 
 static mxk_tensor random_surplus(const mxk_tensor *space, mxk_dtype dtype) {
     int64_t shape[MXK_MAX_RANK];
-    for (int d = 0; d < space->rank; d++) shape[d] = space->shape[d] + !random_below(space->rank + 2);
+    for (int d = 0; d < space->rank; d++)
+        shape[d] = space->shape[d] + !random_below(space->rank + 2);
     return mxk_contiguous(NULL, dtype, random_below(8) ? space->rank : 0, shape);
 }
 
@@ -132,4 +133,5 @@ TEST(views_of_any_number_of_tensors) {
     }
 }
 
-TEST_MAIN(RUN(random_puts), RUN(random_takes), RUN(random_copies), RUN(views_of_any_number_of_tensors))
+TEST_MAIN(RUN(random_puts), RUN(random_takes), RUN(random_copies),
+          RUN(views_of_any_number_of_tensors))

@@ -50,7 +50,8 @@ TEST(rows_in_several_bands) { check_layout((layout){1, {2, 5, 9001}, {2, 9, 1}})
 TEST(lanes_that_share_a_line) { check_layout((layout){1, {1, 20, 300}, {7, 33, 300}}); }
 
 TEST(copies) {
-    static const int64_t shape[] = {31, 57, 101}, parts[][3] = {{31, 57, 101}, {31, 1, 101}, {31, 57, 1}};
+    static const int64_t shape[] = {31, 57, 101},
+                         parts[][3] = {{31, 57, 101}, {31, 1, 101}, {31, 57, 1}};
     schedule_checks = schedule_on_threads;
     for (int i = 0; i < COUNT(parts); i++, free_guarded()) {
         const mxk_tensor x = filled(MXK_F32, 3, parts[i], random_numbers);
@@ -80,5 +81,6 @@ TEST(bad_indices_in_each_thread) {
 }
 
 TEST_MAIN(RUN(lines_along_rows), RUN(few_updates_in_long_lines), RUN(lines_down_columns),
-          RUN(one_narrow_group), RUN(staged_strips), RUN(whole_rows), RUN(rows_dealt_by_target), RUN(rows_in_several_bands),
-          RUN(lanes_that_share_a_line), RUN(copies), RUN(bad_indices_in_each_thread))
+          RUN(one_narrow_group), RUN(staged_strips), RUN(whole_rows), RUN(rows_dealt_by_target),
+          RUN(rows_in_several_bands), RUN(lanes_that_share_a_line), RUN(copies),
+          RUN(bad_indices_in_each_thread))

@@ -83,8 +83,7 @@ def section(table: Table, results: Results) -> Iterable[str]:
         who: why for both in columns.values() for o in both for who, why in o.failures.items()
     }
     for who in table.contenders:
-        cells = [
-_cell(who, both) for both in columns.values()]
+        cells = [_cell(who, both) for both in columns.values()]
         if set(cells) != {"failed / failed"}:
             yield _row(who.name, *cells)
     leads = (" / ".join(_lead(table, o) for o in both) for both in columns.values())

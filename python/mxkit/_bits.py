@@ -1,59 +1,60 @@
 """Moves elements of a dtype that the extension has no name for, by seeing them as integers."""
 
 import sys
-from typing import NamedTuple
+from collections.abc import Callable
+from numbers import Integral
 
 from mxkit import _native
-from mxkit._frameworks import Array, dtype_name
+from mxkit._frameworks import Array, dtype_name, framework_of, route_for
+from mxkit._views import expand, shape_of
 
 _CARRIERS = {1: "uint8", 2: "int16", 4: "int32", 8: "int64"}
 
 
 def is_foreign(array: Array) -> bool:
-    """NumPy, PyTorch and JAX can all view an array as another dtype."""
-    dtype = getattr(array, "dtype", None)
-    if not hasattr(dtype, "itemsize") or not hasattr(array, "view"):
+    if framework_of(type(array)) not in ("numpy", "torch", "jax"):  # which can view any dtype so
         return False
+    dtype = array.dtype
     if getattr(dtype, "hasobject", False) or getattr(array, "is_quantized", False):
         return False  # its bytes are not all that it holds
     return dtype_name(dtype) not in _native.whole_byte_dtypes or not getattr(dtype, "isnative", 1)
 
 
-class Carrier(NamedTuple):
-    """An element becomes one integer or, if it is of no such size, a last dimension of `parts`."""
+class Carrier:
+    """An element of `like` becomes an integer or, if none has its size, a last dimension of bytes."""
 
-    like: Array
-    parts: int
-
-    @classmethod
-    def of(cls, like: Array) -> "Carrier":
-        size = like.dtype.itemsize
-        return cls(like, 1 if size in _CARRIERS else size)
+    def __init__(self, like: Array) -> None:
+        self.dtype, self.rank = like.dtype, like.ndim
+        self.last: tuple[int, ...] = (
+            () if self.dtype.itemsize in _CARRIERS else (self.dtype.itemsize,)
+        )
 
     def pack(self, array: Array, name: str) -> Array:
-        if getattr(array, "dtype", None) != self.like.dtype:
+        if getattr(array, "dtype", None) != self.dtype:
             kind = getattr(array, "dtype", type(array).__name__)
-            raise TypeError(f"{name} has dtype {kind}; it must be {self.like.dtype}")
-        carrier = _CARRIERS[self.like.dtype.itemsize // self.parts]
-        torch = sys.modules.get("torch")
-        if torch and isinstance(array, torch.Tensor):
-            if array.is_conj() or (array.requires_grad and torch.is_grad_enabled()):
-                raise ValueError(f"{name} is lazily conjugated or requires grad; pass a plain tensor")
-            return array.view(getattr(torch, carrier))
-        return (array if self.parts == 1 else array[..., None]).view(carrier)
-
-    def widen(self, array: Array) -> Array:
-        """A view that repeats along the last dimension, if there is one."""
-        if self.parts == 1:
-            return array
-        numpy = sys.modules["numpy"]  # no other framework has such sizes
-        return numpy.broadcast_to(numpy.asarray(array)[..., None], (*array.shape, self.parts))
-
-    def axis(self, axis: int) -> int:
-        if not -self.like.ndim <= axis < self.like.ndim:
-            raise ValueError(f"axis is {axis}, but arr has rank {self.like.ndim}")
-        return int(axis % self.like.ndim)
+            raise TypeError(f"{name} has dtype {kind}; it must be {self.dtype}")
+        if guard := route_for(type(array)).guard:  # a view would lose what it looks for
+            guard(array, name, False)
+        if self.last:
+            return array[..., None].view("uint8")
+        carrier = _CARRIERS[self.dtype.itemsize]
+        is_torch = framework_of(type(array)) == "torch"
+        return array.view(getattr(sys.modules["torch"], carrier) if is_torch else carrier)
 
     def unpack(self, array: Array) -> Array:
-        result = array.view(self.like.dtype)
-        return result if self.parts == 1 else result[..., 0]
+        return array.view(self.dtype)[..., 0] if self.last else array.view(self.dtype)
+
+    def along(self, call: Callable[[Array, int], Array], indices: Array, axis: int) -> Array:
+        """call(indices, axis), with both adapted to a last dimension of bytes."""
+        if not self.last or not isinstance(axis, Integral):
+            return call(indices, axis)
+        if not -self.rank <= axis < self.rank:
+            rank = self.rank
+            raise ValueError(
+                f"axis is {axis}; for arr of rank {rank} it must be from {-rank} to {rank - 1}"
+            )
+        shape = shape_of(indices, "indices")
+        try:
+            return call(expand(indices[..., None], shape + self.last), axis % self.rank)
+        except IndexError as error:  # the caller knows nothing of that dimension
+            raise IndexError(str(error).replace(", 0] is", "] is", 1)) from None

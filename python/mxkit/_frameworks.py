@@ -168,6 +168,11 @@ def framework_of(array_type: type) -> str | None:
     return None
 
 
+def from_dlpack_of(array_type: type) -> Callable[[Any], Array] | None:
+    """Any other library gets its results if its package has the standard from_dlpack."""
+    return getattr(sys.modules.get(array_type.__module__.partition(".")[0]), "from_dlpack", None)
+
+
 @functools.lru_cache
 def route_for(array_type: type) -> Route:
     exchange = getattr(array_type, "__dlpack_c_exchange_api__", None)
@@ -175,9 +180,6 @@ def route_for(array_type: type) -> Route:
         return _ROUTES[framework](sys.modules[framework], exchange)
     if not hasattr(array_type, "__dlpack__"):
         return Route(None, exchange, _export_buffer, _adopt_numpy)
-
-    # Any other library gets its results if its package has the standard from_dlpack.
-    package = sys.modules.get(array_type.__module__.partition(".")[0])
-    from_dlpack = getattr(package, "from_dlpack", None)
+    from_dlpack = from_dlpack_of(array_type)
     adopt = _adopt_by(from_dlpack) if from_dlpack else _adopt_numpy
     return Route(None, exchange, _export_dlpack, adopt)

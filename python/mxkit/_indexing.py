@@ -55,12 +55,18 @@ def put_along_axis(
             raise
     if reduce != "assign":
         raise TypeError(f"arr has dtype {arr.dtype}, which can only be assigned")
-    bits = Carrier.of(arr)
-    if not broadcast and bits.parts > 1 and getattr(values, "shape", None) == ():
+    bits = Carrier(arr)
+    if not broadcast and getattr(values, "shape", None) == ():
         values = expand(values, shape_of(indices, "indices"))
-    operands = bits.pack(arr, "arr"), bits.widen(indices), bits.pack(values, "values")
+    source, updates = bits.pack(arr, "arr"), bits.pack(values, "values")
     target = None if out is None else bits.pack(out, "out")
-    result = _native.put_along_axis(*operands, bits.axis(axis), reduce, 1, broadcast, 1, target)
+    result = bits.along(
+        lambda at, on: _native.put_along_axis(
+            source, at, updates, on, reduce, 1, broadcast, 1, target
+        ),
+        indices,
+        axis,
+    )
     return bits.unpack(result) if out is None else out
 
 
@@ -77,10 +83,11 @@ def take_along_axis(
     except TypeError:
         if not is_foreign(arr):
             raise
-    bits = Carrier.of(arr)
+    bits = Carrier(arr)
     target = None if out is None else bits.pack(out, "out")
-    result = _native.take_along_axis(
-        bits.pack(arr, "arr"), bits.widen(indices), bits.axis(axis), broadcast, target
+    source = bits.pack(arr, "arr")
+    result = bits.along(
+        lambda at, on: _native.take_along_axis(source, at, on, broadcast, target), indices, axis
     )
     return bits.unpack(result) if out is None else out
 
@@ -88,9 +95,8 @@ def take_along_axis(
 def _dense_copy(array: Array, name: str, shape: tuple[int, ...]) -> Array:
     if not is_foreign(array):
         return _native.broadcast_copy(array, name, shape)
-    bits = Carrier.of(array)
-    whole = shape if bits.parts == 1 else (*shape, bits.parts)
-    return bits.unpack(_native.broadcast_copy(bits.pack(array, name), name, whole))
+    bits = Carrier(array)
+    return bits.unpack(_native.broadcast_copy(bits.pack(array, name), name, shape + bits.last))
 
 
 def broadcast_tensors(tensors: Iterable[Array], *, copy: bool = False) -> list[Array]:

@@ -5,7 +5,7 @@ import sys
 from typing import Any
 
 from mxkit import _native
-from mxkit._frameworks import Array, framework_of
+from mxkit._frameworks import Array, framework_of, from_dlpack_of
 
 
 def _numpy() -> Any:
@@ -46,10 +46,14 @@ def expand(array: Array, shape: tuple[int, ...]) -> Array:
     if framework == "torch":
         return array.expand(shape)
     if framework == "paddle":
-        return sys.modules["paddle"].broadcast_to(array, shape)
+        pairs = zip(array.shape, array.strides, strict=True)  # its own broadcast_to copies
+        strides = [0] * (len(shape) - array.ndim) + [0 if n == 1 else step for n, step in pairs]
+        return array.as_strided(shape, strides, array.offset)
     if framework == "jax":
         return sys.modules["jax"].numpy.broadcast_to(array, shape)
     numpy = _numpy()
-    if framework is None:
-        array = numpy.from_dlpack(array) if hasattr(array, "__dlpack__") else memoryview(array)
-    return numpy.broadcast_to(array, shape)
+    if framework == "numpy" or not hasattr(array, "__dlpack__"):
+        return numpy.broadcast_to(array if framework else memoryview(array), shape)
+    view = numpy.broadcast_to(numpy.from_dlpack(array), shape)
+    from_dlpack = from_dlpack_of(type(array))
+    return from_dlpack(view) if from_dlpack else view

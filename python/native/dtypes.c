@@ -43,8 +43,8 @@ bool dtype_from_dlpack(const char *name, DLDataType type, mxk_dtype *dtype) {
             dtypes[*dtype].bits == type.bits)
             return true;
 
-    return RAISE(TypeError, "%s has DLPack dtype (%d, %d, %d), which mxkit does not take here", name,
-                 type.code, type.bits, type.lanes);
+    return RAISE(TypeError, "%s has DLPack dtype (%d, %d, %d), which mxkit does not take here",
+                 name, type.code, type.bits, type.lanes);
 }
 
 PyObject *whole_byte_dtypes(void) {

@@ -64,10 +64,12 @@ OPERATOR(take_along_axis, 5) {
     mxk_take_params params = MXK_TAKE_PARAMS(0);
     mxk_tensor arr, indices, out;
     if (!read_int("axis", args[AXIS], &params.axis) ||
-        !read_flag(args[BROADCAST], &params.broadcast) || !borrow(c, "arr", args[ARR], READ, &arr) ||
+        !read_flag(args[BROADCAST], &params.broadcast) ||
+        !borrow(c, "arr", args[ARR], READ, &arr) ||
         !borrow(c, "indices", args[INDICES], READ, &indices))
         return NULL;
-    if (args[OUT] == Py_None && !succeeded(mxk_take_along_axis_infer(&arr, &indices, &params, &out)))
+    if (args[OUT] == Py_None &&
+        !succeeded(mxk_take_along_axis_infer(&arr, &indices, &params, &out)))
         return NULL;
     PyObject *opened = open_output(c, args[OUT], &out);
     if (!opened ||
@@ -96,7 +98,8 @@ static bool read_shapes(PyObject *shapes, int count, mxk_tensor *views) {
 OPERATOR(broadcast_shapes, 1) {
     const Py_ssize_t count = PyTuple_Size(args[0]);
     if (count < 1 || count > INT_MAX)
-        return PyErr_Format(PyExc_ValueError, "there are %zd tensors, which is out of range", count);
+        return PyErr_Format(PyExc_ValueError, "there are %zd tensors, which is out of range",
+                            count);
     mxk_tensor *views = PyMem_Calloc((size_t)count, sizeof *views);
     if (!views) return PyErr_NoMemory();
     const bool ok = read_shapes(args[0], (int)count, views) &&

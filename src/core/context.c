@@ -11,8 +11,8 @@
 #include "core/status.h"
 #include "core/tensor.h"
 
-static const mxk_sized_type context_type = {"MXK_CONTEXT", MXK_SIZE_THROUGH(mxk_context, scratch_bytes),
-                                            sizeof(mxk_context)};
+static const mxk_sized_type context_type = {
+    "MXK_CONTEXT", MXK_SIZE_THROUGH(mxk_context, scratch_bytes), sizeof(mxk_context)};
 
 static pthread_once_t environment_read = PTHREAD_ONCE_INIT;
 static struct {

@@ -24,6 +24,34 @@ typedef struct copy_plan {
     bool stream;
 } copy_plan;
 
+/* The end of a box, held back so that its cache line is written once, whole, with the next box. */
+typedef struct carry {
+    uint8_t bytes[MXK_CACHE_LINE], *target;
+    int64_t count;
+} carry;
+
+static void flush(const mxk_microkernels *kernels, carry *held) {
+    if (held->count) kernels->stream(held->target, held->bytes, held->count, 0);
+    held->count = 0;
+}
+
+static void stream_box(const mxk_microkernels *kernels, carry *held, uint8_t *target,
+                       const uint8_t *flat, int64_t bytes, int64_t next) {
+    int64_t head = 0;
+    if (held->count && held->target + held->count == target) {
+        head = mxk_min(MXK_CACHE_LINE - held->count, bytes);
+        memcpy(held->bytes + held->count, flat, (size_t)head);
+        held->count += head;
+    }
+    flush(kernels, held);
+    const int64_t tail =
+        mxk_min((int64_t)((uintptr_t)(target + bytes) % MXK_CACHE_LINE), bytes - head);
+    kernels->stream(target + head, flat + head, bytes - head - tail, next);
+    memcpy(held->bytes, flat + bytes - tail, (size_t)tail);
+    held->target = target + bytes - tail;
+    held->count = tail;
+}
+
 /* Only flat memory can stream, so any other source passes through a buffer. A box that repeats
  * the one before it is there already. */
 static void copy_boxes(void *argument, int64_t begin, int64_t end) {
@@ -32,10 +60,12 @@ static void copy_boxes(void *argument, int64_t begin, int64_t end) {
     alignas(MXK_CACHE_LINE) uint8_t buffer[BOX_BYTES];
     const uint8_t *flat = NULL, *flattened = NULL;
     int64_t flat_count = 0;
+    carry held = {.count = 0};
     mxk_box box;
     mxk_box_seek(&plan->grid, begin, &box);
     for (; begin < end; begin++, mxk_box_next(&plan->grid, &box)) {
-        const uint8_t *source = (uint8_t *)plan->job->source->data + box.offset[SOURCE] * plan->size;
+        const uint8_t *source =
+            (uint8_t *)plan->job->source->data + box.offset[SOURCE] * plan->size;
         uint8_t *target = (uint8_t *)plan->job->target->data + box.offset[TARGET] * plan->size;
         if (!plan->stream) {
             mxk_box_copy(plan->kernels, box.extent, plan->size, source, from, target, to);
@@ -48,9 +78,10 @@ static void copy_boxes(void *argument, int64_t begin, int64_t end) {
             flat_count = count;
         }
         const int64_t step = mxk_grid_step(&plan->grid, 0, SOURCE) * plan->size;
-        plan->kernels->stream(target, flat, count * plan->size,
-                              (int64_t)((uintptr_t)source - (uintptr_t)flat) + step);
+        stream_box(plan->kernels, &held, target, flat, count * plan->size,
+                   (int64_t)((uintptr_t)source - (uintptr_t)flat) + step);
     }
+    flush(plan->kernels, &held);
     if (plan->stream) mxk_finish_streaming();
 }
 
@@ -85,6 +116,7 @@ mxk_status mxk_cpu_copy(const mxk_context *context, const void *argument) {
     plan.stream = !transposes && count * plan.size > mxk_cache_bytes() &&
                   mxk_box_is_flat(grid->extent, &grid->dims[TARGET]);
     const int64_t box_bytes = mxk_box_count(grid->extent, grid->dims) * plan.size;
-    mxk_parallel_for(context, mxk_grid_count(grid, ~0U), GRAIN_BYTES / box_bytes, copy_boxes, &plan);
+    mxk_parallel_for(context, mxk_grid_count(grid, ~0U), GRAIN_BYTES / box_bytes, copy_boxes,
+                     &plan);
     return MXK_OK;
 }

@@ -32,7 +32,7 @@ static void move_even(const mxk_microkernels *kernels, const mxk_plane *plane, m
     const mxk_lattice strided = {plane->data + offset * size, down * size, across * size};
     const mxk_lattice dense = {flat + at * size, pitch, size};
     mxk_copy_lattice(kernels, gathers ? strided : dense, gathers ? dense : strided, area.lines,
-                 area.columns, size);
+                     area.columns, size);
 }
 
 static void move(const mxk_microkernels *kernels, const mxk_plane *plane, mxk_area area,

@@ -16,27 +16,27 @@ typedef struct check_plan {
     const mxk_microkernels *kernels;
     mxk_indices indices; /* all of them, whose count is not used */
     mxk_grid grid;
-    atomic_bool failed;
+    atomic_uint kinds; /* a bit for each mxk_index_kind that was found */
 } check_plan;
 
 static void check_boxes(void *argument, int64_t begin, int64_t end) {
     check_plan *plan = argument;
     alignas(MXK_CACHE_LINE) uint8_t buffer[BOX_INDICES * sizeof(int64_t)];
     mxk_indices flat = plan->indices;
-    bool fit = true;
+    unsigned kinds = 0;
     mxk_box box;
     mxk_box_seek(&plan->grid, begin, &box);
-    for (; fit && begin < end; begin++, mxk_box_next(&plan->grid, &box)) {
+    for (; !(kinds >> MXK_INDICES_BAD) && begin < end; begin++, mxk_box_next(&plan->grid, &box)) {
         flat.count = mxk_box_count(box.extent, plan->grid.dims);
         flat.data = mxk_box_flatten(plan->kernels, box.extent, flat.size,
                                     plan->indices.data + box.offset[0] * flat.size, plan->grid.dims,
                                     buffer);
-        fit = plan->kernels->indices_fit(&flat);
+        kinds |= 1U << plan->kernels->survey(&flat);
     }
-    if (!fit) atomic_store(&plan->failed, true);
+    atomic_fetch_or(&plan->kinds, kinds);
 }
 
-static bool all_fit(const mxk_context *context, const mxk_tensor *indices, int64_t length) {
+static unsigned find_kinds(const mxk_context *context, const mxk_tensor *indices, int64_t length) {
     check_plan plan = {.kernels = mxk_microkernels_for(context->max_isa),
                        .indices = {indices->data, mxk_number_bytes(indices->dtype), 0, length}};
     int64_t distance[MXK_MAX_RANK];
@@ -47,7 +47,7 @@ static bool all_fit(const mxk_context *context, const mxk_tensor *indices, int64
     mxk_parallel_for(context, mxk_grid_count(&plan.grid, ~0U),
                      GRAIN_INDICES / mxk_box_count(plan.grid.extent, plan.grid.dims), check_boxes,
                      &plan);
-    return !atomic_load(&plan.failed);
+    return atomic_load(&plan.kinds);
 }
 
 static mxk_status refuse_first(const mxk_tensor *indices, const mxk_index_job *job) {
@@ -73,10 +73,11 @@ static mxk_status refuse_first(const mxk_tensor *indices, const mxk_index_job *j
                     length - 1);
 }
 
-mxk_status mxk_check_indices(const mxk_context *context, const mxk_index_job *job) {
+mxk_status mxk_check_indices(const mxk_context *context, const mxk_index_job *job, bool *wraps) {
     mxk_tensor distinct = job->views[MXK_INDICES];
     for (int d = 0; d < distinct.rank; d++)
         if (distinct.strides[d] == 0) distinct.shape[d] = 1;
-    if (job->length > 0 && all_fit(context, &distinct, job->length)) return MXK_OK;
-    return refuse_first(&distinct, job);
+    const unsigned kinds = job->length > 0 ? find_kinds(context, &distinct, job->length) : ~0U;
+    *wraps = kinds >> MXK_INDICES_WRAP;
+    return kinds >> MXK_INDICES_BAD ? refuse_first(&distinct, job) : MXK_OK;
 }

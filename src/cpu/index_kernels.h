@@ -1,4 +1,5 @@
-/* What the micro-kernels of put_along_axis and take_along_axis are given. Offsets count elements. */
+/* What the micro-kernels of put_along_axis and take_along_axis are given. Offsets count elements.
+ */
 #ifndef MXKIT_CPU_INDEX_KERNELS_H
 #define MXKIT_CPU_INDEX_KERNELS_H
 
@@ -11,6 +12,9 @@ typedef struct mxk_indices {
     int size;
     int64_t count, length;
 } mxk_indices;
+
+/* The worst that some indices are. Negative ones in range wrap. */
+typedef enum mxk_index_kind { MXK_INDICES_PLAIN, MXK_INDICES_WRAP, MXK_INDICES_BAD } mxk_index_kind;
 
 enum { MXK_UPDATE_BATCH = 16, MXK_PREFETCH_STEP = 4 };
 
@@ -42,26 +46,32 @@ MXK_INLINE void mxk_prefetch_batch(mxk_element_moves *moves, int size) {
 }
 
 /* Runs `statement` on each `element` and `value` of such moves, which have `bytes` each.
- * It is unrolled by hand, since GCC ignores the pragma once the statement has a branch. */
-#define MXK_EACH_MOVE(given, bytes, statement) \
-    do { \
-        mxk_element_moves m = *(given); \
-        int64_t at = 0; \
-        while (at + MXK_UPDATE_BATCH <= m.count) { \
-            mxk_prefetch_batch(&m, bytes); \
-            _Pragma("GCC unroll 1") do { \
-                MXK_ONE_MOVE(m, at, bytes, statement) \
-                MXK_ONE_MOVE(m, at + 1, bytes, statement) \
-                MXK_ONE_MOVE(m, at + 2, bytes, statement) \
-                MXK_ONE_MOVE(m, at + 3, bytes, statement) \
-            } while ((at += 4) % MXK_UPDATE_BATCH); \
-        } \
-        _Pragma("GCC unroll 1") for (; at < m.count; at++) MXK_ONE_MOVE(m, at, bytes, statement) \
+ * It is unrolled by hand, since GCC ignores the pragma once the statement has a branch, and `slot`
+ * tells the four copies apart. */
+#define MXK_EACH_MOVE(given, bytes, statement)             \
+    do {                                                   \
+        mxk_element_moves m = *(given);                    \
+        int64_t at = 0;                                    \
+        while (at + MXK_UPDATE_BATCH <= m.count) {         \
+            mxk_prefetch_batch(&m, bytes);                 \
+            _Pragma("GCC unroll 1") do {                   \
+                MXK_ONE_MOVE(m, at, 0, bytes, statement)   \
+                MXK_ONE_MOVE(m, at, 1, bytes, statement)   \
+                MXK_ONE_MOVE(m, at, 2, bytes, statement)   \
+                MXK_ONE_MOVE(m, at, 3, bytes, statement)   \
+            }                                              \
+            while ((at += 4) % MXK_UPDATE_BATCH)           \
+                ;                                          \
+        }                                                  \
+        _Pragma("GCC unroll 1") for (; at < m.count; at++) \
+            MXK_ONE_MOVE(m, at, 0, bytes, statement)       \
     } while (0)
-#define MXK_ONE_MOVE(m, i, bytes, statement) \
-    { \
-        uint8_t *element = (m).lines + (m).offsets[i] * (bytes), *value = (m).values + (i) * (bytes); \
-        statement; \
+#define MXK_ONE_MOVE(m, at, k, bytes, statement)                           \
+    {                                                                      \
+        const int slot = (k);                                              \
+        uint8_t *element = (m).lines + (m).offsets[(at) + slot] * (bytes), \
+                *value = (m).values + ((at) + slot) * (bytes);             \
+        statement;                                                         \
     }
 
 /* Row i has `width` elements, from target_offsets[i] and from source_offsets[i]. The rows are
@@ -77,16 +87,20 @@ typedef struct mxk_row_moves {
 } mxk_row_moves;
 
 /* Calls function(dtype, reduce, ...) with constants for a reduction other than assigning. */
-#define MXK_WITH_REDUCTION(reduction, ...) \
-    switch ((reduction)->dtype) {          \
+#define MXK_WITH_REDUCTION(reduction, ...)                                                     \
+    switch ((reduction)->dtype) {                                                              \
         MXK_EACH_NUMBER(MXK_REDUCTION_CASE, (reduction)->reduce, __VA_ARGS__) default : break; \
     }
-#define MXK_REDUCTION_CASE(dtype, reduce, function, ...)                                    \
-    case dtype:                                                                             \
-        if ((reduce) == MXK_REDUCE_MUL) function(dtype, MXK_REDUCE_MUL, __VA_ARGS__);       \
-        else if ((reduce) == MXK_REDUCE_AMIN) function(dtype, MXK_REDUCE_AMIN, __VA_ARGS__); \
-        else if ((reduce) == MXK_REDUCE_AMAX) function(dtype, MXK_REDUCE_AMAX, __VA_ARGS__); \
-        else function(dtype, MXK_REDUCE_ADD, __VA_ARGS__);                                  \
+#define MXK_REDUCTION_CASE(dtype, reduce, function, ...)   \
+    case dtype:                                            \
+        if ((reduce) == MXK_REDUCE_MUL)                    \
+            function(dtype, MXK_REDUCE_MUL, __VA_ARGS__);  \
+        else if ((reduce) == MXK_REDUCE_AMIN)              \
+            function(dtype, MXK_REDUCE_AMIN, __VA_ARGS__); \
+        else if ((reduce) == MXK_REDUCE_AMAX)              \
+            function(dtype, MXK_REDUCE_AMAX, __VA_ARGS__); \
+        else                                               \
+            function(dtype, MXK_REDUCE_ADD, __VA_ARGS__);  \
         break;
 
 /* Calls function(size, ...) with a constant for the bytes of an element. */

@@ -38,12 +38,13 @@ typedef struct mxk_index_plan {
     bool deals;
     int lot_shift;
 
-    bool prefetches, streams; /* the operands outgrow the nearer caches, or all of them */
-    mxk_tally tally;          /* for a mean, with no memory yet */
+    bool prefetches, streams;        /* the operands outgrow the nearer caches, or all of them */
+    mxk_tally tally;                 /* for a mean, with no memory yet */
     int64_t stage_bytes, task_bytes; /* of scratch, for each task; the stage comes first */
 } mxk_index_plan;
 
 /* For a job that is not empty, whose lines are not either. */
-void mxk_index_plan_init(mxk_index_plan *plan, const mxk_context *context, const mxk_index_job *job);
+void mxk_index_plan_init(mxk_index_plan *plan, const mxk_context *context,
+                         const mxk_index_job *job);
 
 #endif

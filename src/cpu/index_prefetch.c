@@ -21,7 +21,8 @@ static void list_box(mxk_index_prefetch *upcoming, const mxk_index_plan *plan, i
     for (int64_t i = 0; i < count && *listed < MXK_MOST_PER_VIEW; i++) {
         const int64_t bytes = (offsets[i] + ahead) * size;
         const uintptr_t line = (origin + (uintptr_t)bytes) / MXK_CACHE_LINE;
-        if (i == 0 || line != last) upcoming->offsets[view][(*listed)++] = bytes >> upcoming->size_shift;
+        if (i == 0 || line != last)
+            upcoming->offsets[view][(*listed)++] = bytes >> upcoming->size_shift;
         last = line;
     }
 }
@@ -52,7 +53,8 @@ void mxk_index_prefetch_init(mxk_index_prefetch *upcoming, const mxk_index_plan 
     if (upcoming->scattered || !plan->prefetches) return;
 
     list_box(upcoming, plan, MXK_INDICES, plan->index_size, spare);
-    if (plan->job->puts || !plan->streams || !mxk_box_is_flat(grid->extent, &grid->dims[MXK_VALUES]))
+    if (plan->job->puts || !plan->streams ||
+        !mxk_box_is_flat(grid->extent, &grid->dims[MXK_VALUES]))
         list_box(upcoming, plan, MXK_VALUES, plan->size, spare);
     upcoming->per_batch = (int)mxk_round_up(mxk_div_up(counts[0] + counts[1] + counts[2], BATCHES),
                                             MXK_PREFETCH_STEP);

@@ -8,6 +8,7 @@
 typedef struct walk {
     const mxk_index_plan *plan;
     int task;
+    bool located; /* the indices are the offsets already */
     mxk_box box;
     int64_t column, width; /* of the band */
     uint8_t *stage;
@@ -51,17 +52,27 @@ static void list_starts(walk *w) {
     if (w->plan->width > 1) mxk_box_offsets(w->listed, &grid->dims[MXK_VALUES], w->value_starts);
 }
 
-/* Turns the box's indices into offsets, and returns their number. */
-static int64_t locate(walk *w) {
+/* True of plain, flat int64 indices, where each box stays in one dense line. */
+static bool are_located(const walk *w, bool wraps) {
+    const mxk_index_plan *plan = w->plan;
+    const mxk_grid *grid = &plan->grid;
+    return !wraps && plan->index_size == 8 && plan->job->pitch == 1 && plan->width == 1 &&
+           plan->span == plan->job->length && !plan->staged && !w->upcoming.scattered &&
+           mxk_box_is_flat(grid->extent, &grid->dims[MXK_INDICES]) &&
+           (uintptr_t)plan->job->views[MXK_INDICES].data % alignof(int64_t) == 0;
+}
+
+/* The offsets of the box's `count` updates. */
+static const int64_t *locate(walk *w, int64_t count) {
+    if (w->located) return (const void *)corner(w, MXK_INDICES);
     const mxk_index_plan *plan = w->plan;
     const mxk_dims *dims = &plan->grid.dims[MXK_INDICES];
-    const mxk_indices indices = {
-        mxk_box_flatten(plan->kernels, w->box.extent, plan->index_size, corner(w, MXK_INDICES), dims,
-                        w->buffer.flat),
-        plan->index_size, mxk_box_count(w->box.extent, dims), plan->job->length};
+    const mxk_indices indices = {mxk_box_flatten(plan->kernels, w->box.extent, plan->index_size,
+                                                 corner(w, MXK_INDICES), dims, w->buffer.flat),
+                                 plan->index_size, count, plan->job->length};
     plan->kernels->locate(&indices, plan->staged ? plan->grid.extent[0] : plan->job->pitch,
                           w->line_starts, w->offsets);
-    return indices.count;
+    return w->offsets;
 }
 
 /* Keeps this task's rows. Multiples of 2^32 over the golden ratio spread the lots evenly. */
@@ -100,7 +111,8 @@ static int64_t move_rows(walk *w, uint8_t *lines, int64_t count) {
 }
 
 /* For the box of that number in its group. */
-static void move_elements(walk *w, uint8_t *lines, int64_t count, int64_t box) {
+static void move_elements(walk *w, uint8_t *lines, const int64_t *offsets, int64_t count,
+                          int64_t box) {
     const mxk_index_plan *plan = w->plan;
     const mxk_dims *dims = &plan->grid.dims[MXK_VALUES];
     uint8_t *values = corner(w, MXK_VALUES);
@@ -108,14 +120,15 @@ static void move_elements(walk *w, uint8_t *lines, int64_t count, int64_t box) {
     const bool direct = flat && (puts || !plan->streams);
     mxk_element_moves moves = {.lines = lines,
                                .values = direct ? values : w->buffer.flat,
-                               .offsets = w->offsets,
+                               .offsets = offsets,
                                .count = count,
                                .size = plan->size};
     mxk_index_prefetch_aim(&w->upcoming, box, (uint8_t *[]){lines, corner(w, MXK_INDICES), values},
                            &moves);
     if (puts) {
         if (!flat)
-            mxk_box_copy(plan->kernels, w->box.extent, plan->size, values, dims, moves.values, NULL);
+            mxk_box_copy(plan->kernels, w->box.extent, plan->size, values, dims, moves.values,
+                         NULL);
         plan->kernels->put(&plan->job->reduction, &moves);
         return;
     }
@@ -167,12 +180,13 @@ static void walk_group(walk *w, int64_t boxes) {
     list_starts(w);
     if (plan->staged) copy_stage(w, home, lanes, false);
     for (int64_t box = 0; box < boxes; box++, mxk_box_next(&plan->grid, &w->box)) {
-        int64_t count = locate(w);
+        int64_t count = mxk_box_count(w->box.extent, plan->grid.dims);
+        const int64_t *offsets = locate(w, count);
         if (plan->width > 1)
             count = move_rows(w, lines, count);
         else
-            move_elements(w, lines, count, box);
-        if (w->tally.slots) mxk_tally_add(&w->tally, w->offsets, count);
+            move_elements(w, lines, offsets, count, box);
+        if (w->tally.slots) mxk_tally_add(&w->tally, offsets, count);
     }
     divide_sums(w, lines);
     if (plan->staged && plan->job->puts) copy_stage(w, home, lanes, true);
@@ -188,7 +202,7 @@ static void walk_band(walk *w, int64_t begin, int64_t end) {
         walk_group(w, mxk_min(boxes, left));
 }
 
-void mxk_index_walk(const mxk_index_plan *plan, int task, uint8_t *scratch) {
+void mxk_index_walk(const mxk_index_plan *plan, int task, bool wraps, uint8_t *scratch) {
     walk w; /* too large to clear */
     w.plan = plan;
     w.task = task;
@@ -198,6 +212,7 @@ void mxk_index_walk(const mxk_index_plan *plan, int task, uint8_t *scratch) {
     memset(w.listed, 0, sizeof w.listed);
     if (w.tally.slots) mxk_tally_start(&w.tally, w.stage + plan->stage_bytes);
     mxk_index_prefetch_init(&w.upcoming, plan, w.offsets);
+    w.located = are_located(&w, wraps);
 
     const int64_t units = plan->units * mxk_div_up(plan->width, plan->band);
     const int64_t share = units / plan->tasks, longer = units % plan->tasks;

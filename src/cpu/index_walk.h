@@ -4,7 +4,7 @@
 
 #include "cpu/index_plan.h"
 
-/* With all of the plan's scratch. */
-void mxk_index_walk(const mxk_index_plan *plan, int task, uint8_t *scratch);
+/* With all of the plan's scratch. `wraps` says whether any index is negative. */
+void mxk_index_walk(const mxk_index_plan *plan, int task, bool wraps, uint8_t *scratch);
 
 #endif

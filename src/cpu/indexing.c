@@ -18,9 +18,9 @@ typedef struct passes {
 static void reverse_steps(mxk_tensor *view, const mxk_tensor *lines) {
     for (int d = 0; d < view->rank; d++) {
         if (lines->strides[d] != 0 || view->shape[d] == 1) continue;
-        view->data = (void *)((uintptr_t)view->data +
-                              (uintptr_t)((view->shape[d] - 1) * view->strides[d] *
-                                          mxk_number_bytes(view->dtype)));
+        view->data =
+            (void *)((uintptr_t)view->data + (uintptr_t)((view->shape[d] - 1) * view->strides[d] *
+                                                         mxk_number_bytes(view->dtype)));
         view->strides[d] = -view->strides[d];
     }
 }
@@ -59,25 +59,27 @@ static int64_t plan_passes(const mxk_context *context, const mxk_index_job *job,
 
 typedef struct pass {
     const mxk_index_plan *plan;
+    bool wraps;
     uint8_t *scratch;
 } pass;
 
 static void run_tasks(void *argument, int64_t begin, int64_t end) {
     const pass *work = argument;
     for (int64_t task = begin; task < end; task++)
-        mxk_index_walk(work->plan, (int)task, work->scratch);
+        mxk_index_walk(work->plan, (int)task, work->wraps, work->scratch);
 }
 
 mxk_status mxk_cpu_index(const mxk_context *context, const void *argument) {
     const mxk_index_job *job = argument;
     passes all;
     mxk_scratch scratch;
-    if (mxk_numel(job->views) > 0) MXK_TRY(mxk_check_indices(context, job));
+    bool wraps = false;
+    if (mxk_numel(job->views) > 0) MXK_TRY(mxk_check_indices(context, job, &wraps));
     MXK_TRY(mxk_scratch_acquire(context, plan_passes(context, job, &all), &scratch));
     if (job->puts && job->arr) mxk_cpu_copy(context, &(mxk_copy_job){job->arr, job->out});
     for (int i = 0; i < all.count; i++)
         mxk_parallel_for(context, all.plans[i].tasks, 1, run_tasks,
-                         &(pass){&all.plans[i], scratch.data});
+                         &(pass){&all.plans[i], wraps, scratch.data});
     mxk_scratch_release(&scratch);
     return MXK_OK;
 }

@@ -8,10 +8,11 @@
 #include "formats/float.h"
 
 /* X(dtype, ...) for each dtype that has arithmetic. */
-#define MXK_EACH_NUMBER(X, ...)                                                                 \
-    X(MXK_F32, __VA_ARGS__) X(MXK_BF16, __VA_ARGS__) X(MXK_F16, __VA_ARGS__)                    \
-    X(MXK_F64, __VA_ARGS__) X(MXK_I8, __VA_ARGS__) X(MXK_U8, __VA_ARGS__)                       \
-    X(MXK_I16, __VA_ARGS__) X(MXK_I32, __VA_ARGS__) X(MXK_I64, __VA_ARGS__)
+#define MXK_EACH_NUMBER(X, ...)                                                                   \
+    X(MXK_F32, __VA_ARGS__)                                                                       \
+    X(MXK_BF16, __VA_ARGS__)                                                                      \
+    X(MXK_F16, __VA_ARGS__) X(MXK_F64, __VA_ARGS__) X(MXK_I8, __VA_ARGS__) X(MXK_U8, __VA_ARGS__) \
+        X(MXK_I16, __VA_ARGS__) X(MXK_I32, __VA_ARGS__) X(MXK_I64, __VA_ARGS__)
 
 /* MXK_F32_NAN, widened. */
 #define MXK_F64_NAN UINT64_C(0x7FF8000000000000)
@@ -44,8 +45,12 @@ static inline int mxk_number_bytes(mxk_dtype dtype) {
 
 /* An integer's value, or a float's bits. */
 MXK_INLINE int64_t mxk_load_integer(mxk_dtype dtype, const uint8_t *element) {
-#define LOAD(type) \
-    { type value; memcpy(&value, element, sizeof value); return value; }
+#define LOAD(type)                             \
+    {                                          \
+        type value;                            \
+        memcpy(&value, element, sizeof value); \
+        return value;                          \
+    }
     if (dtype == MXK_U8) return *element;
     switch (mxk_number_bytes(dtype)) {
     case 1: LOAD(int8_t)
@@ -123,22 +128,19 @@ MXK_INLINE int64_t mxk_half_ordinal(int64_t bits) {
 MXK_INLINE void mxk_keep_extreme(mxk_dtype dtype, bool greatest, bool propagate_nan,
                                  uint8_t *element, const uint8_t *update) {
 #define WINS(b, a) (greatest ? (b) > (a) : (b) < (a))
-#define KEEP_EXTREME(type) \
-    { \
-        type a, b; \
-        memcpy(&a, element, sizeof a); \
-        memcpy(&b, update, sizeof b); \
-        if (MXK_UNLIKELY(isnan(b))) { \
-            if (propagate_nan && !isnan(a)) memcpy(element, update, sizeof b); \
-            return; \
-        } \
-        a = WINS(b, a) ? b : a; \
-        memcpy(element, &a, sizeof a); \
-        return; \
+#define KEEP_EXTREME(type)                                                    \
+    {                                                                         \
+        typedef type unaligned __attribute__((aligned(1), may_alias));        \
+        const type a = *(unaligned *)element, b = *(const unaligned *)update; \
+        *(unaligned *)element = WINS(b, a) ? b : a;                           \
+        if (MXK_UNLIKELY(isnan(b)) && propagate_nan && !isnan(a))             \
+            memcpy(element, update, sizeof b);                                \
+        return;                                                               \
     }
     if (dtype == MXK_F32) KEEP_EXTREME(float)
     if (dtype == MXK_F64) KEEP_EXTREME(double)
-    const int64_t held = mxk_load_integer(dtype, element), offered = mxk_load_integer(dtype, update);
+    const int64_t held = mxk_load_integer(dtype, element),
+                  offered = mxk_load_integer(dtype, update);
     bool wins = WINS(offered, held);
     if (mxk_is_float(dtype)) {
         const int64_t infinity = mxk_infinity_bits(dtype);

@@ -23,29 +23,32 @@ void check_stream(const mxk_microkernels *reference, const mxk_microkernels *tie
 
 /* Valid ones, half of them at an end of the range. Lengths lie around the limits of 32 bits. */
 static mxk_indices random_flat_indices(int count) {
-    static const int64_t lengths[] = {1,         2,          1000,      1 << 30, (1 << 30) + 1,
+    static const int64_t lengths[] = {1,         2,         1000,     1 << 30, (1 << 30) + 1,
                                       INT32_MAX, 1LL << 31, 1LL << 40};
     mxk_indices indices = {NULL, random_below(2) ? 4 : 8, count, RANDOM_OF(lengths)};
-    const int64_t reach = indices.size == 4 && indices.length > 1LL << 31 ? 1LL << 31 : indices.length;
+    const int64_t reach =
+        indices.size == 4 && indices.length > 1LL << 31 ? 1LL << 31 : indices.length;
     uint8_t *data = guarded((int64_t)count * indices.size);
     for (int64_t i = 0; i < count; i++) {
         const int64_t magnitude = random_below(2) ? reach - 1 : random_bits() % reach;
-        const int64_t index = random_below(2) ? magnitude : -1 - magnitude;
+        const int64_t index = random_below(count) ? magnitude : -1 - magnitude;
         memcpy(data + i * indices.size, &index, (size_t)indices.size);
     }
     indices.data = data;
     return indices;
 }
 
-void check_indices_fit(const mxk_microkernels *reference, const mxk_microkernels *tier, int length) {
+void check_survey(const mxk_microkernels *reference, const mxk_microkernels *tier, int length) {
     const mxk_indices indices = random_flat_indices(length);
-    assert_true(reference->indices_fit(&indices) && tier->indices_fit(&indices));
+    assert_int_not_equal(reference->survey(&indices), MXK_INDICES_BAD);
+    assert_int_equal(tier->survey(&indices), reference->survey(&indices));
     if (indices.size == 4 && indices.length > INT32_MAX) return;
     const int64_t most = indices.size == 4 ? INT32_MAX : INT64_MAX;
     const int64_t wrong[] = {indices.length, -indices.length - 1, most, -most - 1};
-    memcpy((uint8_t *)indices.data + (int64_t)random_below(length) * indices.size, &RANDOM_OF(wrong),
-           (size_t)indices.size);
-    assert_false(reference->indices_fit(&indices) || tier->indices_fit(&indices));
+    memcpy((uint8_t *)indices.data + (int64_t)random_below(length) * indices.size,
+           &RANDOM_OF(wrong), (size_t)indices.size);
+    assert_int_equal(reference->survey(&indices), MXK_INDICES_BAD);
+    assert_int_equal(tier->survey(&indices), MXK_INDICES_BAD);
 }
 
 enum { MOST_OFFSETS = 1100 };

@@ -3,12 +3,24 @@
 import ml_dtypes
 import numpy as np
 
-from mxkit import Mx, MxTensor, Static, mx_dequantize, mx_quantize, rms_norm, set_num_threads
+from mxkit import (
+    Mx,
+    MxTensor,
+    Static,
+    broadcast_tensors,
+    mx_dequantize,
+    mx_quantize,
+    put_along_axis,
+    rms_norm,
+    set_num_threads,
+    take_along_axis,
+)
 
 UNWRITTEN = 0xA5
 x = np.ones((4, 64), np.float32)
 data, scales = np.full((4, 64), UNWRITTEN, np.uint8), np.full((4, 2), UNWRITTEN, np.uint8)
 values = np.full((4, 256), UNWRITTEN, np.uint8).view(np.float32)
+rows = np.arange(4)[:, None]
 q = MxTensor(data, scales, "e4m3")
 fp4 = MxTensor(data, np.zeros((4, 8), np.uint8), "nvfp4", global_scale=np.ones(1, np.float32))
 
@@ -42,10 +54,18 @@ def norm(array=x, **options):
     return lambda: rms_norm(array, **{"residual": x, "residual_out": values} | options)
 
 
+def put(arr=values, indices=rows, updates=x, axis=0, reduce="add", **options):
+    return lambda: put_along_axis(arr, indices, updates, axis, reduce, **{"out": arr} | options)
+
+
+def take(arr=x, indices=rows, axis=0, out=values):
+    return lambda: take_along_axis(arr, indices, axis, out=out)
+
+
 BAD_TYPES = [
     (quantize([1.0, 2.0]), "x has type list"),
     (quantize(None), "x has type NoneType"),
-    (quantize(x.astype(np.float64)), "x has dtype float64"),
+    (quantize(x.astype(np.float64)), "x has dtype f64; it must be f32, f16 or bf16"),
     (quantize(x.astype(">f4")), "x has dtype >f4"),
     (quantize(x.astype(object)), "x has dtype object"),
     (quantize(data), "x has dtype uint8; it must be f32, f16 or bf16"),
@@ -61,7 +81,7 @@ BAD_TYPES = [
     (wrap(blocks=scales.view(ml_dtypes.float8_e4m3fn)), "scales has dtype float8_e4m3fn"),
     (wrap(x.astype(ml_dtypes.float4_e2m1fn), format="e2m1"), "one FP4 value in each byte"),
     (wrap(shape=4), "shape is 4; it must be a sequence"),
-    (norm(weight=np.ones(64)), "weight has dtype float64"),
+    (norm(weight=np.ones(64)), "weight has dtype f64; it must be f32"),
     (norm(weight=np.ones(64, np.float16)), "weight has dtype f16; it must be f32"),
     (norm(bias=1.0), "bias has type float"),
     (norm(residual=x.astype(np.float16)), "residual has dtype f16"),
@@ -73,6 +93,20 @@ BAD_TYPES = [
     (norm(quant=Static("int8", 1), out=data), "out has dtype uint8; it must be int8"),
     (norm(quant=Mx("e4m3"), out=data), "it must be an MxTensor, from mx_quantize"),
     (norm(out=q), "out has type MxTensor"),
+    (put(indices=x), "indices has dtype f32; it must be int32 or int64"),
+    (put(indices=[[0]]), "indices has type list"),
+    (put(updates=np.ones(64)), "values has dtype f64; it must be f32"),
+    (put(updates="1"), "values has type str"),
+    (put([1.0], updates=1), "arr has type list"),
+    (put(axis=None), "axis is None; it must be an integer"),
+    (put(x.astype(object)), "arr has dtype object"),
+    (put(data.view(bool), updates=True), "arr has dtype bool, which can only be assigned"),
+    (take(out=data), "out has dtype uint8; it must be f32"),
+    (take(np.zeros((4, 64), "S3"), axis=0.0, out=None), "axis is 0.0; it must be an integer"),
+    (take(np.zeros((4, 64), "S3"), [[0]], out=None), "indices has type list"),
+    (lambda: broadcast_tensors(x), "tensors has type ndarray; it must be a list"),
+    (lambda: broadcast_tensors([x, 1]), "tensors[1] has type int"),
+    (lambda: broadcast_tensors([x.astype(object)], copy=True), "tensors[0] has dtype object"),
     (lambda: set_num_threads("2"), "n is '2'"),
 ]
 
@@ -144,7 +178,24 @@ BAD_VALUES = [
     (norm(out=values), "residual_out overlaps out"),
     (norm(values), "residual_out overlaps x"),
     (norm(residual=values[::-1]), "unless it is the very same view as residual"),
+    (put(reduce="sum"), "reduce is 'sum'; it must be 'assign', 'add', "),
+    (put(data, updates=256), "values is 256, which uint8 cannot hold"),
+    (put(data, updates=float("nan")), "values is nan, which uint8 cannot hold"),
+    (put(updates=1j), "values is 1j, which float32 cannot hold"),
+    (put(updates=x[:3]), "values has shape [3, 64], which does not broadcast to [4, 64]"),
+    (put(indices=rows[:, 0]), "it must have rank 2"),
+    (put(updates=values), "out overlaps values"),
+    (put(frozen(values)), "arr is read-only"),
+    (take(values), "out overlaps arr"),
+    (take(np.zeros((4, 64), "S3"), axis=2, out=None), "axis is 2; for arr of rank 2"),
+    (lambda: broadcast_tensors([x, rows, x[:3]]), "tensors[0] has shape [4, 64] and tensors[2]"),
     (lambda: set_num_threads(0), "n is 0"),
 ]
 
+BAD_INDICES = [
+    (put(indices=rows + 1), "indices[3, 0] is 4; axis 0 of arr has size 4"),
+    (take(indices=-2 * rows), "indices[3, 0] is -6"),
+]
+
 BAD_CALLS = [(TypeError, *bad) for bad in BAD_TYPES] + [(ValueError, *bad) for bad in BAD_VALUES]
+BAD_CALLS += [(IndexError, *bad) for bad in BAD_INDICES]

@@ -64,7 +64,7 @@ def test_an_output_is_written_where_it_lies():
         (OldProducer, {}, ValueError, "out is read-only"),
         (Producer, {"major": 2}, ValueError, "out speaks DLPack 2"),
         (Producer, {"data": 0}, ValueError, "out has no memory"),
-        (Producer, {"bits": 64}, TypeError, "out has dtype float64"),
+        (Producer, {"bits": 64}, TypeError, "out has dtype f64; it must be f32, f16 or bf16"),
         (Producer, {"lanes": 4}, TypeError, r"out has DLPack dtype \(2, 32, 4\)"),
         (Producer, {"code": 15, "bits": 6}, TypeError, "packed FP6"),
         (Producer, {"code": 17, "bits": 4, "flags": 4}, TypeError, "one FP4 value in each byte"),

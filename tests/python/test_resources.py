@@ -38,6 +38,9 @@ def test_many_calls_leak_no_memory_or_references():
             mxkit.mx_quantize(given, "nvfp4", out=filled)
             mxkit.layer_norm(given, x[0], residual=given, stats=True, quant=mxkit.Static("int8", 1))
             mxkit.rms_norm(given, quant=mxkit.Mx("nvfp4", global_scale=g), out=filled)
+            mxkit.put_along_axis(given, bad_calls.rows, 2.5, 0, "mean")
+            mxkit.take_along_axis(given, bad_calls.rows, 0)
+            mxkit.broadcast_tensors([given, g], copy=True)
         bare = mxkit.MxTensor(filled.data, filled.scales, "nvfp4", shape=(4, 64))
         mxkit.mx_dequantize(mxkit.mx_quantize(x, "nvfp4", out=bare), out=np.empty_like(x))
         with contextlib.suppress(BufferError, RuntimeError):  # the framework refuses the result

@@ -82,7 +82,8 @@ void check_put(const mxk_tensor *arr, const mxk_tensor *indices, const mxk_tenso
         size_t bytes;
         if (start == out) copy_view(arr, out);
         schedule_checks(&context);
-        assert_ok(mxk_put_along_axis_scratch(&context, start, indices, values, params, out, &bytes));
+        assert_ok(
+            mxk_put_along_axis_scratch(&context, start, indices, values, params, out, &bytes));
         offer_scratch(&context, bytes);
         assert_ok(mxk_put_along_axis(&context, start, indices, values, params, out));
         expect(&context, out, &expected, &spare, params);

@@ -24,7 +24,9 @@ def _row_numbers(p: Problem) -> torch.Tensor:
 def ours(p: Problem) -> Prepared:
     if p.reduce == "take":
         return _writing(p, lambda out: mxkit.take_along_axis(p.arr, p.indices, p.axis, out=out))
-    return _writing(p, lambda a: mxkit.put_along_axis(a, p.indices, p.values, p.axis, p.reduce, out=a))
+    return _writing(
+        p, lambda a: mxkit.put_along_axis(a, p.indices, p.values, p.axis, p.reduce, out=a)
+    )
 
 
 def torch_scatter(p: Problem) -> Prepared:

@@ -7,11 +7,14 @@ static int64_t index_at(const mxk_indices *indices, int64_t i) {
                               : mxk_load_integer(MXK_I32, indices->data + 4 * i);
 }
 
-bool mxk_scalar_indices_fit(const mxk_indices *indices) {
-    bool fit = true;
-    for (int64_t i = 0; i < indices->count; i++)
-        fit &= index_at(indices, i) >= -indices->length && index_at(indices, i) < indices->length;
-    return fit;
+mxk_index_kind mxk_scalar_survey(const mxk_indices *indices) {
+    bool wraps = false;
+    for (int64_t i = 0; i < indices->count; i++) {
+        const int64_t index = index_at(indices, i);
+        if (index < -indices->length || index >= indices->length) return MXK_INDICES_BAD;
+        wraps |= index < 0;
+    }
+    return wraps ? MXK_INDICES_WRAP : MXK_INDICES_PLAIN;
 }
 
 static void locate(const mxk_indices *given, int64_t pitch, const int64_t *starts,
@@ -27,10 +30,31 @@ MXK_INLINE void assign_each(int size, const mxk_element_moves *moves) {
     MXK_EACH_MOVE(moves, size, memcpy(element, value, (size_t)size));
 }
 
+MXK_INLINE float add_unsettled(mxk_dtype dtype, uint8_t *element, const uint8_t *value) {
+    const float sum = mxk_load_float(dtype, element, 0) + mxk_load_float(dtype, value, 0);
+    mxk_store_float(dtype, element, 0, sum);
+    return sum;
+}
+
+/* The commonest put tests for NaN only once: it stays in an element, and in a total of them. */
+MXK_INLINE void add_floats(mxk_dtype dtype, const mxk_element_moves *moves) {
+    const int size = mxk_float_bytes(dtype);
+    float totals[4] = {0};
+    MXK_EACH_MOVE(moves, size, totals[slot] += add_unsettled(dtype, element, value));
+    if (!isnan(totals[0] + totals[1] + totals[2] + totals[3])) return;
+    for (int64_t i = 0; i < moves->count; i++) {
+        uint8_t *element = moves->lines + moves->offsets[i] * size;
+        mxk_store_result(dtype, element, mxk_load_float(dtype, element, 0));
+    }
+}
+
 MXK_INLINE void combine_each(mxk_dtype dtype, mxk_reduce reduce, bool propagate_nan,
                              const mxk_element_moves *moves) {
-    MXK_EACH_MOVE(moves, mxk_number_bytes(dtype),
-                  mxk_combine(dtype, reduce, propagate_nan, element, value));
+    if (reduce == MXK_REDUCE_ADD && (dtype == MXK_F32 || dtype == MXK_BF16))
+        add_floats(dtype, moves);
+    else
+        MXK_EACH_MOVE(moves, mxk_number_bytes(dtype),
+                      mxk_combine(dtype, reduce, propagate_nan, element, value));
 }
 
 void mxk_scalar_put(const mxk_reduction *reduction, const mxk_element_moves *moves) {
@@ -107,7 +131,7 @@ void mxk_install_scalar_indexing(mxk_microkernels *table) {
     table->index_isa = MXK_ISA_SCALAR;
     table->fill = fill;
     table->stream = stream;
-    table->indices_fit = mxk_scalar_indices_fit;
+    table->survey = mxk_scalar_survey;
     table->locate = locate;
     table->put = mxk_scalar_put;
     table->take = take;

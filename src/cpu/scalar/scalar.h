@@ -9,7 +9,7 @@ void mxk_install_scalar_norm(mxk_microkernels *table);
 void mxk_install_scalar_indexing(mxk_microkernels *table);
 
 /* For the tiers that replace only some cases of these. */
-bool mxk_scalar_indices_fit(const mxk_indices *indices);
+mxk_index_kind mxk_scalar_survey(const mxk_indices *indices);
 void mxk_scalar_put(const mxk_reduction *reduction, const mxk_element_moves *moves);
 
 #endif

@@ -14,26 +14,28 @@ MXK_INLINE vec misfits(int size, vec indices, vec length, vec last) {
 }
 
 /* The zeros after a short load are in range. */
-MXK_INLINE bool fit_in_lanes(int size, const mxk_indices *indices) {
+MXK_INLINE mxk_index_kind survey_in_lanes(int size, const mxk_indices *indices) {
     const uint64_t count = (uint64_t)indices->length;
     const vec length = size == 4 ? splat32((uint32_t)count) : splat64(count);
     const vec last = size == 4 ? splat32((uint32_t)count - 1) : splat64(count - 1);
+    const vec sign = size == 4 ? splat32(1U << 31) : splat64(UINT64_C(1) << 63);
     const int64_t bytes = indices->count * size, whole = bytes & -VEC_BYTES;
-    vec signs = splat8(0);
-    if (bytes > whole)
-        signs = misfits(size, load_first(indices->data + whole, (int)(bytes - whole)), length, last);
+    vec all = bytes > whole ? load_first(indices->data + whole, (int)(bytes - whole)) : splat8(0);
+    vec bad = misfits(size, all, length, last);
 #pragma GCC unroll 4
     for (int64_t at = 0; at < whole; at += VEC_BYTES) {
-        prefetch(indices->data, at + MXK_PREFETCH_BYTES, VEC_BYTES);
-        signs |= misfits(size, vec_load(indices->data + at), length, last);
+        mxk_prefetch_near(indices->data, at + MXK_PREFETCH_BYTES / 2);
+        const vec v = in_register(vec_load(indices->data + at));
+        all |= v;
+        bad |= misfits(size, v, length, last);
     }
-    return !any_bit(signs & (size == 4 ? splat32(1U << 31) : splat64(UINT64_C(1) << 63)));
+    if (any_bit(bad & sign)) return MXK_INDICES_BAD;
+    return any_bit(all & sign) ? MXK_INDICES_WRAP : MXK_INDICES_PLAIN;
 }
 
-static bool indices_fit(const mxk_indices *indices) {
-    if (indices->size == 8) return fit_in_lanes(8, indices);
-    if (indices->length <= 1 << 30) return fit_in_lanes(4, indices);
-    return mxk_scalar_indices_fit(indices);
+static mxk_index_kind survey(const mxk_indices *indices) {
+    if (indices->size == 8) return survey_in_lanes(8, indices);
+    return indices->length <= 1 << 30 ? survey_in_lanes(4, indices) : mxk_scalar_survey(indices);
 }
 
 MXK_INLINE lanes_i64 load_indices(int size, const uint8_t *data) {
@@ -50,7 +52,8 @@ MXK_INLINE void locate_in_lanes(int size, const mxk_indices indices, int64_t pit
         vec_store(offsets + i, (vec)(index * pitch + (lanes_i64)vec_load(starts + i)));
     }
     for (; i < indices.count; i++) {
-        const int64_t index = mxk_load_integer(size == 8 ? MXK_I64 : MXK_I32, indices.data + i * size);
+        const int64_t index =
+            mxk_load_integer(size == 8 ? MXK_I64 : MXK_I32, indices.data + i * size);
         offsets[i] = starts[i] + (index < 0 ? index + indices.length : index) * pitch;
     }
 }
@@ -85,7 +88,7 @@ static void put(const mxk_reduction *reduction, const mxk_element_moves *moves) 
 }
 
 void TIER(mxk_install_indices)(mxk_microkernels *table) {
-    table->indices_fit = indices_fit;
+    table->survey = survey;
     table->locate = locate;
     table->put = put;
 }

@@ -16,8 +16,7 @@ static void fill(uint8_t *target, const uint8_t *element, int size, int64_t coun
 
 /* The ends stream too where they can, 16 bytes at a time, since an ordinary store would first
  * fetch the cache line that they share with their neighbours. */
-static void stream(uint8_t *target, const uint8_t *source, int64_t bytes,
-                             int64_t next) {
+static void stream(uint8_t *target, const uint8_t *source, int64_t bytes, int64_t next) {
     int64_t at = mxk_min((int64_t)(-(uintptr_t)target % 16), bytes);
     if (at) memcpy(target, source, (size_t)at);
     for (; at + 16 <= bytes && (uintptr_t)(target + at) % VEC_BYTES; at += 16)
@@ -41,7 +40,7 @@ static void stream_rows(const mxk_row_moves rows) {
         const int64_t here = rows.source_offsets[r] * rows.size;
         const int64_t next = rows.source_offsets[mxk_min(r + ahead, rows.count - 1)] * rows.size;
         stream(rows.target + rows.target_offsets[r] * rows.size, rows.source + here, bytes,
-                     next - here);
+               next - here);
     }
 }
 

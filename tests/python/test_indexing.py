@@ -1,0 +1,134 @@
+"""Puts, takes and broadcasting, against a naive loop and NumPy."""
+
+import array
+
+import ml_dtypes
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import mutually_broadcastable_shapes
+
+import mxkit
+from index_cases import REDUCTIONS, assert_same, cases, naive_put
+from producers import Producer
+
+MOVED = [bool, np.uint16, np.uint64, np.complex64, np.complex128, np.clongdouble, ">f4", "M8[s]"]
+MOVED += ["S3", "U3", "u1,f4", ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2fnuz]
+MOVED += [ml_dtypes.float6_e2m3fn, ml_dtypes.float4_e2m1fn, ml_dtypes.int4]
+
+
+@given(cases(), st.sampled_from(REDUCTIONS), st.booleans(), st.booleans())
+def test_a_put_is_the_naive_loop(case, reduce, include_self, propagate_nan):
+    expected = naive_put(case, reduce, include_self, propagate_nan)
+    arr, *operands, broadcast = case
+
+    def put(start, out):
+        options = {"propagate_nan": propagate_nan, "out": out}
+        return mxkit.put_along_axis(start, *operands, reduce, include_self, broadcast, **options)
+
+    assert_same(put(arr, None), expected)
+    for out in np.asfortranarray(arr.copy()), np.zeros_like(arr)[::-1]:
+        assert put(out if out.base is None else arr, out) is out
+        assert_same(out, expected)
+
+
+@given(cases(nan=False).filter(lambda case: case.broadcast))
+def test_broadcasting_is_numpys(case):
+    arr, indices, values, axis, _ = case
+    assert_same(mxkit.take_along_axis(arr, indices, axis), np.take_along_axis(arr, indices, axis))
+    expected = arr.copy()
+    np.put_along_axis(expected, *case.expanded(), axis)
+    assert_same(mxkit.put_along_axis(arr, indices, values, axis), expected)
+
+
+@pytest.mark.parametrize("dtype", MOVED, ids=lambda dtype: str(np.dtype(dtype)))
+def test_any_dtype_is_moved(dtype):
+    rng = np.random.default_rng(0)
+
+    def make(*shape):
+        digits = rng.integers(0, 2 if dtype is bool else 16, (*shape, np.dtype(dtype).itemsize))
+        return digits.astype(np.uint8).view(dtype)[..., 0]
+
+    def assert_bytes(got, expected):
+        assert (got.dtype, got.shape) == (expected.dtype, expected.shape)
+        assert got.tobytes() == expected.tobytes()
+
+    arr, values, indices = make(4, 3).T, make(3, 2), np.array([[0, -1], [2, 1], [3, 0]])
+    expected = arr.copy()
+    np.put_along_axis(expected, indices, values, -1)
+    for broadcast in True, False:
+        assert_bytes(mxkit.put_along_axis(arr, indices, values, -1, broadcast=broadcast), expected)
+        assert_bytes(mxkit.take_along_axis(expected, indices, 1, broadcast), values)
+        filled = mxkit.put_along_axis(arr, indices, values[0, 0, ...], 1, broadcast=broadcast)
+        assert_bytes(filled[2, :1], values[0, :1])
+    assert mxkit.put_along_axis(arr, indices, values, 1, out=arr) is arr
+    assert_bytes(arr, expected)
+    copied = mxkit.broadcast_tensors([values[:, :1], indices], copy=True)[0]
+    assert_bytes(copied, values[:, [0, 0]])
+    with pytest.raises(TypeError, match="can only be assigned"):
+        mxkit.put_along_axis(arr, indices, values, 1, "add")
+    with pytest.raises(TypeError, match="values has dtype"):
+        mxkit.put_along_axis(arr, indices, np.zeros((3, 2), np.int32), 1)
+    with pytest.raises(IndexError, match=r"indices\[0, 1\] is -5"):
+        mxkit.take_along_axis(arr, indices - 4, 1)
+
+
+@pytest.mark.parametrize("broadcast", [True, False])
+@pytest.mark.parametrize(
+    ("dtype", "number", "stored"),
+    [
+        (np.float64, 0.1, 0.1),
+        (np.float32, -np.inf, -np.inf),
+        (np.float16, np.float64(2049), 2048),
+        (ml_dtypes.bfloat16, 259, 260),
+        (ml_dtypes.float8_e4m3fn, 1.5, 1.5),
+        (np.int64, 2**63 - 1, 2**63 - 1),
+        (np.int8, -2.7, -2),
+        (bool, 2, True),
+        (np.complex64, 1j, 1j),
+    ],
+)
+def test_a_number_is_cast_to_the_dtype(dtype, number, stored, broadcast):
+    out = mxkit.put_along_axis(np.zeros(2, dtype), np.array([1]), number, 0, broadcast=broadcast)
+    assert out.dtype == dtype
+    assert out.tolist() == [0, stored]
+
+
+def test_other_libraries_arrays():
+    arr = array.array("d", [1, 2, 3])
+    assert mxkit.put_along_axis(arr, array.array("i", [2, 2]), 0.25, 0, "add", out=arr) is arr
+    assert arr.tolist() == [1, 2, 3.5]
+    taken = mxkit.take_along_axis(Producer(np.arange(5)), array.array("q", [-1]), 0)
+    assert taken.array.tolist() == [4]
+    wide, _ = mxkit.broadcast_tensors([Producer(np.arange(2)), np.zeros((2, 1))])
+    assert wide.array.tolist() == [[0, 1], [0, 1]]
+
+
+@given(st.data(), st.integers(1, 20), st.booleans())
+def test_broadcast_tensors_is_numpys(data, count, copy):
+    shapes = data.draw(mutually_broadcastable_shapes(num_shapes=count, min_side=0, max_dims=4))
+    dtypes = [np.float32, bool, np.int64, ml_dtypes.bfloat16]
+    tensors = [
+        np.arange(np.prod(shape, dtype=int)).astype(dtypes[i % 4]).reshape(shape)
+        for i, shape in enumerate(shapes.input_shapes)
+    ]
+    results = mxkit.broadcast_tensors(tensors, copy=copy)
+    for got, tensor in zip(results, tensors, strict=True):
+        assert_same(got, np.broadcast_to(tensor, shapes.result_shape))
+        assert np.shares_memory(got, tensor) == (got.size > 0 and not copy)
+        assert not copy or (got.flags.c_contiguous and got.flags.writeable)
+
+
+def test_views_add_no_data():
+    row, column = mxkit.broadcast_tensors((np.ones(2**20), np.ones((2**20, 1), bool)))
+    assert (row.strides, column.strides) == ((0, 8), (1, 0))
+    assert not row.flags.writeable
+    assert mxkit.broadcast_tensors([]) == []
+
+
+def test_broadcast_operands_are_not_materialised():
+    """Expanded, the indices and the values would take 6 GiB."""
+    arr, indices = np.zeros((2, 2**14), np.int32), np.ones((2**15, 1), np.int64)
+    mxkit.put_along_axis(arr, indices, 1, 0, "add", out=arr)
+    assert (arr == [[0], [2**15]]).all()
