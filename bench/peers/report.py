@@ -23,10 +23,10 @@ INTRODUCTION = """\
 
 ![Time to quantise, alone and fused with RMSNorm, for mxkit and its peers](peers.svg)
 
-Each library works on standard normal values, in rows of {columns} unless a table says otherwise. It is
-called from Python, and its result is checked. They take turns in one process for {rounds} rounds, or ten
-times as many where mxkit needs under 0.1 ms. A time is the median round, and a ratio is the median of
-the rounds' ratios. A cell `a / b` is 1 thread / {threads} threads.
+Each library works on standard normal values, in rows of {columns} unless a table says otherwise.
+It is called from Python, and its result is checked. They take turns in one process for {rounds}
+rounds, or ten times as many where mxkit needs under 0.1 ms. A time is the median round, and a ratio
+is the median of the rounds' ratios. A cell `a / b` is 1 thread / {threads} threads.
 
 Each peer gets its best chance. The heap is kept warm and on huge pages. PyTorch compiles vector
 code for each shape. oneDNN and ONNX Runtime run on buffers that are bound and checked in advance.

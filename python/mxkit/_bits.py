@@ -12,7 +12,7 @@ _CARRIERS = {1: "uint8", 2: "int16", 4: "int32", 8: "int64"}
 
 
 def is_foreign(array: Array) -> bool:
-    if framework_of(type(array)) not in ("numpy", "torch", "jax"):  # which can view any dtype so
+    if framework_of(array) not in ("numpy", "torch", "jax"):  # which can view any dtype so
         return False
     dtype = array.dtype
     if getattr(dtype, "hasobject", False) or getattr(array, "is_quantized", False):
@@ -21,7 +21,7 @@ def is_foreign(array: Array) -> bool:
 
 
 class Carrier:
-    """An element of `like` becomes an integer or, if none has its size, a last dimension of bytes."""
+    """An element becomes an integer or, if none has its size, a last dimension of bytes."""
 
     def __init__(self, like: Array) -> None:
         self.dtype, self.rank = like.dtype, like.ndim
@@ -33,12 +33,12 @@ class Carrier:
         if getattr(array, "dtype", None) != self.dtype:
             kind = getattr(array, "dtype", type(array).__name__)
             raise TypeError(f"{name} has dtype {kind}; it must be {self.dtype}")
-        if guard := route_for(type(array)).guard:  # a view would lose what it looks for
+        if guard := route_for(array.__class__).guard:  # a view would lose what it looks for
             guard(array, name, False)
         if self.last:
             return array[..., None].view("uint8")
         carrier = _CARRIERS[self.dtype.itemsize]
-        is_torch = framework_of(type(array)) == "torch"
+        is_torch = framework_of(array) == "torch"
         return array.view(getattr(sys.modules["torch"], carrier) if is_torch else carrier)
 
     def unpack(self, array: Array) -> Array:

@@ -161,11 +161,15 @@ _ROUTES = {"numpy": _numpy_route, "torch": _torch_route, "paddle": _paddle_route
 
 
 @functools.lru_cache
-def framework_of(array_type: type) -> str | None:
+def _framework_of_type(array_type: type) -> str | None:
     for module, base in _ARRAY_TYPES:
         if getattr(sys.modules.get(module), base, None) in array_type.__mro__:
             return module.partition(".")[0]
     return None
+
+
+def framework_of(array: Array) -> str | None:
+    return _framework_of_type(array.__class__)
 
 
 def from_dlpack_of(array_type: type) -> Callable[[Any], Array] | None:
@@ -176,7 +180,7 @@ def from_dlpack_of(array_type: type) -> Callable[[Any], Array] | None:
 @functools.lru_cache
 def route_for(array_type: type) -> Route:
     exchange = getattr(array_type, "__dlpack_c_exchange_api__", None)
-    if framework := framework_of(array_type):
+    if framework := _framework_of_type(array_type):
         return _ROUTES[framework](sys.modules[framework], exchange)
     if not hasattr(array_type, "__dlpack__"):
         return Route(None, exchange, _export_buffer, _adopt_numpy)

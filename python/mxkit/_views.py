@@ -21,7 +21,7 @@ def is_scalar(value: object) -> bool:
 
 def scalar_like(arr: Array, value: Any) -> Array:
     """`value` with no dimensions, cast to the dtype of `arr` as its framework casts."""
-    framework = framework_of(type(arr))
+    framework = framework_of(arr)
     dtype = arr.dtype if framework else _native.describe(arr, "arr")[1]
     number = value.item() if hasattr(value, "item") and value.dtype != dtype else value
     try:
@@ -37,12 +37,12 @@ def scalar_like(arr: Array, value: Any) -> Array:
 
 
 def shape_of(array: Array, name: str) -> tuple[int, ...]:
-    return tuple(array.shape) if framework_of(type(array)) else _native.describe(array, name)[0]
+    return tuple(array.shape) if framework_of(array) else _native.describe(array, name)[0]
 
 
 def expand(array: Array, shape: tuple[int, ...]) -> Array:
     """A view in a shape that `array` broadcasts to."""
-    framework = framework_of(type(array))
+    framework = framework_of(array)
     if framework == "torch":
         return array.expand(shape)
     if framework == "paddle":

@@ -4,11 +4,16 @@
 
 #include "common.h"
 
-#define OPERATORS(X)                                                                              \
-    X(mx_describe)                                                                                \
-    X(mx_quantize)                                                                                \
-    X(mx_dequantize) X(norm) X(put_along_axis) X(take_along_axis) X(describe) X(broadcast_shapes) \
-        X(broadcast_copy)
+#define OPERATORS(X)    \
+    X(mx_describe)      \
+    X(mx_quantize)      \
+    X(mx_dequantize)    \
+    X(norm)             \
+    X(put_along_axis)   \
+    X(take_along_axis)  \
+    X(describe)         \
+    X(broadcast_shapes) \
+    X(broadcast_copy)
 
 #define DECLARE(name) \
     PyObject *py_##name(PyObject *module, PyObject *const *args, Py_ssize_t given);

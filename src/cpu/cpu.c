@@ -23,11 +23,12 @@ static const char *index_tier(const mxk_context *context) {
 #define FLOAT_KERNELS(...) \
     KERNEL(MXK_F32, __VA_ARGS__) KERNEL(MXK_F16, __VA_ARGS__) KERNEL(MXK_BF16, __VA_ARGS__)
 #define NUMBER_KERNELS(...) MXK_EACH_NUMBER(KERNEL, __VA_ARGS__)
-#define MOVING_KERNELS(...)                                         \
-    KERNEL(MXK_BITS8, __VA_ARGS__)                                  \
-    KERNEL(MXK_BITS16, __VA_ARGS__)                                 \
-    KERNEL(MXK_BITS32, __VA_ARGS__) KERNEL(MXK_BITS64, __VA_ARGS__) \
-        KERNEL(MXK_BITS128, __VA_ARGS__)
+#define MOVING_KERNELS(...)         \
+    KERNEL(MXK_BITS8, __VA_ARGS__)  \
+    KERNEL(MXK_BITS16, __VA_ARGS__) \
+    KERNEL(MXK_BITS32, __VA_ARGS__) \
+    KERNEL(MXK_BITS64, __VA_ARGS__) \
+    KERNEL(MXK_BITS128, __VA_ARGS__)
 
 // clang-format off
 static const mxk_kernel kernels[] = {

@@ -8,11 +8,16 @@
 #include "formats/float.h"
 
 /* X(dtype, ...) for each dtype that has arithmetic. */
-#define MXK_EACH_NUMBER(X, ...)                                                                   \
-    X(MXK_F32, __VA_ARGS__)                                                                       \
-    X(MXK_BF16, __VA_ARGS__)                                                                      \
-    X(MXK_F16, __VA_ARGS__) X(MXK_F64, __VA_ARGS__) X(MXK_I8, __VA_ARGS__) X(MXK_U8, __VA_ARGS__) \
-        X(MXK_I16, __VA_ARGS__) X(MXK_I32, __VA_ARGS__) X(MXK_I64, __VA_ARGS__)
+#define MXK_EACH_NUMBER(X, ...) \
+    X(MXK_F32, __VA_ARGS__)     \
+    X(MXK_BF16, __VA_ARGS__)    \
+    X(MXK_F16, __VA_ARGS__)     \
+    X(MXK_F64, __VA_ARGS__)     \
+    X(MXK_I8, __VA_ARGS__)      \
+    X(MXK_U8, __VA_ARGS__)      \
+    X(MXK_I16, __VA_ARGS__)     \
+    X(MXK_I32, __VA_ARGS__)     \
+    X(MXK_I64, __VA_ARGS__)
 
 /* MXK_F32_NAN, widened. */
 #define MXK_F64_NAN UINT64_C(0x7FF8000000000000)

@@ -95,8 +95,8 @@ def test_torch_autograd_and_lazy_views():
         mxkit.take_along_axis(weight, first, 0)
     with pytest.raises(ValueError, match="resolve_conj"):
         mxkit.take_along_axis(torch.tensor([1j]).conj(), first, 0)
+    wide = torch.zeros(1).expand(3)
     with pytest.raises(ValueError, match="its own elements may overlap"):
-        wide = torch.zeros(1).expand(3)
         mxkit.put_along_axis(wide, first, 1, 0, out=wide)
 
 

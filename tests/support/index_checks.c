@@ -10,7 +10,7 @@ const mxk_dtype moved_dtypes[8] = {MXK_BOOL, MXK_E4M3, MXK_BF16, MXK_BITS16,
 void (*schedule_checks)(mxk_context *context) = schedule_at_random;
 
 void random_numbers(mxk_dtype dtype, void *elements, int64_t count) {
-    static const double specials[] = {NAN, INFINITY, -INFINITY, 0.0, -0.0, 0.0, -0.0};
+    static const double specials[] = {(double)NAN, HUGE_VAL, -HUGE_VAL, 0.0, -0.0, 0.0, -0.0};
     const int rarity = random_below(2) ? 0 : random_between(2, 40);
     random_bytes(elements, count * mxk_dtype_bits(dtype) / 8);
     if (dtype > MXK_BF16 && dtype != MXK_F64) return;
