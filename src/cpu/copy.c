@@ -58,7 +58,7 @@ static void copy_boxes(void *argument, int64_t begin, int64_t end) {
     const copy_plan *plan = argument;
     const mxk_dims *to = &plan->grid.dims[TARGET], *from = &plan->grid.dims[SOURCE];
     alignas(MXK_CACHE_LINE) uint8_t buffer[BOX_BYTES];
-    const uint8_t *flat = NULL, *flattened = NULL;
+    const uint8_t *flat = buffer, *flattened = NULL;
     int64_t flat_count = 0;
     carry held = {.count = 0};
     mxk_box box;
@@ -96,18 +96,18 @@ static bool arrange_transpose(mxk_grid *grid) {
     return false;
 }
 
-mxk_status mxk_cpu_copy(const mxk_context *context, const void *argument) {
-    const mxk_copy_job *job = argument;
-    const int64_t count = mxk_numel(job->target);
+mxk_status mxk_cpu_copy(const mxk_context *context, const void *job) {
+    const mxk_copy_job *copy = job;
+    const int64_t count = mxk_numel(copy->target);
     if (count == 0) return MXK_OK;
     copy_plan plan = {.kernels = mxk_microkernels_for(context->max_isa),
-                      .job = job,
-                      .size = mxk_dtype_bits(job->target->dtype) / 8};
+                      .job = copy,
+                      .size = mxk_dtype_bits(copy->target->dtype) / 8};
     mxk_grid *grid = &plan.grid;
     int64_t distance[MXK_MAX_RANK];
-    for (int d = 0; d < job->target->rank; d++)
-        distance[d] = job->target->shape[d] > 1 ? llabs(job->target->strides[d]) : 0;
-    mxk_grid_init(grid, (mxk_tensor[]){[TARGET] = *job->target, [SOURCE] = *job->source}, 2,
+    for (int d = 0; d < copy->target->rank; d++)
+        distance[d] = copy->target->shape[d] > 1 ? llabs(copy->target->strides[d]) : 0;
+    mxk_grid_init(grid, (mxk_tensor[]){[TARGET] = *copy->target, [SOURCE] = *copy->source}, 2,
                   distance, 0);
 
     const int64_t budget = BOX_BYTES / plan.size;

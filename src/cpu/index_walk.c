@@ -163,7 +163,7 @@ static void copy_stage(const walk *w, uint8_t *lines, int64_t lanes, bool back) 
     const int64_t pitch = plan->job->pitch * plan->size, flat = plan->grid.extent[0] * plan->size;
     for (int64_t row = 0; row < length; row += BATCH) {
         const int64_t rows = mxk_min(BATCH, length - row);
-        for (int64_t next = row + BATCH; next < mxk_min(row + 2 * BATCH, length); next++)
+        for (int64_t next = row + rows; next < mxk_min(row + rows + BATCH, length); next++)
             prefetch_span(lines + next * pitch, bytes);
         if (back)
             mxk_copy_lines(w->stage + row * flat, flat, lines + row * pitch, pitch, rows, bytes);

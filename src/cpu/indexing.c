@@ -69,14 +69,14 @@ static void run_tasks(void *argument, int64_t begin, int64_t end) {
         mxk_index_walk(work->plan, (int)task, work->wraps, work->scratch);
 }
 
-mxk_status mxk_cpu_index(const mxk_context *context, const void *argument) {
-    const mxk_index_job *job = argument;
+mxk_status mxk_cpu_index(const mxk_context *context, const void *job) {
+    const mxk_index_job *index = job;
     passes all;
     mxk_scratch scratch;
     bool wraps = false;
-    if (mxk_numel(job->views) > 0) MXK_TRY(mxk_check_indices(context, job, &wraps));
-    MXK_TRY(mxk_scratch_acquire(context, plan_passes(context, job, &all), &scratch));
-    if (job->puts && job->arr) mxk_cpu_copy(context, &(mxk_copy_job){job->arr, job->out});
+    if (mxk_numel(index->views) > 0) MXK_TRY(mxk_check_indices(context, index, &wraps));
+    MXK_TRY(mxk_scratch_acquire(context, plan_passes(context, index, &all), &scratch));
+    if (index->puts && index->arr) mxk_cpu_copy(context, &(mxk_copy_job){index->arr, index->out});
     for (int i = 0; i < all.count; i++)
         mxk_parallel_for(context, all.plans[i].tasks, 1, run_tasks,
                          &(pass){&all.plans[i], wraps, scratch.data});

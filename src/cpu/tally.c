@@ -23,33 +23,33 @@ static uint64_t scramble(int64_t offset) {
     return (once ^ once >> 32) * golden;
 }
 
-void mxk_tally_add(const mxk_tally *given, const int64_t *offsets, int64_t count) {
-    const mxk_tally tally = *given;
-    if (!tally.hashed) {
-        for (int64_t i = 0; i < count; i++) tally.counts[offsets[i] - tally.lowest]++;
+void mxk_tally_add(const mxk_tally *tally, const int64_t *offsets, int64_t count) {
+    const mxk_tally local = *tally; /* which no store to a count can alias */
+    if (!local.hashed) {
+        for (int64_t i = 0; i < count; i++) local.counts[offsets[i] - local.lowest]++;
         return;
     }
-    const int shift = 64 - __builtin_ctzll((uint64_t)tally.slots);
+    const int shift = 64 - __builtin_ctzll((uint64_t)local.slots);
     for (int64_t i = 0; i < count; i++) {
         int64_t slot = (int64_t)(scramble(offsets[i]) >> shift);
-        while (tally.counts[slot] && tally.keys[slot] != offsets[i])
-            slot = (slot + 1) & (tally.slots - 1);
-        tally.keys[slot] = offsets[i];
-        tally.counts[slot]++;
+        while (local.counts[slot] && local.keys[slot] != offsets[i])
+            slot = (slot + 1) & (local.slots - 1);
+        local.keys[slot] = offsets[i];
+        local.counts[slot]++;
     }
 }
 
 /* Whether a slot is free is not predictable, so each is listed, and a free one is overwritten. */
-int64_t mxk_tally_drain(const mxk_tally *given, int64_t begin, int64_t end, int64_t extra,
+int64_t mxk_tally_drain(const mxk_tally *tally, int64_t begin, int64_t end, int64_t extra,
                         int64_t *offsets, int64_t *counts) {
-    const mxk_tally tally = *given;
+    const mxk_tally local = *tally;
     int64_t listed = 0;
     for (int64_t slot = begin; slot < end; slot++) {
-        const int64_t count = tally.counts[slot];
-        offsets[listed] = tally.hashed ? tally.keys[slot] : tally.lowest + slot;
+        const int64_t count = local.counts[slot];
+        offsets[listed] = local.hashed ? local.keys[slot] : local.lowest + slot;
         counts[listed] = count + extra;
         listed += count != 0;
     }
-    memset(tally.counts + begin, 0, (size_t)(end - begin) * sizeof *tally.counts);
+    memset(local.counts + begin, 0, (size_t)(end - begin) * sizeof *local.counts);
     return listed;
 }

@@ -118,8 +118,10 @@ static inline int64_t mxk_infinity_bits(mxk_dtype dtype) {
     return dtype == MXK_F32 ? MXK_F32_INF : dtype == MXK_F16 ? 0x7C00 : 0x7F80;
 }
 
+/* Sign-extended, as mxk_load_integer gives it. */
 static inline int64_t mxk_sign_bit(mxk_dtype dtype) {
-    return INT64_MIN >> (64 - 8 * mxk_number_bytes(dtype));
+    const int bytes = mxk_number_bytes(dtype);
+    return bytes == 1 ? INT8_MIN : bytes == 2 ? INT16_MIN : bytes == 4 ? INT32_MIN : INT64_MIN;
 }
 
 /* A 16-bit float that is no NaN, as an integer of the same order. */
