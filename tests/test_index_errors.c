@@ -75,7 +75,7 @@ TEST(shapes) {
 TEST(dtypes_and_parameters) {
     PUT_REFUSES(indices.dtype = MXK_U32, DTYPE,
                 "indices has dtype uint32; it must be int32 or int64");
-    PUT_REFUSES(values.dtype = MXK_I32, DTYPE, "values has dtype int32; it must be f32");
+    PUT_REFUSES(values.dtype = MXK_I32, DTYPE, "values has dtype int32; it must be f32, as arr is");
     PUT_REFUSES(out.dtype = MXK_BITS32, DTYPE, "out has dtype bits32; it must be f32");
     PUT_REFUSES(arr.dtype = MXK_BOOL, DTYPE, "arr has dtype bool, which can only be assigned");
     TAKE_REFUSES(arr.dtype = MXK_E2M1, DTYPE, "arr has dtype e2m1, of half a byte");
@@ -96,7 +96,8 @@ TEST(dtypes_and_parameters) {
 }
 
 TEST(overlap) {
-    PUT_REFUSES(values.data = out.data, OVERLAP, "out overlaps values");
+    PUT_REFUSES(values.data = out.data, OVERLAP,
+                "out overlaps values; to work in place, pass a copy of values");
     PUT_REFUSES(indices.data = memory + 512 - 40, OVERLAP, "out overlaps indices");
     PUT_REFUSES(out.data = memory + 516, OVERLAP, "unless it is the very same view as arr");
     PUT_REFUSES((arr.strides[0] = out.strides[0] = 0), OVERLAP, "its own elements may overlap");
@@ -131,8 +132,7 @@ TEST(broadcasting) {
         mxk_broadcast_tensors, (tensors, 4, views), MXK_ERROR_SHAPE,
         "tensors[1] has shape [0] and tensors[3] has shape [4, 2]; in dimension -1, sizes 0 and 2");
     tensors[2].dtype = MXK_E2M1;
-    REFUSES(mxk_broadcast_tensors_infer, (tensors, 3, views), MXK_ERROR_DTYPE,
-            "tensors[2] has dtype");
+    REFUSES(mxk_broadcast_copy_infer, (tensors, 3, views), MXK_ERROR_DTYPE, "tensors[2] has dtype");
     tensors[0].shape[0] = tensors[1].shape[0] = 1LL << 40;
     REFUSES(mxk_broadcast_tensors, (tensors, 2, views), MXK_ERROR_OVERFLOW, "the result has shape");
     REFUSES(mxk_broadcast_tensors, (tensors, -1, views), MXK_ERROR_VALUE, "count is -1");

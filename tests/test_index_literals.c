@@ -179,7 +179,7 @@ TEST(broadcast_views_add_no_data) {
 TEST(size_0_with_size_1_gives_0) {
     const mxk_tensor tensors[] = {mxk_vector(NULL, MXK_F32, 0), VECTOR(MXK_F32, 1)};
     mxk_tensor outs[2];
-    assert_ok(mxk_broadcast_tensors_infer(tensors, 2, outs));
+    assert_ok(mxk_broadcast_copy_infer(tensors, 2, outs));
     for (int i = 0; i < 2; i++) {
         assert_true(outs[i].rank == 1 && outs[i].shape[0] == 0);
         assert_ok(mxk_broadcast_copy(NULL, &tensors[i], &outs[i]));

@@ -120,7 +120,7 @@ TEST(views_of_any_number_of_tensors) {
             tensors[i] = views[i] = random_view(&dense, random_numbers);
         }
         assert_ok(mxk_broadcast_tensors(random_below(2) ? tensors : views, count, views));
-        assert_ok(mxk_broadcast_tensors_infer(tensors, count, outs));
+        assert_ok(mxk_broadcast_copy_infer(tensors, count, outs));
         for (int i = 0; i < count; i++) {
             assert_same_shape(&outs[i], &space);
             assert_int_equal(outs[i].dtype, tensors[i].dtype);

@@ -12,9 +12,8 @@
  * it repeats. `views` may be `tensors` itself. Reads no elements. */
 MXK_API mxk_status mxk_broadcast_tensors(const mxk_tensor *tensors, int count, mxk_tensor *views);
 
-/* Likewise, but fills in contiguous views with NULL data, to pass to mxk_broadcast_copy. */
-MXK_API mxk_status mxk_broadcast_tensors_infer(const mxk_tensor *tensors, int count,
-                                               mxk_tensor *outs);
+/* Fills in an `out` for a copy of each: contiguous, in their common shape, with NULL data. */
+MXK_API mxk_status mxk_broadcast_copy_infer(const mxk_tensor *tensors, int count, mxk_tensor *outs);
 
 /* Copies x to `out`, repeating it to fill that shape. `out` has x's dtype, and any strides that
  * keep its elements apart, and lies outside x's address range. Allocates nothing. */

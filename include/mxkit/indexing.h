@@ -48,7 +48,7 @@ typedef struct mxk_put_params {
 } mxk_put_params;
 
 #define MXK_PUT_PARAMS(axis, reduce) \
-    { sizeof(mxk_put_params), axis, reduce, 1, 1, 1, 0 }
+    { sizeof(mxk_put_params), (int32_t)(axis), reduce, 1, 1, 1, 0 }
 
 /* Start from MXK_TAKE_PARAMS(axis). The fields are those of a put. */
 typedef struct mxk_take_params {
@@ -58,10 +58,11 @@ typedef struct mxk_take_params {
 } mxk_take_params;
 
 #define MXK_TAKE_PARAMS(axis) \
-    { sizeof(mxk_take_params), axis, 1 }
+    { sizeof(mxk_take_params), (int32_t)(axis), 1 }
 
 /* `values` has arr's dtype, and `out` its dtype and shape. To work in place, pass the same view as
- * arr and as `out`: time and scratch then follow the number of updates, not the size of arr. */
+ * arr and as `out`: time and scratch then follow the number of updates, not the size of arr. Even
+ * then any element may be stored again, so no other thread may write to `out` during the call. */
 MXK_API mxk_status mxk_put_along_axis(const mxk_context *context, const mxk_tensor *arr,
                                       const mxk_tensor *indices, const mxk_tensor *values,
                                       const mxk_put_params *params, const mxk_tensor *out);

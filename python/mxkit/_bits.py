@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Callable
-from numbers import Integral
 
 from mxkit import _native
 from mxkit._frameworks import Array, dtype_name, framework_of, route_for
@@ -44,17 +43,26 @@ class Carrier:
     def unpack(self, array: Array) -> Array:
         return array.view(self.dtype)[..., 0] if self.last else array.view(self.dtype)
 
-    def along(self, call: Callable[[Array, int], Array], indices: Array, axis: int) -> Array:
-        """call(indices, axis), with both adapted to a last dimension of bytes."""
-        if not self.last or not isinstance(axis, Integral):
-            return call(indices, axis)
-        if not -self.rank <= axis < self.rank:
-            rank = self.rank
-            raise ValueError(
-                f"axis is {axis}; for arr of rank {rank} it must be from {-rank} to {rank - 1}"
-            )
-        shape = shape_of(indices, "indices")
+    def along(
+        self, call: Callable[..., Array], indices: Array, axis: int, out: Array, **inputs: Array
+    ) -> Array:
+        """call(indices, axis, out, *inputs) on carriers. `out` may be None."""
+        packed = [self.pack(array, name) for name, array in inputs.items()]
+        target = None if out is None else self.pack(out, "out")
         try:
-            return call(expand(indices[..., None], shape + self.last), axis % self.rank)
-        except IndexError as error:  # the caller knows nothing of that dimension
-            raise IndexError(str(error).replace(", 0] is", "] is", 1)) from None
+            result = call(*self._widen(indices, axis), target, *packed)
+        except (IndexError, TypeError, ValueError) as error:
+            failure = error
+        else:
+            return self.unpack(result) if out is None else out
+        if self.last:  # the first bytes alone fail in the same way, with the caller's own shapes
+            spare = None if target is None else target[..., 0].copy()
+            call(indices, axis, spare, *(array[..., 0] for array in packed))
+        raise failure
+
+    def _widen(self, indices: Array, axis: int) -> tuple[Array, int]:
+        """For a last dimension of bytes, which no axis may name."""
+        if not self.last:
+            return indices, axis
+        wide = expand(indices[..., None], shape_of(indices, "indices") + self.last)
+        return wide, axis - 1 if axis < 0 else axis + (axis >= self.rank)

@@ -150,6 +150,10 @@ def _numpy_route(numpy: Any, exchange: object | None) -> Route:
     return Route(None, None, _export_numpy, _adopt_numpy)
 
 
+def _refuse_mask(array: Array, name: str, writable: bool) -> None:
+    raise TypeError(f"{name} is a masked array, and mxkit has no masks; pass {name}.filled(value)")
+
+
 _ARRAY_TYPES = (
     ("numpy", "ndarray"),
     ("torch", "Tensor"),
@@ -180,6 +184,8 @@ def from_dlpack_of(array_type: type) -> Callable[[Any], Array] | None:
 @functools.lru_cache
 def route_for(array_type: type) -> Route:
     exchange = getattr(array_type, "__dlpack_c_exchange_api__", None)
+    if getattr(sys.modules.get("numpy.ma"), "MaskedArray", None) in array_type.__mro__:
+        return Route(_refuse_mask, None, _export_numpy, _adopt_numpy)
     if framework := _framework_of_type(array_type):
         return _ROUTES[framework](sys.modules[framework], exchange)
     if not hasattr(array_type, "__dlpack__"):

@@ -38,7 +38,8 @@ def put_along_axis(
         include_self: If false, an element's first update replaces it.
         broadcast: If true, `indices` and `arr` broadcast off the axis, and `values` to the result,
             as in NumPy. If false, `indices` picks out the leading corner of both, as in PyTorch.
-        propagate_nan: If false, "amin" and "amax" drop a NaN update, as Paddle does.
+        propagate_nan: If false, "amin" and "amax" follow Paddle: a NaN update is dropped, but a NaN
+            in place stays.
         out: Where the result goes. With `arr` itself, only the updated elements cost time.
 
     Raises:
@@ -55,19 +56,13 @@ def put_along_axis(
             raise
     if reduce != "assign":
         raise TypeError(f"arr has dtype {arr.dtype}, which can only be assigned")
-    bits = Carrier(arr)
     if not broadcast and getattr(values, "shape", None) == ():
         values = expand(values, shape_of(indices, "indices"))
-    source, updates = bits.pack(arr, "arr"), bits.pack(values, "values")
-    target = None if out is None else bits.pack(out, "out")
-    result = bits.along(
-        lambda at, on: _native.put_along_axis(
-            source, at, updates, on, reduce, 1, broadcast, 1, target
-        ),
-        indices,
-        axis,
-    )
-    return bits.unpack(result) if out is None else out
+
+    def put(at: Array, on: int, target: Array, source: Array, updates: Array) -> Array:
+        return _native.put_along_axis(source, at, updates, on, reduce, 1, broadcast, 1, target)
+
+    return Carrier(arr).along(put, indices, axis, out, arr=arr, values=values)
 
 
 def take_along_axis(
@@ -83,13 +78,11 @@ def take_along_axis(
     except TypeError:
         if not is_foreign(arr):
             raise
-    bits = Carrier(arr)
-    target = None if out is None else bits.pack(out, "out")
-    source = bits.pack(arr, "arr")
-    result = bits.along(
-        lambda at, on: _native.take_along_axis(source, at, on, broadcast, target), indices, axis
-    )
-    return bits.unpack(result) if out is None else out
+
+    def take(at: Array, on: int, target: Array, source: Array) -> Array:
+        return _native.take_along_axis(source, at, on, broadcast, target)
+
+    return Carrier(arr).along(take, indices, axis, out, arr=arr)
 
 
 def _dense_copy(array: Array, name: str, shape: tuple[int, ...]) -> Array:

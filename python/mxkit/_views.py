@@ -23,7 +23,9 @@ def scalar_like(arr: Array, value: Any) -> Array:
     """`value` with no dimensions, cast to the dtype of `arr` as its framework casts."""
     framework = framework_of(arr)
     dtype = arr.dtype if framework else _native.describe(arr, "arr")[1]
-    number = value.item() if hasattr(value, "item") and value.dtype != dtype else value
+    # NumPy checks the range of a Python number alone. A date or a duration would lose its unit.
+    is_number = hasattr(value, "item") and value.dtype.kind not in "mM"
+    number = value.item() if is_number and value.dtype != dtype else value
     try:
         if framework == "torch":
             return sys.modules["torch"].tensor(number, dtype=dtype, device="cpu")

@@ -115,7 +115,7 @@ OPERATOR(broadcast_copy, 3) {
     const char *name = PyUnicode_AsUTF8AndSize(args[NAME], NULL);
     if (!name || !borrow(c, name, args[X], READ, &x) ||
         !read_shape("shape", args[SHAPE], x.dtype, &out) ||
-        !succeeded(mxk_broadcast_tensors_infer(&out, 1, &out)))
+        !succeeded(mxk_broadcast_copy_infer(&out, 1, &out)))
         return NULL;
     PyObject *fresh = allocate(c, &out);
     if (!fresh || !RUN(c, mxk_numel(&out), mxk_broadcast_copy(&c->context, &x, &out))) return NULL;

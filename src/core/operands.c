@@ -99,7 +99,11 @@ static mxk_status check_sharing(const mxk_operand *earlier, const mxk_operand *l
         return MXK_FAIL(MXK_ERROR_OVERLAP, "%s overlaps %s; an output needs its own memory",
                         output->name, other->name);
     const mxk_operand *partner = output - 1;
-    if (other == partner && is_same_view(output->tensor, other->tensor)) return MXK_OK;
+    const bool in_place = partner->tensor && is_same_view(output->tensor, partner->tensor);
+    if (in_place && other == partner) return MXK_OK;
+    if (in_place && other->role == MXK_INPUT)
+        return MXK_FAIL(MXK_ERROR_OVERLAP, "%s overlaps %s; to work in place, pass a copy of %s",
+                        output->name, other->name, other->name);
     return MXK_FAIL(
         MXK_ERROR_OVERLAP,
         "%s overlaps %s; it needs its own memory, unless it is the very same view as %s",

@@ -81,7 +81,7 @@ mxk_status mxk_broadcast_tensors(const mxk_tensor *tensors, int count, mxk_tenso
     return mxk_report(__func__, broadcast(tensors, count, false, views));
 }
 
-mxk_status mxk_broadcast_tensors_infer(const mxk_tensor *tensors, int count, mxk_tensor *outs) {
+mxk_status mxk_broadcast_copy_infer(const mxk_tensor *tensors, int count, mxk_tensor *outs) {
     return mxk_report(__func__, broadcast(tensors, count, true, outs));
 }
 

@@ -60,7 +60,9 @@ mxk_status mxk_shape_values(const mxk_tensor *values, mxk_dtype dtype, bool broa
     const mxk_tensor *indices = &job->views[MXK_INDICES];
     mxk_tensor *view = &job->views[MXK_VALUES];
     MXK_TRY(mxk_check_view("values", values));
-    MXK_TRY(mxk_check_dtype("values", values, dtype));
+    if (values->dtype != dtype)
+        return MXK_FAIL(MXK_ERROR_DTYPE, "values has dtype %s; it must be %s, as arr is",
+                        mxk_dtype_name(values->dtype), mxk_dtype_name(dtype));
     if (broadcast || values->rank == 0) {
         MXK_TRY(mxk_check_expands("values", values, "the updates", indices));
         mxk_expand(values, indices, view);

@@ -95,6 +95,13 @@ def test_a_number_is_cast_to_the_dtype(dtype, number, stored, broadcast):
     assert out.tolist() == [0, stored]
 
 
+@pytest.mark.parametrize("kind", ["m8", "M8"])
+def test_a_time_keeps_its_unit(kind):
+    five_seconds = np.array(5 * 10**9, f"{kind}[ns]")[()]
+    out = mxkit.put_along_axis(np.zeros(2, f"{kind}[s]"), np.array([1]), five_seconds, 0)
+    assert out.view(np.int64).tolist() == [0, 5]
+
+
 def test_other_libraries_arrays():
     arr = array.array("d", [1, 2, 3])
     assert mxkit.put_along_axis(arr, array.array("i", [2, 2]), 0.25, 0, "add", out=arr) is arr
