@@ -22,6 +22,7 @@ def onnx_runner(text: str, threads: int) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 4
-    options.add_session_config_entry("session.force_spinning_stop", "1")  # it would slow the next
+    # Threads that spin after a run would slow the contender that is timed next.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
     model = onnx.parser.parse_model(text).SerializeToString()
     return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])

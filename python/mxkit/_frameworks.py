@@ -92,14 +92,17 @@ def _export_detached(array: Array, name: str) -> object:
     return _export_dlpack(array.detach(), name)
 
 
+def load_numpy() -> Any:
+    return sys.modules.get("numpy") or importlib.import_module("numpy")
+
+
 def _adopt_numpy(result: Any, shape: tuple[int, ...], dtype: str) -> Array:
     if dtype == "bfloat16":
         try:
             importlib.import_module("ml_dtypes")  # which teaches NumPy the name
         except ImportError:
             raise TypeError("NumPy has no bfloat16 of its own; pip install ml_dtypes") from None
-    numpy = sys.modules.get("numpy") or importlib.import_module("numpy")
-    return numpy.ndarray(shape, dtype, result)
+    return load_numpy().ndarray(shape, dtype, result)
 
 
 def _adopt_by(from_dlpack: Callable[[Any], Array]) -> Callable[[Any, tuple[int, ...], str], Array]:

@@ -5,11 +5,7 @@ import sys
 from typing import Any
 
 from mxkit import _native
-from mxkit._frameworks import Array, framework_of, from_dlpack_of
-
-
-def _numpy() -> Any:
-    return sys.modules.get("numpy") or importlib.import_module("numpy")
+from mxkit._frameworks import Array, framework_of, from_dlpack_of, load_numpy
 
 
 def is_scalar(value: object) -> bool:
@@ -33,7 +29,7 @@ def scalar_like(arr: Array, value: Any) -> Array:
             dtype = _native.describe(arr, "arr")[1]
         if framework != "numpy" and str(dtype).startswith(("bfloat", "float8")):
             importlib.import_module("ml_dtypes")  # which teaches NumPy the name
-        return _numpy().array(number, dtype)
+        return load_numpy().array(number, dtype)
     except (OverflowError, RuntimeError, TypeError, ValueError) as error:
         raise ValueError(f"values is {value!r:.80}, which {dtype} cannot hold") from error
 
@@ -53,7 +49,7 @@ def expand(array: Array, shape: tuple[int, ...]) -> Array:
         return array.as_strided(shape, strides, array.offset)
     if framework == "jax":
         return sys.modules["jax"].numpy.broadcast_to(array, shape)
-    numpy = _numpy()
+    numpy = load_numpy()
     if framework == "numpy" or not hasattr(array, "__dlpack__"):
         return numpy.broadcast_to(array if framework else memoryview(array), shape)
     view = numpy.broadcast_to(numpy.from_dlpack(array), shape)

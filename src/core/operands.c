@@ -135,6 +135,8 @@ mxk_status mxk_check_strides(const mxk_operand *operands, int count) {
 
 mxk_layout mxk_layout_of(const mxk_operand *operands, int count) {
     for (int i = 0; i < count; i++)
-        if (operands[i].tensor && !mxk_is_contiguous(operands[i].tensor)) return MXK_LAYOUT_STRIDED;
+        if (operands[i].tensor && operands[i].role != MXK_OUTPUT &&
+            !mxk_is_contiguous(operands[i].tensor))
+            return MXK_LAYOUT_STRIDED;
     return MXK_LAYOUT_CONTIGUOUS;
 }

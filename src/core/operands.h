@@ -26,7 +26,7 @@ mxk_status mxk_check_memory(const mxk_operand *operands, int count);
 /* The part of that which needs no data. */
 mxk_status mxk_check_strides(const mxk_operand *operands, int count);
 
-/* Strided, if any operand is. */
+/* Strided, if any operand is. They have been checked, so an MXK_OUTPUT is not. */
 mxk_layout mxk_layout_of(const mxk_operand *operands, int count);
 
 #endif

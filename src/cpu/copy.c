@@ -104,11 +104,7 @@ mxk_status mxk_cpu_copy(const mxk_context *context, const void *job) {
                       .job = copy,
                       .size = mxk_dtype_bits(copy->target->dtype) / 8};
     mxk_grid *grid = &plan.grid;
-    int64_t distance[MXK_MAX_RANK];
-    for (int d = 0; d < copy->target->rank; d++)
-        distance[d] = copy->target->shape[d] > 1 ? llabs(copy->target->strides[d]) : 0;
-    mxk_grid_init(grid, (mxk_tensor[]){[TARGET] = *copy->target, [SOURCE] = *copy->source}, 2,
-                  distance, 0);
+    mxk_grid_follow(grid, (mxk_tensor[]){[TARGET] = *copy->target, [SOURCE] = *copy->source}, 2);
 
     const int64_t budget = BOX_BYTES / plan.size;
     const bool transposes = arrange_transpose(grid);

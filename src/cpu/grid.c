@@ -1,5 +1,7 @@
 #include "cpu/grid.h"
 
+#include <stdlib.h>
+
 #include "cpu/lattice.h"
 
 void mxk_grid_init(mxk_grid *grid, const mxk_tensor *views, int count, const int64_t *distance,
@@ -16,6 +18,13 @@ void mxk_grid_init(mxk_grid *grid, const mxk_tensor *views, int count, const int
     }
     grid->views = count;
     mxk_dims_merge(grid->dims, views, count, order, rank);
+}
+
+void mxk_grid_follow(mxk_grid *grid, const mxk_tensor *views, int count) {
+    int64_t distance[MXK_MAX_RANK];
+    for (int d = 0; d < views->rank; d++)
+        distance[d] = views->shape[d] > 1 ? llabs(views->strides[d]) : 0;
+    mxk_grid_init(grid, views, count, distance, 0);
 }
 
 static void move_entry(int64_t *entries, int from, int to) {

@@ -31,6 +31,9 @@ static inline int64_t mxk_grid_size(const mxk_grid *grid, int d) { return grid->
 void mxk_grid_init(mxk_grid *grid, const mxk_tensor *views, int count, const int64_t *distance,
                    unsigned ordered);
 
+/* Likewise, in the order that the first view has in memory. */
+void mxk_grid_follow(mxk_grid *grid, const mxk_tensor *views, int count);
+
 /* Moves dimension `from` to `to`. The others keep their order. */
 void mxk_grid_move(mxk_grid *grid, int from, int to);
 

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <stdalign.h>
 #include <stdatomic.h>
-#include <stdlib.h>
 
 #include "core/parallel.h"
 #include "core/status.h"
@@ -39,10 +38,7 @@ static void check_boxes(void *argument, int64_t begin, int64_t end) {
 static unsigned find_kinds(const mxk_context *context, const mxk_tensor *indices, int64_t length) {
     check_plan plan = {.kernels = mxk_microkernels_for(context->max_isa),
                        .indices = {indices->data, mxk_number_bytes(indices->dtype), 0, length}};
-    int64_t distance[MXK_MAX_RANK];
-    for (int d = 0; d < indices->rank; d++)
-        distance[d] = indices->shape[d] > 1 ? llabs(indices->strides[d]) : 0;
-    mxk_grid_init(&plan.grid, indices, 1, distance, 0);
+    mxk_grid_follow(&plan.grid, indices, 1);
     mxk_grid_cut(&plan.grid, BOX_INDICES, BOX_INDICES, ~0U, 0);
     mxk_parallel_for(context, mxk_grid_count(&plan.grid, ~0U),
                      GRAIN_INDICES / mxk_box_count(plan.grid.extent, plan.grid.dims), check_boxes,

@@ -13,6 +13,17 @@ typedef struct mxk_indices {
     int64_t count, length;
 } mxk_indices;
 
+MXK_INLINE int64_t mxk_index_at(const mxk_indices *indices, int64_t i) {
+    return indices->size == 8 ? mxk_load_integer(MXK_I64, indices->data + 8 * i)
+                              : mxk_load_integer(MXK_I32, indices->data + 4 * i);
+}
+
+/* The same, counted from the start of the line. */
+MXK_INLINE int64_t mxk_wrapped_index_at(const mxk_indices *indices, int64_t i) {
+    const int64_t index = mxk_index_at(indices, i);
+    return index < 0 ? index + indices->length : index;
+}
+
 /* The worst that some indices are. Negative ones in range wrap. */
 typedef enum mxk_index_kind { MXK_INDICES_PLAIN, MXK_INDICES_WRAP, MXK_INDICES_BAD } mxk_index_kind;
 

@@ -27,15 +27,6 @@ static mxk_status infer_dequantize(const mxk_tensor *data, const mxk_tensor *sca
     return mxk_check_matches("scales", scales, &call->scales);
 }
 
-/* `dtype` is that of the unquantised tensor. */
-static mxk_status run(const char *op, const mxk_context *context, mxk_dtype dtype,
-                      const mxk_mx_job *job) {
-    const bool contiguous = mxk_is_contiguous(job->source) && mxk_is_contiguous(job->scales);
-    const mxk_kernel_key key = {op, job->source->device.type,
-                                contiguous ? MXK_LAYOUT_CONTIGUOUS : MXK_LAYOUT_STRIDED, dtype};
-    return mxk_run_kernel(context, &key, job);
-}
-
 static mxk_status quantize(const mxk_context *context, const mxk_tensor *x,
                            const mxk_mx_params *params, const mxk_tensor *data,
                            const mxk_tensor *scales) {
@@ -54,7 +45,9 @@ static mxk_status quantize(const mxk_context *context, const mxk_tensor *x,
                                     {"global_scale", global, MXK_INPUT},
                                     {"global_scale_out", global_out, MXK_OUTPUT}};
     MXK_TRY(mxk_check_memory(operands, MXK_COUNT(operands)));
-    return run(MXK_OP_MX_QUANTIZE, context, x->dtype, &call.job);
+    const mxk_kernel_key key = {MXK_OP_MX_QUANTIZE, x->device.type,
+                                mxk_layout_of(operands, MXK_COUNT(operands)), x->dtype};
+    return mxk_run_kernel(context, &key, &call.job);
 }
 
 static mxk_status dequantize(const mxk_context *context, const mxk_tensor *data,
@@ -73,7 +66,9 @@ static mxk_status dequantize(const mxk_context *context, const mxk_tensor *data,
                                     {"scales", scales, MXK_INPUT},
                                     {"global_scale", call.params.global_scale, MXK_INPUT}};
     MXK_TRY(mxk_check_memory(operands, MXK_COUNT(operands)));
-    return run(MXK_OP_MX_DEQUANTIZE, context, out->dtype, &call.job);
+    const mxk_kernel_key key = {MXK_OP_MX_DEQUANTIZE, data->device.type,
+                                mxk_layout_of(operands, MXK_COUNT(operands)), out->dtype};
+    return mxk_run_kernel(context, &key, &call.job);
 }
 
 static mxk_status quantize_infer(const mxk_tensor *x, const mxk_mx_params *params, mxk_tensor *data,

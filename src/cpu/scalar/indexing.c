@@ -2,15 +2,10 @@
  * at a scattered address, which gather and scatter instructions do no faster. */
 #include "cpu/scalar/scalar.h"
 
-static int64_t index_at(const mxk_indices *indices, int64_t i) {
-    return indices->size == 8 ? mxk_load_integer(MXK_I64, indices->data + 8 * i)
-                              : mxk_load_integer(MXK_I32, indices->data + 4 * i);
-}
-
 mxk_index_kind mxk_scalar_survey(const mxk_indices *indices) {
     bool wraps = false;
     for (int64_t i = 0; i < indices->count; i++) {
-        const int64_t index = index_at(indices, i);
+        const int64_t index = mxk_index_at(indices, i);
         if (index < -indices->length || index >= indices->length) return MXK_INDICES_BAD;
         wraps |= index < 0;
     }
@@ -20,10 +15,8 @@ mxk_index_kind mxk_scalar_survey(const mxk_indices *indices) {
 static void locate(const mxk_indices *given, int64_t pitch, const int64_t *starts,
                    int64_t *offsets) {
     const mxk_indices indices = *given;
-    for (int64_t i = 0; i < indices.count; i++) {
-        const int64_t index = index_at(&indices, i);
-        offsets[i] = starts[i] + (index < 0 ? index + indices.length : index) * pitch;
-    }
+    for (int64_t i = 0; i < indices.count; i++)
+        offsets[i] = starts[i] + mxk_wrapped_index_at(&indices, i) * pitch;
 }
 
 MXK_INLINE void assign_each(int size, const mxk_element_moves *moves) {

@@ -51,11 +51,8 @@ MXK_INLINE void locate_in_lanes(int size, const mxk_indices indices, int64_t pit
         index += (index < 0) & indices.length;
         vec_store(offsets + i, (vec)(index * pitch + (lanes_i64)vec_load(starts + i)));
     }
-    for (; i < indices.count; i++) {
-        const int64_t index =
-            mxk_load_integer(size == 8 ? MXK_I64 : MXK_I32, indices.data + i * size);
-        offsets[i] = starts[i] + (index < 0 ? index + indices.length : index) * pitch;
-    }
+    for (; i < indices.count; i++)
+        offsets[i] = starts[i] + mxk_wrapped_index_at(&indices, i) * pitch;
 }
 
 /* A product of 64-bit lanes is slow on most CPUs, and lines are often dense. */
