@@ -7,7 +7,7 @@
 void mxk_grid_init(mxk_grid *grid, const mxk_tensor *views, int count, const int64_t *distance,
                    unsigned ordered) {
     int order[MXK_MAX_RANK], rank = 0;
-    for (int d = views->rank - 1; d >= 0; d--) {
+    for (int d = views->rank; d-- > 0;) {
         if (views->shape[d] == 1) continue;
         int at = rank++;
         for (; at > 0 && distance[d] < distance[order[at - 1]]; at--) {
