@@ -18,7 +18,8 @@ JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 PREFIX ?= /usr/local
 ROUTE ?= wheel
 RELEASE := build/release
-SOURCES = $(shell find bench cli examples include python src tests -name '*.[ch]')
+SOURCES = $(shell find bench cli examples include integrations python src tests -name '*.[ch]' \
+	-o -name '*.cpp')
 export MXKIT_VECTORS ?= $(CURDIR)/../shared/vectors
 export PYTHONPYCACHEPREFIX := $(CURDIR)/build/cache/python
 export HYPOTHESIS_STORAGE_DIRECTORY := $(CURDIR)/build/cache/hypothesis

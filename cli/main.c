@@ -6,9 +6,9 @@
 #include "report.h"
 
 static const command commands[] = {
-    {"quantize", run_quantize, "fsitF", true},
-    {"dequantize", run_dequantize, "dtF", true},
-    {"info", run_info, "t", false},
+    {"quantize", run_quantize, "fsitFp", true},
+    {"dequantize", run_dequantize, "dtFp", true},
+    {"info", run_info, "tp", false},
 };
 
 static void run_command(int argc, char **argv) {

@@ -11,12 +11,12 @@ void print_help(void) {
     puts(
         "usage: mxkit quantize IN OUT --format mxfp4|mxfp8 [options]\n"
         "       mxkit dequantize IN OUT [options]\n"
-        "       mxkit info\n"
+        "       mxkit info [--plugin FILE]...\n"
         "       mxkit --help | --version\n"
         "\n"
         "IN and OUT are .safetensors files. quantize converts the weights of linear layers, named\n"
         "as compressed-tensors names them, and copies the rest; dequantize converts them back.\n"
-        "info shows the version, the CPU and the kernel that serves each operator.\n"
+        "info shows the version, the CPU, the kernels, and the ops that can be called by name.\n"
         "\n"
         "quantize:\n"
         "  --format F       mxfp4 or mxfp8\n"
@@ -25,9 +25,11 @@ void print_help(void) {
         "                   its name or its module's; may be repeated\n"
         "dequantize:\n"
         "  --dtype D        bf16 (default), f16 or f32\n"
-        "both:\n"
+        "quantize and dequantize:\n"
         "  --force          replace OUT if it exists\n"
         "  --threads N      default: MXKIT_NUM_THREADS, else all\n"
+        "any command:\n"
+        "  --plugin FILE    load kernels from this shared library first; may be repeated\n"
         "\n"
         "MXKIT_ISA=scalar|avx2|avx512|avx512vbmi caps the kernels' tier.\n"
         "Exit status: 0, 1 for a failure, 2 for wrong usage.");
@@ -83,11 +85,15 @@ static void add_file(const command *which, const char *path, options *parsed) {
 }
 
 static void parse_flags(const command *which, int argc, char **argv, options *parsed) {
-    static const struct option flags[] = {
-        {"format", required_argument, NULL, 'f'},  {"scale-rule", required_argument, NULL, 's'},
-        {"ignore", required_argument, NULL, 'i'},  {"dtype", required_argument, NULL, 'd'},
-        {"threads", required_argument, NULL, 't'}, {"force", no_argument, NULL, 'F'},
-        {"help", no_argument, NULL, 'h'},          {NULL, 0, NULL, 0}};
+    static const struct option flags[] = {{"format", required_argument, NULL, 'f'},
+                                          {"scale-rule", required_argument, NULL, 's'},
+                                          {"ignore", required_argument, NULL, 'i'},
+                                          {"dtype", required_argument, NULL, 'd'},
+                                          {"threads", required_argument, NULL, 't'},
+                                          {"force", no_argument, NULL, 'F'},
+                                          {"plugin", required_argument, NULL, 'p'},
+                                          {"help", no_argument, NULL, 'h'},
+                                          {NULL, 0, NULL, 0}};
     for (;;) {
         const char *word = argv[optind];
         const int flag = getopt_long(argc, argv, "-:h", flags, NULL);
@@ -101,6 +107,7 @@ static void parse_flags(const command *which, int argc, char **argv, options *pa
         case 'i': parse_ignore(optarg, &parsed->ignored[parsed->ignored_count++]); break;
         case 'd': parsed->dtype = parse_dtype(optarg); break;
         case 't': parsed->context.threads = parse_threads(optarg); break;
+        case 'p': require_ok(mxk_plugin_load(optarg)); break;
         case 'F': parsed->force = true; break;
         case 'h': print_help(); exit(EXIT_SUCCESS);
         default: add_file(which, optarg, parsed); break;

@@ -1,7 +1,11 @@
 include(CMakePackageConfigHelpers)
 
-install(DIRECTORY include/mxkit TYPE INCLUDE)
-install(TARGETS mxkit mxkit_static EXPORT mxkit)
+install(DIRECTORY include/mxkit include/mxkit-aclnn TYPE INCLUDE)
+set(plugin_dir "${CMAKE_INSTALL_INCLUDEDIR}/mxkit-plugin")
+install(DIRECTORY src/formats src/jobs DESTINATION "${plugin_dir}")
+install(FILES src/core/common.h src/core/parallel.h src/core/plugin.h src/core/registry.h
+        DESTINATION "${plugin_dir}/core")
+install(TARGETS mxkit mxkit_static mxkit_aclnn mxkit_plugin EXPORT mxkit)
 if(MXKIT_CLI)
   install(TARGETS mxkit_command)
 endif()
@@ -16,5 +20,7 @@ install(FILES "${PROJECT_BINARY_DIR}/mxkit-config.cmake"
 # Paths are relative to the .pc file, so that `cmake --install --prefix` and a moved tree both work.
 file(RELATIVE_PATH pc_to_include "${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig"
      "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
-configure_file(cmake/mxkit.pc.in mxkit.pc @ONLY)
-install(FILES "${PROJECT_BINARY_DIR}/mxkit.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
+foreach(name mxkit mxkit-aclnn)
+  configure_file(cmake/${name}.pc.in ${name}.pc @ONLY)
+  install(FILES "${PROJECT_BINARY_DIR}/${name}.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
+endforeach()

@@ -15,6 +15,7 @@ add_library(mxkit_portable OBJECT
   core/machine.c
   core/operands.c
   core/parallel.c
+  core/plugin.c
   core/registry.c
   core/scratch.c
   core/sized.c
@@ -46,11 +47,23 @@ add_library(mxkit_portable OBJECT
   cpu/scalar/mx.c
   cpu/scalar/norm.c
   cpu/tally.c
+  dialects/arguments.c
+  dialects/call.c
+  dialects/cann.c
+  dialects/catalog.c
+  dialects/common.c
+  dialects/mapping.c
+  dialects/native.c
+  dialects/onnx.c
+  dialects/paddle.c
+  dialects/plan.c
+  dialects/torch.c
   ops/broadcast.c
   ops/index_shapes.c
   ops/indexing.c
+  ops/launch.c
   ops/mx.c
-  ops/mx_call.c
+  ops/mx_job.c
   ops/mx_params.c
   ops/norm.c
   ops/norm_params.c)
@@ -67,7 +80,7 @@ mxkit_add_tiers(mxkit_simd
   cpu/simd/rows.c
   cpu/simd/transpose.c)
 
-set(dependencies m Threads::Threads)
+set(dependencies m Threads::Threads ${CMAKE_DL_LIBS})
 if(OpenMP_C_FOUND)
   target_link_libraries(mxkit_portable PRIVATE OpenMP::OpenMP_C)
   list(APPEND dependencies OpenMP::OpenMP_C)
@@ -85,3 +98,31 @@ foreach(library mxkit mxkit_static)
     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
     $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 endforeach()
+
+# CANN's names are a library of their own, so that they meet a real CANN's only if asked to.
+add_library(mxkit_aclnn SHARED
+  dialects/aclnn/dynamic_mx_quant.c
+  dialects/aclnn/errors.c
+  dialects/aclnn/runtime.c
+  dialects/aclnn/tensor.c)
+add_library(mxkit::aclnn ALIAS mxkit_aclnn)
+set_target_properties(mxkit_aclnn PROPERTIES
+  OUTPUT_NAME mxkit-aclnn EXPORT_NAME aclnn VERSION ${PROJECT_VERSION} SOVERSION 0
+  INSTALL_RPATH $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>)
+target_link_libraries(mxkit_aclnn PRIVATE mxkit $<BUILD_INTERFACE:mxkit_internal>)
+# Clients write both "aclnnop/name.h" and "name.h".
+foreach(folder mxkit-aclnn mxkit-aclnn/aclnnop)
+  target_include_directories(mxkit_aclnn PUBLIC
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include/${folder}>
+    $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/${folder}>)
+endforeach()
+
+# Headers alone: a plug-in links nothing.
+add_library(mxkit_plugin INTERFACE)
+add_library(mxkit::plugin ALIAS mxkit_plugin)
+set_target_properties(mxkit_plugin PROPERTIES EXPORT_NAME plugin)
+target_include_directories(mxkit_plugin INTERFACE
+  $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/mxkit-plugin>
+  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)

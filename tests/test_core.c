@@ -52,9 +52,9 @@ TEST(a_cap_never_raises_the_tier) {
 
 TEST(the_registry_lists_each_op_and_dtype_with_its_tier) {
     FOR_EACH_TIER (context) {
-        static const char *const ops[] = {"mx_quantize",   "mx_dequantize",  "rms_norm",
-                                          "layer_norm",    "put_along_axis", "take_along_axis",
-                                          "broadcast_copy"};
+        static const char *const ops[] = {"mx_quantize",    "mx_dequantize",  "rms_norm",
+                                          "layer_norm",     "put_along_axis", "take_along_axis",
+                                          "broadcast_copy", "residual_add"};
         unsigned dtypes[COUNT(ops)] = {0};
         mxk_kernel_info info = MXK_KERNEL_INFO;
         for (int i = 0; i < mxk_kernel_count(); i++) {
@@ -69,7 +69,8 @@ TEST(the_registry_lists_each_op_and_dtype_with_its_tier) {
                       1 << MXK_I32 | 1 << MXK_I64,
             BITS = 31 << MXK_BITS8,
         };
-        const unsigned expected[] = {FLOATS, FLOATS, FLOATS, FLOATS, NUMBERS | BITS, BITS, BITS};
+        const unsigned expected[] = {FLOATS,         FLOATS, FLOATS, FLOATS,
+                                     NUMBERS | BITS, BITS,   BITS,   FLOATS};
         assert_memory_equal(dtypes, expected, sizeof dtypes);
         assert_int_equal(mxk_kernel_describe(&context, mxk_kernel_count(), &info), MXK_ERROR_VALUE);
         assert_int_equal(mxk_kernel_describe(&context, -1, &info), MXK_ERROR_VALUE);

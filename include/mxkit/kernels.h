@@ -17,14 +17,15 @@ typedef struct mxk_kernel_info {
     mxk_dtype dtype;
     const char *layout;  /* the inputs it takes: "strided" or "contiguous" */
     const char *variant; /* the code that runs under the given context: on the CPU, a tier */
+    const char *plugin;  /* the name of the one that brought it, or NULL */
 } mxk_kernel_info;
 
 #define MXK_KERNEL_INFO \
-    { sizeof(mxk_kernel_info), NULL, MXK_DEVICE_CPU, MXK_F32, NULL, NULL }
+    { sizeof(mxk_kernel_info), NULL, MXK_DEVICE_CPU, MXK_F32, NULL, NULL, NULL }
 
 MXK_API int mxk_kernel_count(void);
 
-/* Describes kernel `index`, from 0 to mxk_kernel_count() - 1. */
+/* Describes kernel `index`, from 0 to mxk_kernel_count() - 1. A plug-in appends its own. */
 MXK_API mxk_status mxk_kernel_describe(const mxk_context *context, int index,
                                        mxk_kernel_info *info);
 

@@ -3,11 +3,15 @@
 #define MXKIT_MXKIT_H
 
 #include <mxkit/broadcast.h>
+#include <mxkit/call.h>
 #include <mxkit/context.h>
 #include <mxkit/indexing.h>
 #include <mxkit/kernels.h>
 #include <mxkit/mx.h>
 #include <mxkit/norm.h>
+#include <mxkit/ops.h>
+#include <mxkit/plan.h>
+#include <mxkit/plugin.h>
 #include <mxkit/status.h>
 #include <mxkit/tensor.h>
 #include <mxkit/version.h>

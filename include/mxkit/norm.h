@@ -61,13 +61,13 @@ typedef struct mxk_norm_params {
     const mxk_tensor *scales;       /* receives the block scales: needed with mx_quant, only */
     const mxk_tensor *residual_out; /* receives h */
     /* Each receives an f32 for each row, in the shape of x before begin_axis. */
-    const mxk_tensor *mean, *inv_std; /* RMSNorm has no mean */
+    const mxk_tensor *mean, *inv_std, *variance; /* RMSNorm has only inv_std */
 } mxk_norm_params;
 
 #define MXK_NORM_PARAMS(epsilon)                                                                 \
     {                                                                                            \
         sizeof(mxk_norm_params), (float)(epsilon), -1, 1, 0, MXK_NORM_SUM_IN_F32, 0, NULL, NULL, \
-            NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL                                       \
+            NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL                                 \
     }
 
 /* Normalises x: f32, f16 or bf16, of rank 1 or more. `out` has its shape.
@@ -81,9 +81,9 @@ MXK_API mxk_status mxk_rms_norm(const mxk_context *context, const mxk_tensor *x,
 MXK_API mxk_status mxk_layer_norm(const mxk_context *context, const mxk_tensor *x,
                                   const mxk_norm_params *params, const mxk_tensor *out);
 
-/* Checks the inputs, and fills in contiguous views with NULL data: `stats` serves for mean and for
- * inv_std, and `scales` is set only with mx_quant. Either may be NULL. Reads no elements, and does
- * not look at the outputs in `params`. */
+/* Checks the inputs, and fills in contiguous views with NULL data: `stats` serves for each
+ * statistic, and `scales` is set only with mx_quant. Either may be NULL. Reads no elements, and
+ * does not look at the outputs in `params`. */
 MXK_API mxk_status mxk_rms_norm_infer(const mxk_tensor *x, const mxk_norm_params *params,
                                       mxk_tensor *out, mxk_tensor *scales, mxk_tensor *stats);
 MXK_API mxk_status mxk_layer_norm_infer(const mxk_tensor *x, const mxk_norm_params *params,

@@ -45,6 +45,7 @@ typedef enum mxk_dtype {
 typedef enum mxk_device_type {
     MXK_DEVICE_CPU = 0,
     MXK_DEVICE_CUDA = 1,
+    MXK_DEVICE_CUSTOM = 2, /* whatever a plug-in of your own makes of it */
 } mxk_device_type;
 
 typedef struct mxk_device {

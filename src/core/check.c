@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "core/registry.h"
 #include "core/status.h"
 #include "core/tensor.h"
 
@@ -27,8 +28,9 @@ mxk_status mxk_check_view(const char *name, const mxk_tensor *tensor) {
                     mxk_format_shape(tensor).text);
 }
 
-mxk_status mxk_check_float(const char *name, mxk_dtype dtype) {
-    if (dtype == MXK_F32 || dtype == MXK_F16 || dtype == MXK_BF16) return MXK_OK;
+mxk_status mxk_check_float(const char *op, const char *name, mxk_dtype dtype) {
+    if (dtype == MXK_F32 || dtype == MXK_F16 || dtype == MXK_BF16 || mxk_computes_in(op, dtype))
+        return MXK_OK;
     return MXK_FAIL(MXK_ERROR_DTYPE, "%s has dtype %s; it must be f32, f16 or bf16", name,
                     mxk_dtype_name(dtype));
 }
@@ -64,6 +66,14 @@ mxk_status mxk_check_axis(const char *field, const char *name, const mxk_tensor 
                         field, axis, name, rank, -rank, rank - 1);
     *dimension = axis < 0 ? axis + rank : axis;
     return MXK_OK;
+}
+
+mxk_status mxk_check_scalar(const char *name, const mxk_tensor *tensor, mxk_dtype dtype) {
+    MXK_TRY(mxk_check_view(name, tensor));
+    MXK_TRY(mxk_check_dtype(name, tensor, dtype));
+    if (mxk_numel(tensor) == 1) return MXK_OK;
+    return MXK_FAIL(MXK_ERROR_SHAPE, "%s has shape %s; it must have one element", name,
+                    mxk_format_shape(tensor).text);
 }
 
 mxk_status mxk_check_matches(const char *name, const mxk_tensor *tensor,

@@ -8,8 +8,8 @@
 /* The view describes a tensor: everything but its data and strides. The checks below assume it. */
 mxk_status mxk_check_view(const char *name, const mxk_tensor *tensor);
 
-/* f32, f16 or bf16. */
-mxk_status mxk_check_float(const char *name, mxk_dtype dtype);
+/* f32, f16 or bf16, or any other for which a plug-in has a kernel of `op`. */
+mxk_status mxk_check_float(const char *op, const char *name, mxk_dtype dtype);
 
 mxk_status mxk_check_whole_bytes(const char *name, mxk_dtype dtype);
 
@@ -24,6 +24,9 @@ mxk_status mxk_check_enum(const char *field, const char *type, int value, int la
 /* Turns an axis that may be negative into a dimension of `tensor`. */
 mxk_status mxk_check_axis(const char *field, const char *name, const mxk_tensor *tensor, int axis,
                           int *dimension);
+
+/* A view of one element, in any shape. */
+mxk_status mxk_check_scalar(const char *name, const mxk_tensor *tensor, mxk_dtype dtype);
 
 /* A view with the dtype and shape of `expected`. */
 mxk_status mxk_check_matches(const char *name, const mxk_tensor *tensor,

@@ -5,17 +5,8 @@
 #include "core/status.h"
 #include "core/tensor.h"
 
-/* In bytes: from a tensor's data down to its lowest element, and up past its highest. */
-typedef struct reach {
-    int64_t below, above;
-} reach;
-
-typedef struct address_range {
-    uintptr_t begin, end;
-} address_range;
-
 /* False if it overflows. */
-static bool find_reach(const mxk_tensor *tensor, reach *found) {
+static bool find_reach(const mxk_tensor *tensor, mxk_reach *found) {
     int64_t below = 0, above = 1;
     for (int d = 0; d < tensor->rank; d++) {
         int64_t far;
@@ -26,7 +17,7 @@ static bool find_reach(const mxk_tensor *tensor, reach *found) {
         above += mxk_max(far, 0);
     }
     if (below + above > MXK_MAX_ELEMENTS) return false;
-    *found = (reach){mxk_bytes_of(below, tensor->dtype), mxk_bytes_of(above, tensor->dtype)};
+    *found = (mxk_reach){mxk_bytes_of(below, tensor->dtype), mxk_bytes_of(above, tensor->dtype)};
     return true;
 }
 
@@ -52,91 +43,102 @@ static bool is_same_view(const mxk_tensor *a, const mxk_tensor *b) {
     return same;
 }
 
-static mxk_status refuse_overflow(const mxk_operand *operand) {
+static mxk_status refuse_overflow(const char *name) {
     return MXK_FAIL(MXK_ERROR_OVERFLOW, "%s has a shape and strides that overflow an address",
-                    operand->name);
+                    name);
 }
 
-/* An empty tensor reaches nothing. */
-static mxk_status check_strides(const mxk_operand *operand, reach *found) {
-    const mxk_tensor *tensor = operand->tensor;
-    *found = (reach){0, 0};
-    if (mxk_count_elements(tensor) == 0) return MXK_OK;
-    if (operand->role == MXK_OUTPUT && !mxk_is_contiguous(tensor))
-        return MXK_FAIL(MXK_ERROR_STRIDED, "%s is strided; this output must be contiguous",
-                        operand->name);
-    if (!find_reach(tensor, found)) return refuse_overflow(operand);
-    if (operand->role >= MXK_STRIDED_OUTPUT && !elements_lie_apart(tensor))
-        return MXK_FAIL(MXK_ERROR_OVERLAP,
-                        "%s has strides under which its own elements may overlap", operand->name);
-    return MXK_OK;
+static mxk_role role_of(const mxk_footprint *footprint, mxk_tensors tensors, int i) {
+    const mxk_role role = footprint->operands[i].role;
+    const bool holds_codes =
+        role == MXK_OUTPUT_OR_IN_PLACE && tensors[i]->dtype != tensors[0]->dtype;
+    return holds_codes ? MXK_OUTPUT : role;
 }
 
-static mxk_status check_operand(const mxk_operand *operand, const mxk_operand *first,
-                                address_range *range) {
-    const mxk_tensor *tensor = operand->tensor;
-    const mxk_device device = tensor->device, expected = first->tensor->device;
+static mxk_status check_operand(mxk_footprint *footprint, mxk_tensors tensors, int i) {
+    const char *name = footprint->operands[i].name;
+    const mxk_tensor *tensor = tensors[i];
+    const mxk_device device = tensor->device, expected = tensors[0]->device;
     if (device.type != expected.type || device.index != expected.index)
-        return MXK_FAIL(MXK_ERROR_DEVICE, "%s is on %s:%d, but %s is on %s:%d", operand->name,
-                        mxk_device_name(device.type), device.index, first->name,
+        return MXK_FAIL(MXK_ERROR_DEVICE, "%s is on %s:%d, but %s is on %s:%d", name,
+                        mxk_device_name(device.type), device.index, footprint->operands[0].name,
                         mxk_device_name(expected.type), expected.index);
-    reach found;
-    MXK_TRY(check_strides(operand, &found));
-    if (!found.above) return MXK_OK;
-    if (!tensor->data) return MXK_FAIL(MXK_ERROR_NULL, "%s->data is NULL", operand->name);
-    if (__builtin_sub_overflow((uintptr_t)tensor->data, found.below, &range->begin) ||
-        __builtin_add_overflow((uintptr_t)tensor->data, found.above, &range->end))
-        return refuse_overflow(operand);
-    return MXK_OK;
+    if (mxk_is_contiguous(tensor)) {
+        footprint->reaches[i].above = (int64_t)mxk_nbytes(tensor);
+        return MXK_OK;
+    }
+    const mxk_role role = role_of(footprint, tensors, i);
+    footprint->layout = MXK_LAYOUT_STRIDED;
+    if (role == MXK_OUTPUT)
+        return MXK_FAIL(MXK_ERROR_STRIDED, "%s is strided; this output must be contiguous", name);
+    if (!find_reach(tensor, &footprint->reaches[i])) return refuse_overflow(name);
+    if (role == MXK_INPUT || elements_lie_apart(tensor)) return MXK_OK;
+    return MXK_FAIL(MXK_ERROR_OVERLAP, "%s has strides under which its own elements may overlap",
+                    name);
 }
 
-/* For two operands whose ranges meet, in the order of their list. */
-static mxk_status check_sharing(const mxk_operand *earlier, const mxk_operand *later) {
-    const mxk_operand *output = later->role == MXK_INPUT ? earlier : later;
-    const mxk_operand *other = output == later ? earlier : later;
-    if (output->role == MXK_INPUT) return MXK_OK;
-    if (output->role != MXK_OUTPUT_OR_IN_PLACE)
-        return MXK_FAIL(MXK_ERROR_OVERLAP, "%s overlaps %s; an output needs its own memory",
-                        output->name, other->name);
-    const mxk_operand *partner = output - 1;
-    const bool in_place = partner->tensor && is_same_view(output->tensor, partner->tensor);
-    if (in_place && other == partner) return MXK_OK;
-    if (in_place && other->role == MXK_INPUT)
-        return MXK_FAIL(MXK_ERROR_OVERLAP, "%s overlaps %s; to work in place, pass a copy of %s",
-                        output->name, other->name, other->name);
-    return MXK_FAIL(
-        MXK_ERROR_OVERLAP,
-        "%s overlaps %s; it needs its own memory, unless it is the very same view as %s",
-        output->name, other->name, partner->name);
-}
-
-mxk_status mxk_check_memory(const mxk_operand *operands, int count) {
-    address_range ranges[MXK_MAX_OPERANDS];
-    const mxk_operand *first = NULL;
+mxk_status mxk_check_strides(const mxk_operand *operands, int count, mxk_tensors tensors,
+                             mxk_footprint *footprint) {
+    footprint->operands = operands;
+    footprint->count = count;
+    footprint->layout = MXK_LAYOUT_CONTIGUOUS;
     for (int i = 0; i < count; i++) {
-        ranges[i] = (address_range){0, 0};
-        if (!operands[i].tensor) continue;
-        if (!first) first = &operands[i];
-        MXK_TRY(check_operand(&operands[i], first, &ranges[i]));
-        for (int j = 0; j < i; j++)
-            if (operands[j].tensor && ranges[i].begin < ranges[j].end &&
-                ranges[j].begin < ranges[i].end)
-                MXK_TRY(check_sharing(&operands[j], &operands[i]));
+        footprint->reaches[i] = (mxk_reach){0, 0};
+        if (tensors[i]) MXK_TRY(check_operand(footprint, tensors, i));
     }
     return MXK_OK;
 }
 
-mxk_status mxk_check_strides(const mxk_operand *operands, int count) {
-    reach found;
-    for (int i = 0; i < count; i++)
-        if (operands[i].tensor) MXK_TRY(check_strides(&operands[i], &found));
-    return MXK_OK;
+static mxk_status refuse_overlap(const char *output, const char *other) {
+    return MXK_FAIL(MXK_ERROR_OVERLAP, "%s overlaps %s; an output needs its own memory", output,
+                    other);
 }
 
-mxk_layout mxk_layout_of(const mxk_operand *operands, int count) {
-    for (int i = 0; i < count; i++)
-        if (operands[i].tensor && operands[i].role != MXK_OUTPUT &&
-            !mxk_is_contiguous(operands[i].tensor))
-            return MXK_LAYOUT_STRIDED;
-    return MXK_LAYOUT_CONTIGUOUS;
+/* For two operands whose ranges meet, in the order of their list. */
+static mxk_status check_sharing(const mxk_footprint *footprint, mxk_tensors tensors, int earlier,
+                                int later) {
+    const mxk_operand *operands = footprint->operands;
+    const int output = operands[later].role == MXK_INPUT ? earlier : later;
+    const int other = output == later ? earlier : later, partner = output - 1;
+    const char *name = operands[output].name, *other_name = operands[other].name;
+    const mxk_role role = role_of(footprint, tensors, output);
+    if (role == MXK_INPUT) return MXK_OK;
+    if (role != MXK_OUTPUT_OR_IN_PLACE) return refuse_overlap(name, other_name);
+    const bool in_place = tensors[partner] && is_same_view(tensors[output], tensors[partner]);
+    if (in_place && other == partner) return MXK_OK;
+    if (in_place && operands[other].role == MXK_INPUT)
+        return MXK_FAIL(MXK_ERROR_OVERLAP, "%s overlaps %s; to work in place, pass a copy of %s",
+                        name, other_name, other_name);
+    return MXK_FAIL(
+        MXK_ERROR_OVERLAP,
+        "%s overlaps %s; it needs its own memory, unless it is the very same view as %s", name,
+        other_name, operands[partner].name);
+}
+
+static mxk_status check_data(const char *name, const void *data, mxk_reach reach) {
+    if (!data) return MXK_FAIL(MXK_ERROR_NULL, "%s->data is NULL", name);
+    const uintptr_t address = (uintptr_t)data;
+    const bool wraps =
+        address < (uintptr_t)reach.below || address > UINTPTR_MAX - (uintptr_t)reach.above;
+    return wraps ? refuse_overflow(name) : MXK_OK;
+}
+
+mxk_status mxk_check_addresses(const mxk_footprint *footprint, mxk_tensors tensors,
+                               const mxk_context *context) {
+    const mxk_reach *reaches = footprint->reaches;
+    const void *scratch = context ? context->scratch : NULL;
+    const mxk_reach of_scratch = {0, scratch ? (int64_t)context->scratch_bytes : 0};
+    int present[MXK_MAX_OPERANDS], count = 0;
+    for (int i = 0; i < footprint->count; i++) {
+        if (!reaches[i].above) continue;
+        const void *data = tensors[i]->data;
+        MXK_TRY(check_data(footprint->operands[i].name, data, reaches[i]));
+        for (const int *j = present; j < present + count; j++)
+            if (mxk_ranges_meet(data, reaches[i], tensors[*j]->data, reaches[*j]))
+                MXK_TRY(check_sharing(footprint, tensors, *j, i));
+        if (mxk_ranges_meet(data, reaches[i], scratch, of_scratch))
+            return refuse_overlap("context->scratch", footprint->operands[i].name);
+        present[count++] = i;
+    }
+    return MXK_OK;
 }

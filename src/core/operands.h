@@ -6,27 +6,52 @@
 
 typedef enum mxk_role {
     MXK_INPUT,
-    MXK_OUTPUT,             /* must be contiguous */
-    MXK_STRIDED_OUTPUT,     /* may have any strides that keep its elements apart */
-    MXK_OUTPUT_OR_IN_PLACE, /* likewise, and may be the same view as the operand just before it */
+    MXK_OUTPUT,         /* must be contiguous */
+    MXK_STRIDED_OUTPUT, /* may have any strides that keep its elements apart */
+    /* Likewise, and may be the same view as the operand just before it. But in another dtype than
+     * the first operand's it holds codes, and is an MXK_OUTPUT. */
+    MXK_OUTPUT_OR_IN_PLACE,
 } mxk_role;
 
 typedef struct mxk_operand {
     const char *name;
-    const mxk_tensor *tensor; /* NULL for an optional one that was not given */
     mxk_role role;
 } mxk_operand;
 
-enum { MXK_MAX_OPERANDS = 12 };
+enum { MXK_MAX_OPERANDS = 13 };
 
-/* The memory of a call: each operand has data on the first one's device, within reach of a
- * pointer, and each output suits its role and is outside the address range of every other. */
-mxk_status mxk_check_memory(const mxk_operand *operands, int count);
+/* A call's tensors, by their place in its op's operands. An absent one is NULL; the first is not.
+ */
+typedef const mxk_tensor *const *mxk_tensors;
 
-/* The part of that which needs no data. */
-mxk_status mxk_check_strides(const mxk_operand *operands, int count);
+/* In bytes: from a tensor's data down to its lowest element, and up past its highest. */
+typedef struct mxk_reach {
+    int64_t below, above; /* both are 0 if it is empty or absent */
+} mxk_reach;
 
-/* Strided, if any operand is. They have been checked, so an MXK_OUTPUT is not. */
-mxk_layout mxk_layout_of(const mxk_operand *operands, int count);
+/* What the views of a call settle before there is any data. */
+typedef struct mxk_footprint {
+    const mxk_operand *operands;
+    int count;
+    mxk_layout layout; /* strided, if any operand is */
+    mxk_reach reaches[MXK_MAX_OPERANDS];
+} mxk_footprint;
+
+/* Each tensor is on the first one's device and within reach of a pointer, and its strides suit its
+ * role. */
+mxk_status mxk_check_strides(const mxk_operand *operands, int count, mxk_tensors tensors,
+                             mxk_footprint *footprint);
+
+/* The same views have data, and each output is outside the address range of every other. So is the
+ * scratch of `context`, which is NULL if the call takes none. */
+mxk_status mxk_check_addresses(const mxk_footprint *footprint, mxk_tensors tensors,
+                               const mxk_context *context);
+
+/* Whether two such ranges meet. */
+static inline bool mxk_ranges_meet(const void *a, mxk_reach of_a, const void *b, mxk_reach of_b) {
+    return of_a.above && of_b.above &&
+           (uintptr_t)a - (uintptr_t)of_a.below < (uintptr_t)b + (uintptr_t)of_b.above &&
+           (uintptr_t)b - (uintptr_t)of_b.below < (uintptr_t)a + (uintptr_t)of_a.above;
+}
 
 #endif

@@ -18,7 +18,7 @@ typedef struct mxk_kernel {
     mxk_kernel_key key;
     /* `job` is the op's struct from src/jobs, already checked. */
     mxk_status (*run)(const mxk_context *context, const void *job);
-    /* Names the code that `run` would use. */
+    /* Names the code that `run` would use. NULL: the plug-in's name does. */
     const char *(*variant)(const mxk_context *context);
     /* The context->scratch_bytes that `run` needs, for a job without data. NULL means none. */
     size_t (*scratch_bytes)(const mxk_context *context, const void *job);
@@ -26,6 +26,7 @@ typedef struct mxk_kernel {
 
 /* A back end's kernels. */
 typedef struct mxk_kernel_list {
+    const char *plugin; /* its name, or NULL if it is built in */
     const mxk_kernel *kernels;
     int count;
 } mxk_kernel_list;
@@ -33,10 +34,19 @@ typedef struct mxk_kernel_list {
 /* Ends with NULL. src/builtins.c defines it, above both sides, so that core names no back end. */
 extern const mxk_kernel_list *const mxk_builtin_kernels[];
 
-/* The first kernel that serves `key`. There is no fallback to another device or dtype. */
+/* The first kernel that serves `key`, from the latest plug-in back to the built-in ones. There is
+ * no fallback to another device or dtype. */
 mxk_status mxk_find_kernel(const mxk_kernel_key *key, const mxk_kernel **kernel);
 
-/* Runs `job` on that kernel, under the caller's own context. */
-mxk_status mxk_run_kernel(const mxk_context *given, const mxk_kernel_key *key, const void *job);
+/* NULL if there is none. */
+const mxk_kernel *mxk_find_builtin(const mxk_kernel_key *key);
+
+/* Whether any kernel of `op` computes in `dtype`, on any device. */
+bool mxk_computes_in(const char *op, mxk_dtype dtype);
+
+/* For a plug-in's list, which must last for ever. One thread at a time may register. */
+mxk_status mxk_check_kernels(const mxk_kernel_list *list);
+bool mxk_is_registered(const mxk_kernel_list *list);
+mxk_status mxk_register(const mxk_kernel_list *list);
 
 #endif

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Room for two shapes of full rank and the words around them. */
-static _Thread_local char message[640];
+/* Room for two shapes of full rank, or for every valid name, and the words around them. */
+static _Thread_local char message[1024];
 
 const char *mxk_last_error(void) { return message; }
 

@@ -44,7 +44,8 @@ const char *mxk_dtype_name(mxk_dtype dtype) { return dtypes[dtype_row(dtype)].na
 int mxk_dtype_bits(mxk_dtype dtype) { return dtypes[dtype_row(dtype)].bits; }
 
 const char *mxk_device_name(mxk_device_type type) {
-    static const char *const names[] = {[MXK_DEVICE_CPU] = "cpu", [MXK_DEVICE_CUDA] = "cuda"};
+    static const char *const names[] = {
+        [MXK_DEVICE_CPU] = "cpu", [MXK_DEVICE_CUDA] = "cuda", [MXK_DEVICE_CUSTOM] = "custom"};
     return (size_t)type < MXK_COUNT(names) ? names[type] : "unknown";
 }
 

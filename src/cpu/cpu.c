@@ -36,6 +36,7 @@ static const mxk_kernel kernels[] = {
     FLOAT_KERNELS(MXK_OP_MX_DEQUANTIZE, mxk_cpu_mx_dequantize, mx_tier, NULL)
     FLOAT_KERNELS(MXK_OP_RMS_NORM, mxk_cpu_norm, norm_tier, NULL)
     FLOAT_KERNELS(MXK_OP_LAYER_NORM, mxk_cpu_norm, norm_tier, NULL)
+    FLOAT_KERNELS(MXK_OP_RESIDUAL_ADD, mxk_cpu_norm, norm_tier, NULL)
     NUMBER_KERNELS(MXK_OP_PUT_ALONG_AXIS, mxk_cpu_index, index_tier, mxk_cpu_index_scratch)
     MOVING_KERNELS(MXK_OP_PUT_ALONG_AXIS, mxk_cpu_index, index_tier, mxk_cpu_index_scratch)
     MOVING_KERNELS(MXK_OP_TAKE_ALONG_AXIS, mxk_cpu_index, index_tier, mxk_cpu_index_scratch)
@@ -43,4 +44,4 @@ static const mxk_kernel kernels[] = {
 };
 // clang-format on
 
-const mxk_kernel_list mxk_cpu_kernels = {kernels, MXK_COUNT(kernels)};
+const mxk_kernel_list mxk_cpu_kernels = {NULL, kernels, MXK_COUNT(kernels)};

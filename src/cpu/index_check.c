@@ -48,13 +48,14 @@ static unsigned find_kinds(const mxk_context *context, const mxk_tensor *indices
 
 static mxk_status refuse_first(const mxk_tensor *indices, const mxk_index_job *job) {
     const int64_t count = mxk_numel(indices), length = job->length;
+    const int64_t least = job->wraps ? -length : 0;
     mxk_plane plane;
     mxk_plane_init(&plane, indices, 0);
     int64_t at = 0, index;
     do {
         const int64_t offset = mxk_dims_offset(&plane.columns, at);
         index = mxk_load_integer(indices->dtype, plane.data + offset * (plane.bits / 8));
-    } while (index >= -length && index < length && ++at < count);
+    } while (index >= least && index < length && ++at < count);
 
     mxk_tensor position = {.rank = indices->rank};
     for (int d = indices->rank - 1; d >= 0; at /= indices->shape[d--])
@@ -65,8 +66,7 @@ static mxk_status refuse_first(const mxk_tensor *indices, const mxk_index_job *j
     return MXK_FAIL(MXK_ERROR_INDEX,
                     "indices%s is %" PRId64 "; axis %d of arr has size %" PRId64
                     ", so it must be from %" PRId64 " to %" PRId64,
-                    mxk_format_shape(&position).text, index, job->axis, length, -length,
-                    length - 1);
+                    mxk_format_shape(&position).text, index, job->axis, length, least, length - 1);
 }
 
 mxk_status mxk_check_indices(const mxk_context *context, const mxk_index_job *job, bool *wraps) {
@@ -75,5 +75,6 @@ mxk_status mxk_check_indices(const mxk_context *context, const mxk_index_job *jo
         if (distinct.strides[d] == 0) distinct.shape[d] = 1;
     const unsigned kinds = job->length > 0 ? find_kinds(context, &distinct, job->length) : ~0U;
     *wraps = kinds >> MXK_INDICES_WRAP;
-    return kinds >> MXK_INDICES_BAD ? refuse_first(&distinct, job) : MXK_OK;
+    const mxk_index_kind refused = job->wraps ? MXK_INDICES_BAD : MXK_INDICES_WRAP;
+    return kinds >> refused ? refuse_first(&distinct, job) : MXK_OK;
 }

@@ -1,4 +1,5 @@
-/* The CPU driver of both norms: plans the batches, and shares the rows between threads. */
+/* The CPU driver of both norms and their sum: plans the batches, and shares the rows between
+ * threads. */
 #include "core/machine.h"
 #include "core/parallel.h"
 #include "core/status.h"
@@ -66,7 +67,7 @@ static bool may_make_nan(const mxk_norm_plan *plan) {
 static bool outgrows_cache(const mxk_norm_job *job) {
     const int bits = mxk_dtype_bits(job->x->dtype);
     int all = job->residual ? 2 * bits : bits;
-    if (job->out->data != job->x->data) all += mxk_dtype_bits(job->out->dtype);
+    if (job->out && job->out->data != job->x->data) all += mxk_dtype_bits(job->out->dtype);
     if (job->residual_out && !(job->residual && job->residual_out->data == job->residual->data))
         all += bits;
     return job->rows * job->width >= mxk_cache_bytes() * 8 / all;
@@ -101,6 +102,10 @@ static void normalise_rows(void *argument, int64_t begin, int64_t end) {
         mxk_row_totals totals[MXK_BATCH_ROWS];
         mxk_row_map maps[MXK_BATCH_ROWS];
         mxk_batch_sum(&batch, totals);
+        if (!plan->job->out) {
+            mxk_batch_mend(&batch, totals);
+            continue;
+        }
         const bool extreme = mxk_batch_settle(&batch, totals, maps);
         mxk_batch_scale(&batch, maps, extreme || plan->odd_parameters);
     }
@@ -120,6 +125,7 @@ mxk_status mxk_cpu_norm(const mxk_context *context, const void *job) {
     if (norm->width == 0) {
         fill_with_nan(norm->mean, norm->rows);
         fill_with_nan(norm->inv_std, norm->rows);
+        fill_with_nan(norm->variance, norm->rows);
     } else if (norm->rows > 0) {
         make_plan(&plan, context, norm);
         mxk_parallel_for(context, norm->rows, mxk_div_up(THREAD_GRAIN_ELEMENTS, norm->width),

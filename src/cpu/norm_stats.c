@@ -95,8 +95,14 @@ static bool settle_row(mxk_batch *batch, int64_t row, mxk_row_totals totals, mxk
     if (large_mean)
         map->correction = -(float)((own.mean - (double)map->centre) * (double)map->inv_std);
     if (job->mean) store_stat(job->mean, row, own.mean / zoom);
+    if (job->variance) store_stat(job->variance, row, own.variance / (zoom * zoom));
     store_stat(job->inv_std, row, inv_std * zoom);
     return extreme || !isfinite(map->inv_std);
+}
+
+void mxk_batch_mend(const mxk_batch *batch, const mxk_row_totals *totals) {
+    for (int64_t i = 0; i < batch->rows; i++)
+        if (isnan(totals[i].squares)) mend_nans(batch->plan, batch->first + i);
 }
 
 bool mxk_batch_settle(mxk_batch *batch, const mxk_row_totals *totals, mxk_row_map *maps) {

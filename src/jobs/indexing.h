@@ -20,6 +20,7 @@ typedef struct mxk_index_job {
     mxk_tensor views[MXK_INDEX_VIEWS]; /* of one shape, which may be empty */
     int axis;
     int64_t length, pitch; /* the size and the stride of a line */
+    bool wraps;            /* a negative index counts from the end, and is no error */
     bool puts;
 
     /* For a put. `out` starts as a copy of arr, which is NULL in place. */

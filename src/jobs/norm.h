@@ -8,14 +8,16 @@
 
 #define MXK_OP_RMS_NORM "rms_norm"
 #define MXK_OP_LAYER_NORM "layer_norm"
+#define MXK_OP_RESIDUAL_ADD "residual_add"
 
-/* The tensors are those of mxkit/norm.h, and all but x and out may be NULL. */
+/* The tensors are those of mxkit/norm.h, and all but x may be NULL. A residual_add has no `out`,
+ * and ends with residual_out. */
 typedef struct mxk_norm_job {
     mxk_norm_recipe recipe;
     int begin_axis;
     int64_t rows, width; /* either may be 0 */
     const mxk_tensor *x, *residual, *bias, *weight, *norm_bias;
-    const mxk_tensor *out, *residual_out, *mean, *inv_std;
+    const mxk_tensor *out, *residual_out, *mean, *inv_std, *variance;
     /* Quantises y along its last axis. Its source is a contiguous view with no data. */
     const mxk_mx_job *mx;
 } mxk_norm_job;

@@ -6,11 +6,9 @@
 
 #include "core/broadcast.h"
 #include "core/check.h"
-#include "core/operands.h"
-#include "core/registry.h"
 #include "core/tensor.h"
-#include "jobs/broadcast.h"
 #include "ops/entry.h"
+#include "ops/ops.h"
 
 static mxk_status check_movable(const char *name, const mxk_tensor *tensor) {
     MXK_TRY(mxk_check_view(name, tensor));
@@ -18,23 +16,35 @@ static mxk_status check_movable(const char *name, const mxk_tensor *tensor) {
 }
 
 /* Spelling the name takes longer than the check, so only a tensor that fails gets one. */
-static mxk_status check_member(const mxk_tensor *tensors, int i) {
+static mxk_status check_member(const char *list, const mxk_tensor *tensors, int i) {
     if (check_movable("", &tensors[i]) == MXK_OK) return MXK_OK;
     char name[32];
-    snprintf(name, sizeof name, "tensors[%d]", i);
+    snprintf(name, sizeof name, "%s[%d]", list, i);
     return check_movable(name, &tensors[i]);
 }
 
-static mxk_status refuse_clash(const mxk_tensor *tensors, int later, int dimension) {
+static mxk_status refuse_clash(const char *list, const mxk_tensor *tensors, int later,
+                               int dimension) {
     int earlier = 0;
     while (mxk_size_from_end(&tensors[earlier], dimension) == 1) earlier++;
     return MXK_FAIL(MXK_ERROR_SHAPE,
-                    "tensors[%d] has shape %s and tensors[%d] has shape %s; in dimension %d, "
+                    "%s[%d] has shape %s and %s[%d] has shape %s; in dimension %d, "
                     "sizes %" PRId64 " and %" PRId64 " must be equal, or one of them 1",
-                    earlier, mxk_format_shape(&tensors[earlier]).text, later,
+                    list, earlier, mxk_format_shape(&tensors[earlier]).text, list, later,
                     mxk_format_shape(&tensors[later]).text, dimension,
                     mxk_size_from_end(&tensors[earlier], dimension),
                     mxk_size_from_end(&tensors[later], dimension));
+}
+
+mxk_status mxk_common_shape(const char *name, const mxk_tensor *tensors, int count,
+                            mxk_tensor *common) {
+    *common = (mxk_tensor){.dtype = MXK_U8};
+    for (int i = 0; i < count; i++) {
+        MXK_TRY(check_member(name, tensors, i));
+        const int clash = mxk_broadcast_shape(common, &tensors[i]);
+        if (clash) return refuse_clash(name, tensors, i, clash);
+    }
+    return mxk_check_view("the result", common);
 }
 
 static mxk_status broadcast(const mxk_tensor *tensors, int count, bool dense, mxk_tensor *results) {
@@ -42,14 +52,8 @@ static mxk_status broadcast(const mxk_tensor *tensors, int count, bool dense, mx
     if (count == 0) return MXK_OK;
     MXK_TRY(mxk_check_not_null("tensors", tensors));
     MXK_TRY(mxk_check_not_null(dense ? "outs" : "views", results));
-    mxk_tensor common = {.dtype = MXK_U8};
-    for (int i = 0; i < count; i++) {
-        MXK_TRY(check_member(tensors, i));
-        const int clash = mxk_broadcast_shape(&common, &tensors[i]);
-        if (clash) return refuse_clash(tensors, i, clash);
-    }
-    MXK_TRY(mxk_check_view("the result", &common));
-
+    mxk_tensor common;
+    MXK_TRY(mxk_common_shape("tensors", tensors, count, &common));
     for (int i = 0; i < count; i++) {
         const mxk_tensor *tensor = &tensors[i];
         if (dense)
@@ -61,20 +65,34 @@ static mxk_status broadcast(const mxk_tensor *tensors, int count, bool dense, mx
     return MXK_OK;
 }
 
+static mxk_status infer_copy(mxk_launch *launch) {
+    const mxk_tensor *x = launch->tensors[MXK_COPY_X];
+    mxk_init_contiguous(&launch->values, x->device, x->dtype, x->rank, x->shape);
+    launch->expected[MXK_COPY_OUT] = &launch->values;
+    launch->key_dtype = mxk_dtype_as_bits(x->dtype);
+    return MXK_OK;
+}
+
+static void bind_copy(mxk_job *job, mxk_tensors tensors) {
+    job->copy = (mxk_copy_job){tensors[MXK_COPY_X], tensors[MXK_COPY_OUT]};
+}
+
+static const mxk_operand operands[] = {{"x", MXK_INPUT}, {"out", MXK_STRIDED_OUTPUT}};
+
+const mxk_op mxk_op_broadcast_copy = {
+    MXK_OP_BROADCAST_COPY, operands, MXK_COUNT(operands), infer_copy, NULL, bind_copy};
+
 static mxk_status copy(const mxk_context *context, const mxk_tensor *x, const mxk_tensor *out) {
+    mxk_tensor source;
+    mxk_launch launch;
     MXK_TRY(check_movable("x", x));
     MXK_TRY(mxk_check_view("out", out));
-    MXK_TRY(mxk_check_dtype("out", out, x->dtype));
     MXK_TRY(mxk_check_expands("x", x, "out", out));
-    const mxk_operand operands[] = {{"x", x, MXK_INPUT}, {"out", out, MXK_STRIDED_OUTPUT}};
-    MXK_TRY(mxk_check_memory(operands, MXK_COUNT(operands)));
-
-    mxk_tensor source;
     mxk_expand(x, out, &source);
-    const mxk_kernel_key key = {MXK_OP_BROADCAST_COPY, x->device.type,
-                                mxk_layout_of(operands, MXK_COUNT(operands)),
-                                mxk_dtype_as_bits(x->dtype)};
-    return mxk_run_kernel(context, &key, &(mxk_copy_job){&source, out});
+    mxk_launch_start(&launch, &mxk_op_broadcast_copy);
+    launch.tensors[MXK_COPY_X] = &source;
+    launch.tensors[MXK_COPY_OUT] = out;
+    return mxk_launch_now(&launch, context);
 }
 
 mxk_status mxk_broadcast_tensors(const mxk_tensor *tensors, int count, mxk_tensor *views) {

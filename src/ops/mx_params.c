@@ -37,16 +37,16 @@ static mxk_status check_rule_options(const mxk_mx_params *params) {
                         "max_low_bound is %g; it must be 0, or finite and positive under CANN's "
                         "algorithms 1 and 3",
                         (double)low);
-    if (rule != MXK_SCALE_NVFP4 && (params->global_scale || params->global_scale_out))
-        return MXK_FAIL(MXK_ERROR_VALUE, "%s is given, but only MXK_SCALE_NVFP4 has a global scale",
-                        params->global_scale ? "global_scale" : "global_scale_out");
     return MXK_OK;
 }
 
 mxk_status mxk_mx_read_params(const char *name, const mxk_mx_params *given, mxk_mx_params *params) {
     static const mxk_sized_type type = {
         "MXK_MX_PARAMS", MXK_SIZE_THROUGH(mxk_mx_params, global_scale_out), sizeof(mxk_mx_params)};
-    MXK_TRY(mxk_sized_read(&type, name, given, params));
+    return mxk_sized_read(&type, name, given, params);
+}
+
+mxk_status mxk_mx_check_params(const mxk_mx_params *params) {
     MXK_TRY(
         mxk_check_enum("scale_rule", "mxk_scale_rule", (int)params->scale_rule, MXK_SCALE_NVFP4));
     MXK_TRY(mxk_check_enum("rounding", "mxk_rounding", (int)params->rounding, MXK_ROUNDING_FLOOR));
@@ -65,26 +65,26 @@ static void use_ratio(mxk_mx_codec *codec, float max, uint32_t zero_up_to) {
 /* CANN's algorithm 2 for a maximum of 6 or 7: one more than floor when the peak's significand, as a
  * bf16, is above 1.5 or 1.75. CANN's kernels reach that bf16 in three ways, by dtype and shape. */
 static void use_cann_carry(mxk_mx_codec *codec, float max, const mxk_tensor *values, int axis) {
+    const mxk_dtype dtype = codec->dtype;
     enum { TRUNCATED = 0, ROUNDED = 0x7FFF, EXACT = 0xFFFF };
     int64_t inner = 1;
     for (int d = axis + 1; d < values->rank; d++) inner *= values->shape[d];
     const bool last = axis == values->rank - 1;
 
     uint32_t reduction = ROUNDED;
-    if (values->dtype == MXK_BF16 || (values->dtype == MXK_F32 && last)) reduction = TRUNCATED;
-    if (values->dtype == MXK_F16 && !last && values->shape[axis] < 32 && inner <= 128)
-        reduction = EXACT;
+    if (dtype == MXK_BF16 || (dtype == MXK_F32 && last)) reduction = TRUNCATED;
+    if (dtype == MXK_F16 && !last && values->shape[axis] < 32 && inner <= 128) reduction = EXACT;
     codec->carry = (max == 7 ? 0x1F0000 : 0x3F0000) + reduction;
     if (reduction == ROUNDED) codec->nan_from = 0x7F7F8000; /* rounds to bf16's Inf */
     codec->flush = true;
 }
 
-void mxk_mx_resolve_codec(const mxk_mx_params *params, const mxk_tensor *values, int axis,
-                          mxk_mx_codec *codec) {
+void mxk_mx_resolve_codec(const mxk_mx_params *params, mxk_dtype dtype, const mxk_tensor *values,
+                          int axis, mxk_mx_codec *codec) {
     const mxk_element *element = &mxk_elements[mxk_element_index(params->element)];
     *codec = (mxk_mx_codec){
         .element = *element,
-        .dtype = values->dtype,
+        .dtype = dtype,
         .block_size = params->block_size,
         .rounding = params->rounding,
         .formula = MXK_FORMULA_CARRY,
@@ -123,5 +123,5 @@ void mxk_mx_resolve_codec(const mxk_mx_params *params, const mxk_tensor *values,
 
     /* CANN scales bf16 in bf16, where half the least subnormal rounds to zero. Only floor, which
      * takes any other negative number to a negative code, can tell. */
-    if (values->dtype == MXK_BF16 && !mxk_scales_are_e4m3(codec)) codec->underflow_to = 0x1p-134F;
+    if (dtype == MXK_BF16 && !mxk_scales_are_e4m3(codec)) codec->underflow_to = 0x1p-134F;
 }

@@ -4,12 +4,15 @@
 
 #include "formats/mx.h"
 
-/* Copies the caller's parameters, and checks all that does not depend on a tensor. */
+/* Copies the caller's parameters, of whatever version. */
 mxk_status mxk_mx_read_params(const char *name, const mxk_mx_params *given, mxk_mx_params *params);
 
-/* `values` is the unquantised tensor, and `axis` one of its dimensions. */
-void mxk_mx_resolve_codec(const mxk_mx_params *params, const mxk_tensor *values, int axis,
-                          mxk_mx_codec *codec);
+/* Checks all that does not depend on a tensor. */
+mxk_status mxk_mx_check_params(const mxk_mx_params *params);
+
+/* For an unquantised tensor of `dtype`, in the shape of `values`, along dimension `axis`. */
+void mxk_mx_resolve_codec(const mxk_mx_params *params, mxk_dtype dtype, const mxk_tensor *values,
+                          int axis, mxk_mx_codec *codec);
 
 static inline mxk_dtype mxk_mx_scale_dtype(const mxk_mx_params *params) {
     const mxk_scale_rule rule = params->scale_rule;

@@ -3,6 +3,7 @@
 #include "core/check.h"
 #include "core/sized.h"
 #include "core/status.h"
+#include "ops/mx_params.h"
 
 static mxk_status check_number(const char *field, float value, float least, const char *range) {
     if (value >= least && value <= FLT_MAX) return MXK_OK;
@@ -35,35 +36,47 @@ static mxk_status check_static(const mxk_static_quant_params *quant) {
                     (double)quant->min, (double)quant->max);
 }
 
-static mxk_status read_static(const mxk_static_quant_params *given, mxk_norm_recipe *recipe) {
-    static const mxk_sized_type type = {"MXK_STATIC_I8_PARAMS or MXK_STATIC_E4M3_PARAMS",
-                                        MXK_SIZE_THROUGH(mxk_static_quant_params, max),
-                                        sizeof(mxk_static_quant_params)};
-    mxk_static_quant_params quant;
-    MXK_TRY(mxk_sized_read(&type, "static_quant", given, &quant));
-    MXK_TRY(check_static(&quant));
-    recipe->element = quant.element;
-    recipe->rounding = quant.rounding;
-    recipe->scale = quant.scale;
-    recipe->multiplier = quant.multiplier;
-    recipe->min = quant.min;
-    recipe->max = quant.max;
+static mxk_status resolve_static(const mxk_static_quant_params *quant, mxk_norm_recipe *recipe) {
+    MXK_TRY(check_static(quant));
+    recipe->element = quant->element;
+    recipe->rounding = quant->rounding;
+    recipe->scale = quant->scale;
+    recipe->multiplier = quant->multiplier;
+    recipe->min = quant->min;
+    recipe->max = quant->max;
     return MXK_OK;
 }
 
-mxk_status mxk_norm_read_params(const mxk_norm_params *given, mxk_dtype dtype, bool centres,
-                                mxk_norm_params *params, mxk_norm_recipe *recipe) {
+mxk_status mxk_norm_read_params(const mxk_norm_params *given, mxk_options *options) {
     static const mxk_sized_type type = {
-        "MXK_NORM_PARAMS", MXK_SIZE_THROUGH(mxk_norm_params, inv_std), sizeof(mxk_norm_params)};
+        "MXK_NORM_PARAMS", MXK_SIZE_THROUGH(mxk_norm_params, variance), sizeof(mxk_norm_params)};
+    static const mxk_sized_type static_type = {"MXK_STATIC_I8_PARAMS or MXK_STATIC_E4M3_PARAMS",
+                                               MXK_SIZE_THROUGH(mxk_static_quant_params, max),
+                                               sizeof(mxk_static_quant_params)};
+    mxk_norm_params *params = &options->norm.params;
     MXK_TRY(mxk_sized_read(&type, "params", given, params));
+    if (params->static_quant && params->mx_quant)
+        return MXK_FAIL(MXK_ERROR_VALUE, "static_quant and mx_quant are both given; choose one");
+    if (params->static_quant) {
+        MXK_TRY(mxk_sized_read(&static_type, "static_quant", params->static_quant,
+                               &options->norm.static_quant));
+        params->static_quant = &options->norm.static_quant;
+    }
+    if (params->mx_quant) {
+        MXK_TRY(mxk_mx_read_params("mx_quant", params->mx_quant, &options->norm.mx_quant));
+        params->mx_quant = &options->norm.mx_quant;
+    }
+    return MXK_OK;
+}
+
+mxk_status mxk_norm_resolve_recipe(const mxk_norm_params *params, mxk_dtype dtype, bool centres,
+                                   mxk_norm_recipe *recipe) {
     MXK_TRY(check_number("epsilon", params->epsilon, 0, ", and 0 or more"));
     MXK_TRY(check_number("residual_alpha", params->residual_alpha, -FLT_MAX, ""));
     MXK_TRY(check_number("weight_offset", params->weight_offset, -FLT_MAX, ""));
     MXK_TRY(mxk_check_enum("sum_order", "mxk_norm_sum_order", (int)params->sum_order,
                            MXK_NORM_SUM_BIAS_FIRST));
     MXK_TRY(mxk_check_flag("round_before_weight", params->round_before_weight));
-    if (params->static_quant && params->mx_quant)
-        return MXK_FAIL(MXK_ERROR_VALUE, "static_quant and mx_quant are both given; choose one");
 
     const bool stepwise = params->sum_order != MXK_NORM_SUM_IN_F32;
     *recipe = (mxk_norm_recipe){
@@ -76,5 +89,5 @@ mxk_status mxk_norm_read_params(const mxk_norm_params *given, mxk_dtype dtype, b
         .weight_offset = params->weight_offset == 0 ? MXK_NO_TERM : params->weight_offset,
         .element = dtype,
     };
-    return params->static_quant ? read_static(params->static_quant, recipe) : MXK_OK;
+    return params->static_quant ? resolve_static(params->static_quant, recipe) : MXK_OK;
 }

@@ -2,11 +2,13 @@
 #ifndef MXKIT_OPS_NORM_PARAMS_H
 #define MXKIT_OPS_NORM_PARAMS_H
 
-#include "formats/norm.h"
+#include "ops/launch.h"
 
-/* Copies the caller's parameters, checks their numbers and the static quantiser's, and resolves
- * them for an x of `dtype`. */
-mxk_status mxk_norm_read_params(const mxk_norm_params *given, mxk_dtype dtype, bool centres,
-                                mxk_norm_params *params, mxk_norm_recipe *recipe);
+/* Copies the caller's parameters and their quantiser's, of whatever version. */
+mxk_status mxk_norm_read_params(const mxk_norm_params *given, mxk_options *options);
+
+/* Checks their numbers and the static quantiser's, and resolves them for an x of `dtype`. */
+mxk_status mxk_norm_resolve_recipe(const mxk_norm_params *params, mxk_dtype dtype, bool centres,
+                                   mxk_norm_recipe *recipe);
 
 #endif

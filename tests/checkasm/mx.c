@@ -13,7 +13,7 @@ static void choose_codec(trial *t, const mxk_microkernels *tier) {
     static const float globals[] = {1, 0.37F, 1e-20F, 3e7F, 2e-38F};
     const mxk_mx_params params = random_mx_params();
     const mxk_tensor values = mxk_matrix(NULL, RANDOM_OF(float_dtypes), 16, 2);
-    mxk_mx_resolve_codec(&params, &values, random_below(2), &t->codec);
+    mxk_mx_resolve_codec(&params, values.dtype, &values, random_below(2), &t->codec);
     if (params.scale_rule == MXK_SCALE_NVFP4) t->codec.global = RANDOM_OF(globals);
     t->codec.inverse_global = 1 / t->codec.global;
     t->what = describe_mx(tier->mx_isa, &values, &params);

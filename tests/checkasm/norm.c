@@ -13,7 +13,7 @@ typedef struct trial {
 /* Half of all recipes are the plain ones, which have loops of their own. */
 static trial random_trial(int length) {
     trial t = {.rows = random_between(1, MOST_ROWS), .width = length, .careful = !random_below(4)};
-    mxk_norm_params params = MXK_NORM_PARAMS(0), read;
+    mxk_norm_params params = MXK_NORM_PARAMS(0);
     const mxk_static_quant_params quant = random_static_params();
     if (random_below(2)) params.static_quant = &quant;
     params.round_before_weight = !random_below(4);
@@ -23,7 +23,7 @@ static trial random_trial(int length) {
         params.sum_order = (mxk_norm_sum_order)random_below(3);
     }
     assert_ok(
-        mxk_norm_read_params(&params, RANDOM_OF(float_dtypes), random_below(2), &read, &t.recipe));
+        mxk_norm_resolve_recipe(&params, RANDOM_OF(float_dtypes), random_below(2), &t.recipe));
     return t;
 }
 

@@ -1,0 +1,7 @@
+# Copy this folder anywhere, and build it against an installed mxkit.
+cmake_minimum_required(VERSION 3.16)
+project(mxkit_aclnn_example CXX)
+find_package(mxkit REQUIRED)
+
+add_executable(aclnn-client client.cpp)
+target_link_libraries(aclnn-client PRIVATE mxkit::aclnn)

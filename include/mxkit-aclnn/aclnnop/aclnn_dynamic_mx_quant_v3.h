@@ -1,0 +1,17 @@
+/* DynamicMxQuantV3, in which scaleAlg is from 0 to 3. docs/aclnn.md has the other limits. */
+#ifndef MXKIT_ACLNN_DYNAMIC_MX_QUANT_V3_H
+#define MXKIT_ACLNN_DYNAMIC_MX_QUANT_V3_H
+
+#include <aclnn/acl_meta.h>
+
+/* Checks and captures the arguments. The tensors' data must last until the launch. */
+MXK_ACL_API aclnnStatus aclnnDynamicMxQuantV3GetWorkspaceSize(
+    const aclTensor *x, int64_t axis, char *roundModeOptional, int64_t dstType, int64_t blocksize,
+    int64_t scaleAlg, double dstTypeMax, double maxLowBound, const aclTensor *yOut,
+    const aclTensor *mxscaleOut, uint64_t *workspaceSize, aclOpExecutor **executor);
+
+/* Launches, and frees the executor. */
+MXK_ACL_API aclnnStatus aclnnDynamicMxQuantV3(void *workspace, uint64_t workspaceSize,
+                                              aclOpExecutor *executor, aclrtStream stream);
+
+#endif

@@ -1,0 +1,101 @@
+#include "dialects/catalog.h"
+
+#include <mxkit/ops.h>
+
+#include "core/sized.h"
+#include "core/status.h"
+#include "dialects/names.h"
+
+static const mxk_dialect *const dialects[] = {&mxk_native_dialect, &mxk_paddle_dialect,
+                                              &mxk_torch_dialect, &mxk_onnx_dialect,
+                                              &mxk_cann_dialect};
+
+/* NULL past the end. */
+static const mxk_signature *signature_at(int index) {
+    for (size_t i = 0; i < MXK_COUNT(dialects) && index >= 0; index -= dialects[i++]->count)
+        if (index < dialects[i]->count) return &dialects[i]->signatures[index];
+    return NULL;
+}
+
+static mxk_status refuse_name(const char *name) {
+    mxk_name_list valid = {0};
+    const mxk_signature *each;
+    for (int i = 0; (each = signature_at(i)); i++)
+        mxk_list_name(&valid, each->name, each->legacy_name);
+    return MXK_FAIL(MXK_ERROR_VALUE, "there is no op \"%.64s\"; there are %s", name, valid.text);
+}
+
+mxk_status mxk_find_signature(const char *name, const mxk_signature **signature) {
+    MXK_TRY(mxk_check_not_null("op", name));
+    for (size_t i = 0; i < MXK_COUNT(dialects); i++) {
+        for (int j = 0; j < dialects[i]->count; j++) {
+            *signature = &dialects[i]->signatures[j];
+            if (mxk_is_name((*signature)->name, name) ||
+                mxk_is_name((*signature)->legacy_name, name))
+                return MXK_OK;
+        }
+    }
+    return refuse_name(name);
+}
+
+int mxk_op_count(void) {
+    int count = 0;
+    while (signature_at(count)) count++;
+    return count;
+}
+
+static mxk_status check_index(const char *name, int index, int count) {
+    if (index >= 0 && index < count) return MXK_OK;
+    return MXK_FAIL(MXK_ERROR_VALUE, "%s is %d; it must be from 0 to %d", name, index, count - 1);
+}
+
+static mxk_status describe_op(int op, mxk_op_info *info) {
+    static const mxk_sized_type type = {"MXK_OP_INFO", MXK_SIZE_THROUGH(mxk_op_info, reserved),
+                                        sizeof(mxk_op_info)};
+    MXK_TRY(check_index("op", op, mxk_op_count()));
+    const mxk_signature *signature = signature_at(op);
+    const mxk_op *const *targets = signature->targets;
+    const mxk_op_info ours = {
+        .name = signature->name,
+        .legacy_name = signature->legacy_name,
+        .maps_to = {targets[0]->name, targets[1] ? targets[1]->name : NULL},
+        .slot_count = signature->slot_count,
+    };
+    return mxk_sized_write(&type, "info", &ours, info);
+}
+
+static mxk_arg default_of(const mxk_slot *slot) {
+    if ((slot->flags & MXK_DEFAULTS) != MXK_DEFAULTS) return (mxk_arg){0};
+    if (slot->choices) return mxk_arg_string(slot->name, slot->choices[(int)slot->fallback]);
+    return slot->type == MXK_ARG_INT ? mxk_arg_int(slot->name, (int64_t)slot->fallback)
+                                     : mxk_arg_float(slot->name, slot->fallback);
+}
+
+static mxk_status describe_slot(int op, int index, mxk_slot_info *info) {
+    static const mxk_sized_type type = {
+        "MXK_SLOT_INFO", MXK_SIZE_THROUGH(mxk_slot_info, default_value), sizeof(mxk_slot_info)};
+    MXK_TRY(check_index("op", op, mxk_op_count()));
+    MXK_TRY(check_index("slot", index, signature_at(op)->slot_count));
+    const mxk_slot *slot = &signature_at(op)->slots[index];
+    const mxk_slot_info ours = {
+        .name = slot->name,
+        .legacy_name = slot->legacy_name,
+        .type = slot->type,
+        .optional = (slot->flags & MXK_OPTIONAL) != 0,
+        .is_list = (slot->flags & MXK_LIST) != 0,
+        .takes_number = (slot->flags & MXK_OR_NUMBER) != 0,
+        .dtypes = slot->dtypes,
+        .strided_dtypes = slot->strided_dtypes,
+        .choices = slot->choices,
+        .default_value = default_of(slot),
+    };
+    return mxk_sized_write(&type, "info", &ours, info);
+}
+
+mxk_status mxk_op_describe(int op, mxk_op_info *info) {
+    return mxk_report(__func__, describe_op(op, info));
+}
+
+mxk_status mxk_slot_describe(int op, int slot, mxk_slot_info *info) {
+    return mxk_report(__func__, describe_slot(op, slot, info));
+}

@@ -1,0 +1,52 @@
+/* ONNX's ScatterElements and GatherElements, as of opset 18. */
+#include "core/tensor.h"
+#include "dialects/common.h"
+
+enum { REDUCTION = MXK_SLOT_VALUES + 1 };
+
+static const char *const reductions[] = {"none", "add", "mul", "min", "max", NULL};
+
+static const mxk_slot scatter_slots[] = {
+    {"data", MXK_IN(MXK_WHOLE_BYTE_DTYPES)},
+    {"indices", MXK_IN(MXK_INDEX_DTYPES)},
+    {"axis", MXK_INT, MXK_OR(0)},
+    {"output", MXK_OUT(MXK_WHOLE_BYTE_DTYPES)},
+    {"updates", MXK_IN(MXK_WHOLE_BYTE_DTYPES)},
+    {"reduction", MXK_ONE_OF(reductions), MXK_OR(0)},
+};
+
+static mxk_status map_scatter(mxk_mapping *m) {
+    static const mxk_reduce ours[] = {MXK_REDUCE_ASSIGN, MXK_REDUCE_ADD, MXK_REDUCE_MUL,
+                                      MXK_REDUCE_AMIN, MXK_REDUCE_AMAX};
+    const mxk_tensor *indices = mxk_tensor_in(m, MXK_SLOT_INDICES);
+    const mxk_tensor *updates = mxk_tensor_in(m, MXK_SLOT_VALUES);
+    if (!mxk_has_shape(updates, indices->rank, indices->shape))
+        return MXK_FAIL(MXK_ERROR_SHAPE, "updates has shape %s; it must be %s, as indices has",
+                        mxk_format_shape(updates).text, mxk_format_shape(indices).text);
+    mxk_map_indexing(m, &mxk_op_put_along_axis)->reduce = ours[mxk_int_in(m, REDUCTION)];
+    mxk_route(m, MXK_SLOT_VALUES, MXK_INDEX_VALUES);
+    return MXK_OK;
+}
+
+static mxk_status map_gather(mxk_mapping *m) {
+    mxk_map_indexing(m, &mxk_op_take_along_axis);
+    return MXK_OK;
+}
+
+static const mxk_signature signatures[] = {
+    {"onnx.ScatterElements",
+     NULL,
+     {&mxk_op_put_along_axis},
+     MXK_SLOTS(scatter_slots),
+     map_scatter,
+     NULL},
+    {"onnx.GatherElements",
+     NULL,
+     {&mxk_op_take_along_axis},
+     scatter_slots,
+     MXK_SLOT_VALUES,
+     map_gather,
+     NULL},
+};
+
+const mxk_dialect mxk_onnx_dialect = {signatures, MXK_COUNT(signatures)};

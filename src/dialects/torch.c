@@ -1,0 +1,130 @@
+/* PyTorch's scatters and gather, under the names of their ATen schemas. The legacy name of `self`
+ * is the one that Python uses. */
+#include "core/tensor.h"
+#include "dialects/common.h"
+
+enum { SELF, INDEX, DIM, OUT, SRC, REDUCE, VALUE = REDUCE + 1, INCLUDE_SELF = REDUCE + 1 };
+
+#define COMMON_SLOTS(dtypes)                                                                    \
+    {"self", "input", MXK_IN(dtypes)}, {"index", MXK_IN(MXK_INDEX_DTYPES)}, {"dim", MXK_INT}, { \
+        "out", MXK_OUT(dtypes)                                                                  \
+    }
+
+static const char *const scatter_reductions[] = {"add", "multiply", NULL};
+static const char *const reductions[] = {"sum", "prod", "mean", "amin", "amax", "min", "max", NULL};
+
+static const mxk_slot scatter_slots[] = {
+    COMMON_SLOTS(MXK_WHOLE_BYTE_DTYPES),
+    {"src", MXK_IN(MXK_WHOLE_BYTE_DTYPES), MXK_IF_GIVEN},
+    {"reduce", MXK_ONE_OF(scatter_reductions), MXK_IF_GIVEN},
+    {"value", MXK_IN(MXK_WHOLE_BYTE_DTYPES), .flags = MXK_OPTIONAL | MXK_OR_NUMBER},
+};
+static const mxk_slot reduce_slots[] = {
+    COMMON_SLOTS(MXK_NUMBER_DTYPES),
+    {"src", MXK_IN(MXK_NUMBER_DTYPES)},
+    {"reduce", MXK_ONE_OF(reductions)},
+    {"include_self", MXK_FLAG_OR(1)},
+};
+static const mxk_slot gather_slots[] = {
+    COMMON_SLOTS(MXK_WHOLE_BYTE_DTYPES),
+    {"sparse_grad", MXK_FLAG_OR(0)},
+};
+
+/* PyTorch takes a tensor of rank 0 for a vector of one element. */
+static void see_as_vector(mxk_mapping *m, int operand) {
+    if (m->step->launch.tensors[operand]->rank > 0) return;
+    mxk_tensor *view = mxk_edit(m, operand);
+    view->rank = 1;
+    view->shape[0] = view->strides[0] = 1;
+}
+
+static mxk_put_params *map_index(mxk_mapping *m, const mxk_op *op) {
+    mxk_put_params *params = mxk_map_indexing(m, op);
+    m->step->launch.options.index.wraps = false;
+    see_as_vector(m, MXK_INDEX_ARR);
+    see_as_vector(m, MXK_INDEX_INDICES);
+    return params;
+}
+
+/* An empty index may have any rank and dtype. */
+static void drop_if_empty(mxk_mapping *m) {
+    if (mxk_numel(mxk_tensor_in(m, INDEX)) > 0) return;
+    mxk_drop_updates(m);
+    mxk_edit(m, MXK_INDEX_INDICES)->dtype = MXK_I64;
+}
+
+static mxk_status map_src(mxk_mapping *m) {
+    mxk_route(m, SRC, MXK_INDEX_VALUES);
+    see_as_vector(m, MXK_INDEX_VALUES);
+    drop_if_empty(m);
+    return MXK_OK;
+}
+
+static mxk_status map_scatter(mxk_mapping *m) {
+    if (mxk_is_given(m, SRC) == mxk_is_given(m, VALUE))
+        return MXK_FAIL(MXK_ERROR_VALUE, "give either src or value");
+    mxk_put_params *params = map_index(m, &mxk_op_put_along_axis);
+    if (mxk_is_given(m, REDUCE))
+        params->reduce = (mxk_reduce)(MXK_REDUCE_ADD + mxk_int_in(m, REDUCE));
+    if (mxk_is_given(m, SRC)) return map_src(m);
+
+    const mxk_tensor *value = mxk_tensor_in(m, VALUE);
+    if (value && value->rank > 0)
+        return MXK_FAIL(MXK_ERROR_SHAPE, "value has shape %s; it must have rank 0, or go in src",
+                        mxk_format_shape(value).text);
+    MXK_TRY(mxk_route_scalar(m, VALUE, MXK_INDEX_VALUES, mxk_tensor_in(m, SELF)));
+    drop_if_empty(m);
+    return MXK_OK;
+}
+
+static mxk_status map_scatter_add(mxk_mapping *m) {
+    map_index(m, &mxk_op_put_along_axis)->reduce = MXK_REDUCE_ADD;
+    return map_src(m);
+}
+
+static mxk_status map_scatter_reduce(mxk_mapping *m) {
+    static const mxk_reduce ours[] = {MXK_REDUCE_ADD,  MXK_REDUCE_MUL,  MXK_REDUCE_MEAN,
+                                      MXK_REDUCE_AMIN, MXK_REDUCE_AMAX, MXK_REDUCE_AMIN,
+                                      MXK_REDUCE_AMAX};
+    mxk_put_params *params = map_index(m, &mxk_op_put_along_axis);
+    params->reduce = ours[mxk_int_in(m, REDUCE)];
+    params->include_self = mxk_int_in(m, INCLUDE_SELF);
+    return map_src(m);
+}
+
+static mxk_status map_gather(mxk_mapping *m) {
+    map_index(m, &mxk_op_take_along_axis);
+    drop_if_empty(m);
+    return MXK_OK;
+}
+
+static void copy_shape(const mxk_tensor *like, mxk_tensor *view) {
+    view->rank = like->rank;
+    memcpy(view->shape, like->shape, sizeof view->shape);
+}
+
+static void like_self(const mxk_mapping *m, int slot, mxk_tensor *view) {
+    (void)slot;
+    copy_shape(mxk_tensor_in(m, SELF), view);
+}
+
+static void like_index(const mxk_mapping *m, int slot, mxk_tensor *view) {
+    (void)slot;
+    copy_shape(mxk_tensor_in(m, INDEX), view);
+}
+
+#define PUT \
+    { &mxk_op_put_along_axis }
+static const mxk_signature signatures[] = {
+    {"torch.scatter", NULL, PUT, MXK_SLOTS(scatter_slots), map_scatter, like_self},
+    {"torch.scatter_add", NULL, PUT, reduce_slots, REDUCE, map_scatter_add, like_self},
+    {"torch.scatter_reduce", NULL, PUT, MXK_SLOTS(reduce_slots), map_scatter_reduce, like_self},
+    {"torch.gather",
+     NULL,
+     {&mxk_op_take_along_axis},
+     MXK_SLOTS(gather_slots),
+     map_gather,
+     like_index},
+};
+
+const mxk_dialect mxk_torch_dialect = {signatures, MXK_COUNT(signatures)};
