@@ -12,6 +12,7 @@
 #   make lint              formatting, linters, types, and warnings as errors in gcc and clang
 #   make format            reformat the sources
 #   make bench             the kernels against their ceilings, with ARGS=... for options
+#   make bench-calls       plans and calls by name against direct calls
 #   make bench-peers       the Python package against its peers; rewrites their page in docs/
 
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
@@ -38,7 +39,7 @@ run_tests = cd $(1) && ctest --parallel $(JOBS) --output-on-failure
 python = PYTHONPATH="$(CURDIR)/$(1)/python" PATH="$(CURDIR)/$(1):$$PATH" $(2)/bin/python
 
 .PHONY: all demo install test-tools test-build test test-oracles test-emulated test-pip sanitize \
-	test-races lint format bench bench-peers clean
+	test-races lint format bench bench-calls bench-peers clean
 .NOTPARALLEL:
 .SILENT:
 
@@ -118,6 +119,9 @@ format:
 
 bench: all
 	$(RELEASE)/mxkit-bench $(ARGS)
+
+bench-calls: all
+	$(RELEASE)/mxkit-bench-calls
 
 # The heap spares peers their page faults, and oneDNN needs its own, newer, C++ library.
 # The report names any peer that did not install.

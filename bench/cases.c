@@ -63,6 +63,8 @@ const bench_case bench_cases[] = {
     {RMS("bf16, no bias, in place", BF16), .no_bias = true, .in_place = true},
     {RMS("bf16, no bias or residual", BF16), .no_bias = true, .alone = true},
     {LAYER("bf16, f32 weight and norm_bias", BF16), .f32_weights = true},
+    {RMS("bf16, Paddle's sum", BF16), .sum_order = MXK_NORM_SUM_RESIDUAL_FIRST},
+    {LAYER("bf16, Paddle's sum", BF16), .sum_order = MXK_NORM_SUM_BIAS_FIRST},
     {BROADCAST("f32, a row", F32), .axis = 0},
     {BROADCAST("f32, a column", F32), .axis = 1},
     {BROADCAST("bf16, a column", BF16), .axis = 1},

@@ -26,6 +26,7 @@ typedef struct bench_case {
     bool computes_global_scale;
     /* Unless these say otherwise, a norm has a residual, a bias and parameters of x's dtype. */
     bool is_static, alone, no_bias, in_place, llama, f32_weights;
+    mxk_norm_sum_order sum_order;
     /* A put works in place. */
     mxk_reduce reduce;
     bool without_self, narrow_indices;

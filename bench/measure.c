@@ -1,19 +1,12 @@
 #include "measure.h"
 
 #include <math.h>
-#include <stdlib.h>
-#include <time.h>
 
 #include "core/parallel.h"
+#include "timing.h"
 
 /* A sample repeats a call for this long. A slow contender stops when it has used its budget. */
 static const double SAMPLE_SECONDS = 300e-6, BUDGET_SECONDS = 0.1;
-
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
 
 /* Virtual machines often have no cycle counter, so time a chain of one-cycle additions. */
 static double cycles_per_second(void) {
@@ -66,16 +59,6 @@ static double time_calls(const contender *who, int64_t calls) {
 static double sample(const contender *who) {
     const double first = time_calls(who, 1);
     return first > 2e-3 ? first : time_calls(who, 1 + (int64_t)(SAMPLE_SECONDS / first));
-}
-
-static int compare_doubles(const void *a, const void *b) {
-    const double x = *(const double *)a, y = *(const double *)b;
-    return (x > y) - (x < y);
-}
-
-static double median(double *values, int count) {
-    qsort(values, (size_t)count, sizeof *values, compare_doubles);
-    return values[count / 2];
 }
 
 /* Ordinary or non-temporal stores, with or without prefetch: whichever is fastest here. */

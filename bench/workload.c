@@ -1,16 +1,9 @@
 #include "workload.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "formats/float.h"
-
-void require(mxk_status status) {
-    if (status == MXK_OK) return;
-    fprintf(stderr, "mxkit-bench: %s\n", mxk_last_error());
-    exit(1);
-}
 
 static void choose_params(workload *work, const bench_case *which) {
     mxk_mx_params *params = &work->params;
@@ -65,6 +58,7 @@ static void choose_norm_params(workload *work, const bench_case *which, const bu
     norm->weight = &work->parameters[0];
     if (!which->no_bias) norm->bias = &work->parameters[1];
     if (which->op == LAYER_NORM_OP) norm->norm_bias = &work->parameters[2];
+    norm->sum_order = which->sum_order;
     norm->round_before_weight = which->llama;
 
     work->static_params = which->element == MXK_I8

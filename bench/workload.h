@@ -5,6 +5,7 @@
 #include "cases.h"
 #include "ceiling.h"
 #include "memory.h"
+#include "timing.h"
 
 /* A case at one shape, ready to run. It points into itself, so it cannot be copied. */
 typedef struct workload {
@@ -29,8 +30,5 @@ void run_workload(const workload *work, const mxk_context *context);
 void prepare_indexing(workload *work, const bench_case *which, const buffers *memory,
                       const bench_shape *shape);
 void prepare_broadcast(workload *work, const bench_case *which, const buffers *memory);
-
-/* Exits if a call failed. */
-void require(mxk_status status);
 
 #endif

@@ -49,8 +49,9 @@ static form form_of(const mxk_norm_recipe *recipe, const mxk_sum_pass *pass) {
     f |= pass->streamed.data ? STORES | STREAMS : STORES;
     if (pass->residual.data) f |= recipe->alpha == 1 ? RESIDUAL : RESIDUAL | WEIGHS;
     if (pass->bias.data) f |= pass->bias.dtype == recipe->dtype ? BIAS : BIAS | WIDE_BIAS;
-    if (recipe->sum_order != MXK_NORM_SUM_IN_F32) f |= STEPWISE;
-    if (recipe->sum_order == MXK_NORM_SUM_BIAS_FIRST) f |= BIAS_FIRST;
+    /* A single operation is the same in any order. */
+    if (f & RESIDUAL && f & (WEIGHS | BIAS) && recipe->sum_order != MXK_NORM_SUM_IN_F32)
+        f |= recipe->sum_order == MXK_NORM_SUM_BIAS_FIRST ? STEPWISE | BIAS_FIRST : STEPWISE;
     return pass->careful ? f | CAREFUL : f;
 }
 
@@ -143,15 +144,22 @@ MXK_INLINE void sum_rows_of(mxk_dtype dtype, const mxk_norm_recipe *recipe,
                             const mxk_sum_pass *pass, mxk_row_totals *totals) {
     const form f = form_of(recipe, pass);
     if (f & STORES && pass->width % STEP) store_tails(dtype, f, recipe->alpha, *pass);
-#define COMMON_FORM(flags)                                        \
-    case flags: sum_steps(dtype, flags, 1, *pass, totals); break; \
-    case (flags) | CENTRES: sum_steps(dtype, (flags) | CENTRES, 1, *pass, totals); break
+#define FORM(flags) \
+    case flags: sum_steps(dtype, flags, 1, *pass, totals); break
+#define COMMON_FORM(flags) \
+    FORM(flags);           \
+    FORM((flags) | CENTRES)
+#define PADDLE_FORM(flags)      \
+    FORM((flags) | STEPWISE); \
+    FORM((flags) | STEPWISE | BIAS_FIRST | CENTRES)
     switch (f) {
         COMMON_FORM(0);
         COMMON_FORM(RESIDUAL | STORES);
         COMMON_FORM(RESIDUAL | STORES | STREAMS);
         COMMON_FORM(RESIDUAL | BIAS | STORES);
         COMMON_FORM(RESIDUAL | BIAS | STORES | STREAMS);
+        PADDLE_FORM(RESIDUAL | BIAS | STORES);
+        PADDLE_FORM(RESIDUAL | BIAS | STORES | STREAMS);
     default: sum_steps(dtype, f, recipe->alpha, *pass, totals);
     }
 }
