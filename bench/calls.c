@@ -21,7 +21,9 @@ static const mxk_take_params take = MXK_TAKE_PARAMS(1);
 static mxk_status quantize(void) { return mxk_mx_quantize(NULL, &x, &mx, &codes, &scales); }
 static mxk_status rms_norm(void) { return mxk_rms_norm(NULL, &x, &norm, &out); }
 static mxk_status layer_norm(void) { return mxk_layer_norm(NULL, &x, &norm, &out); }
-static mxk_status scatter(void) { return mxk_put_along_axis(NULL, &x, &indices, &residual, &put, &out); }
+static mxk_status scatter(void) {
+    return mxk_put_along_axis(NULL, &x, &indices, &residual, &put, &out);
+}
 static mxk_status gather(void) { return mxk_take_along_axis(NULL, &x, &indices, &take, &out); }
 static mxk_status copy(void) { return mxk_broadcast_copy(NULL, &x, &out); }
 
@@ -111,7 +113,8 @@ int main(void) {
         {copy, "paddle.broadcast_tensors", {IN("X", &x), OUT("Out", &out)}},
     };
     // clang-format on
-    printf("| 1 × %d, bf16 | Direct, ns | Plan / direct | By name / direct |\n|---|--:|--:|--:|\n", WIDTH);
+    printf("| 1 × %d, bf16 | Direct, ns | Plan / direct | By name / direct |\n|---|--:|--:|--:|\n",
+           WIDTH);
     for (size_t i = 0; i < MXK_COUNT(cases); i++) measure_case(&cases[i]);
     return 0;
 }

@@ -25,4 +25,3 @@ void require(mxk_status status) {
     fprintf(stderr, "mxkit-bench: %s\n", mxk_last_error());
     exit(1);
 }
-

@@ -12,8 +12,9 @@ if(NOT EXISTS "${tvm_ffi}/include/dlpack/dlpack.h")
 endif()
 
 add_library(mxkit_python MODULE
-  native/arguments.c native/borrow.c native/call.c native/dtypes.c native/indexing.c
-  native/module.c native/mx.c native/mx_tensor.c native/norm.c native/result.c native/route.c)
+  native/arguments.c native/borrow.c native/by_name.c native/call.c native/dtypes.c
+  native/indexing.c native/module.c native/mx.c native/mx_tensor.c native/norm.c native/result.c
+  native/route.c)
 target_compile_definitions(mxkit_python PRIVATE Py_LIMITED_API=0x030B0000)
 target_include_directories(mxkit_python SYSTEM PRIVATE "${tvm_ffi}/include")
 target_link_libraries(mxkit_python PRIVATE mxkit_static Python::Module)
@@ -32,8 +33,8 @@ if(SKBUILD)
 endif()
 
 # With these links, the build folder can go on PYTHONPATH.
-file(GLOB sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" mxkit/*.py)
-file(MAKE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/mxkit")
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" mxkit/*.py)
+file(MAKE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/mxkit/compat")
 foreach(source IN LISTS sources)
   file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/${source}" "${CMAKE_CURRENT_BINARY_DIR}/${source}"
        SYMBOLIC)

@@ -1,8 +1,9 @@
 """Exact MX quantisation, fused norms and scatter, for NumPy, PyTorch, Paddle, JAX and DLPack."""
 
+from mxkit import compat
 from mxkit._indexing import broadcast_tensors, put_along_axis, take_along_axis
 from mxkit._mx import MxTensor, mx_dequantize, mx_quantize
-from mxkit._native import __version__, get_num_threads, set_num_threads
+from mxkit._native import __version__, get_num_threads, load_plugin, set_num_threads
 from mxkit._norm import Mx, NormResult, Static, layer_norm, rms_norm
 
 __all__ = [
@@ -12,8 +13,10 @@ __all__ = [
     "Static",
     "__version__",
     "broadcast_tensors",
+    "compat",
     "get_num_threads",
     "layer_norm",
+    "load_plugin",
     "mx_dequantize",
     "mx_quantize",
     "put_along_axis",

@@ -97,11 +97,11 @@ def load_numpy() -> Any:
 
 
 def _adopt_numpy(result: Any, shape: tuple[int, ...], dtype: str) -> Array:
-    if dtype == "bfloat16":
+    if dtype.startswith(("bfloat", "float8")):
         try:
             importlib.import_module("ml_dtypes")  # which teaches NumPy the name
         except ImportError:
-            raise TypeError("NumPy has no bfloat16 of its own; pip install ml_dtypes") from None
+            raise TypeError(f"NumPy has no {dtype} of its own; pip install ml_dtypes") from None
     return load_numpy().ndarray(shape, dtype, result)
 
 

@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 from mxkit import _native
 from mxkit._bits import Carrier, is_foreign
 from mxkit._frameworks import Array
+from mxkit._tracing import kernels_for
 from mxkit._views import expand, is_scalar, scalar_like, shape_of
 
 Reduce: TypeAlias = Literal["assign", "add", "mul", "multiply", "mean", "amin", "amax"]
@@ -45,10 +46,11 @@ def put_along_axis(
     Raises:
         IndexError: An index is out of range. Nothing has been written.
     """
-    if is_scalar(values):
+    kernels = kernels_for(arr)
+    if kernels is _native and is_scalar(values):
         values = scalar_like(arr, values)
     try:
-        return _native.put_along_axis(
+        return kernels.put_along_axis(
             arr, indices, values, axis, reduce, include_self, broadcast, propagate_nan, out
         )
     except TypeError:
@@ -74,7 +76,7 @@ def take_along_axis(
     The other arguments are as for `put_along_axis`, but `out` needs memory of its own.
     """
     try:
-        return _native.take_along_axis(arr, indices, axis, broadcast, out)
+        return kernels_for(arr).take_along_axis(arr, indices, axis, broadcast, out)
     except TypeError:
         if not is_foreign(arr):
             raise
@@ -105,5 +107,7 @@ def broadcast_tensors(tensors: Iterable[Array], *, copy: bool = False) -> list[A
     named = [(array, f"tensors[{i}]") for i, array in enumerate(tensors)]
     if not named:
         return []
+    if (kernels := kernels_for(named[0][0])) is not _native:
+        return list(kernels.broadcast_tensors([array for array, _ in named], copy))
     shape = _native.broadcast_shapes(tuple(shape_of(*each) for each in named))
     return [_dense_copy(*each, shape) if copy else expand(each[0], shape) for each in named]

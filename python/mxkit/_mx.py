@@ -5,8 +5,8 @@ import numbers
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from mxkit import _native
 from mxkit._frameworks import Array, dtype_name
+from mxkit._tracing import kernels_for
 
 Format = Literal["e4m3", "e5m2", "e2m1", "e1m2", "e2m3", "e3m2", "int8", "nvfp4"]
 ScaleRule = Literal["floor", "ceil", "even", "rceil", "compressed_tensors"]
@@ -60,7 +60,7 @@ class MxTensor:
         self.axis, self.scale_layout = axis, scale_layout
         self.global_scale = as_scale(global_scale)
         self.shape, self.block_size = shape, block_size  # type: ignore[assignment]
-        self.shape, self.block_size = _native.mx_describe(self)
+        self.shape, self.block_size = kernels_for(data).mx_describe(self)
 
     def __repr__(self) -> str:
         return (
@@ -131,7 +131,7 @@ def mx_quantize(
         raise not_quantised("out", out)
     if global_scale is not None:
         global_scale = as_scale(global_scale)
-    fields = _native.mx_quantize(
+    fields = kernels_for(x).mx_quantize(
         x, out, format, axis, block_size, scale_layout, scale_rule, rounding, global_scale
     )
     return assemble(fields, format, axis, scale_layout) if out is None else out
@@ -151,4 +151,4 @@ def mx_dequantize(q: MxTensor, dtype: Any = None, *, out: Array | None = None) -
     """
     if not isinstance(q, MxTensor):
         raise not_quantised("q", q)
-    return _native.mx_dequantize(q, None if dtype is None else dtype_name(dtype), out)
+    return kernels_for(q.data).mx_dequantize(q, None if dtype is None else dtype_name(dtype), out)

@@ -4,7 +4,6 @@ import math
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, NamedTuple
 
-from mxkit import _native
 from mxkit._frameworks import Array, dtype_name
 from mxkit._mx import (
     Format,
@@ -16,6 +15,7 @@ from mxkit._mx import (
     assemble,
     not_quantised,
 )
+from mxkit._tracing import kernels_for
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,7 +135,7 @@ def rms_norm(
         out: Where the result goes. It may be `x` itself, unless it is quantised.
         residual_out: Where `h` goes. It may be `residual` itself.
     """
-    fields = _native.norm(
+    fields = kernels_for(x).norm(
         False,
         x,
         weight,
@@ -176,7 +176,7 @@ def layer_norm(
 
     y = (h - mean(h)) / sqrt(var(h) + eps) * (weight + weight_offset) + norm_bias
     """
-    fields = _native.norm(
+    fields = kernels_for(x).norm(
         True,
         x,
         weight,

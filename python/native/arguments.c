@@ -20,15 +20,19 @@ bool read_int(const char *name, PyObject *value, int32_t *result) {
     return true;
 }
 
+bool read_double(const char *name, PyObject *value, double *result) {
+    *result = PyFloat_AsDouble(value);
+    if (*result != -1 || !PyErr_Occurred()) return true;
+    if (!PyErr_ExceptionMatches(PyExc_Exception)) return false;
+    PyErr_Clear();
+    if (!PyLong_Check(value))
+        return RAISE(TypeError, "%s is %.80R; it must be a number", name, value);
+    return RAISE(ValueError, "%s is out of range for float32", name);
+}
+
 bool read_float(const char *name, PyObject *value, float *result) {
-    const double wide = PyFloat_AsDouble(value);
-    if (wide == -1 && PyErr_Occurred()) {
-        if (!PyErr_ExceptionMatches(PyExc_Exception)) return false;
-        PyErr_Clear();
-        if (!PyLong_Check(value))
-            return RAISE(TypeError, "%s is %.80R; it must be a number", name, value);
-        return RAISE(ValueError, "%s is out of range for float32", name);
-    }
+    double wide;
+    if (!read_double(name, value, &wide)) return false;
     *result = (float)wide;
     return !isinf(*result) || isinf(wide) ||
            RAISE(ValueError, "%s is %.80R, which is out of range for float32", name, value);

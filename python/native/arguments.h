@@ -6,6 +6,8 @@
 
 bool read_int(const char *name, PyObject *value, int32_t *result);
 
+bool read_double(const char *name, PyObject *value, double *result);
+
 /* A real number that f32 holds without overflow. */
 bool read_float(const char *name, PyObject *value, float *result);
 

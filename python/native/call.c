@@ -8,6 +8,8 @@ PyObject *run_binding(binding *body, Py_ssize_t expected, PyObject *const *args,
     if (count != expected)
         return PyErr_Format(PyExc_TypeError, "expected %zd arguments, got %zd", expected, count);
     call c;
+    c.loans = c.own_loans;
+    c.held = c.own_held;
     c.loan_count = c.held_count = 0;
     c.context = default_context;
     PyObject *result = new_reference(body(&c, args));
@@ -17,8 +19,17 @@ PyObject *run_binding(binding *body, Py_ssize_t expected, PyObject *const *args,
     PyErr_Fetch(&type, &value, &traceback);
     while (c.loan_count) end_loan(&c.loans[--c.loan_count]);
     while (c.held_count) Py_DecRef(c.held[--c.held_count]);
+    if (c.loans != c.own_loans) PyMem_Free(c.loans);
     PyErr_Restore(type, value, traceback);
     return result;
+}
+
+bool make_room(call *c, int loans, int held) {
+    loan *room = PyMem_Malloc((size_t)loans * sizeof(loan) + (size_t)held * sizeof(PyObject *));
+    if (!room) return PyErr_NoMemory(), false;
+    c->loans = room;
+    c->held = (PyObject **)(room + loans);
+    return true;
 }
 
 PyObject *hold(call *c, PyObject *object) {

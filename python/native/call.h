@@ -8,8 +8,8 @@
 enum { MAX_LOANS = 12, MAX_HELD = 32 };
 
 typedef struct call {
-    loan loans[MAX_LOANS];
-    PyObject *held[MAX_HELD];
+    loan *loans, own_loans[MAX_LOANS];
+    PyObject **held, *own_held[MAX_HELD];
     int loan_count, held_count;
     mxk_context context;
     PyThreadState *unlocked;
@@ -27,6 +27,9 @@ PyObject *run_binding(binding *body, Py_ssize_t expected, PyObject *const *args,
         return run_binding(bind_##name, count, args, given);                         \
     }                                                                                \
     static PyObject *bind_##name(call *c, PyObject *const *args)
+
+/* For a binding that needs more than MAX_LOANS or MAX_HELD, before it has any of either. */
+bool make_room(call *c, int loans, int held);
 
 /* Takes over a new reference, or NULL, and keeps it until the call ends. */
 PyObject *hold(call *c, PyObject *object);

@@ -25,6 +25,17 @@ static PyObject *get_num_threads(PyObject *module, PyObject *unused) {
     return PyLong_FromLong(resolved.threads);
 }
 
+static PyObject *load_plugin(PyObject *module, PyObject *args, PyObject *keywords) {
+    (void)module;
+    PyObject *path;
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "O&", (char *[]){"path", NULL},
+                                     PyUnicode_FSConverter, &path))
+        return NULL;
+    const bool loaded = succeeded(mxk_plugin_load(PyBytes_AsString(path)));
+    Py_DecRef(path);
+    return loaded ? new_reference(Py_None) : NULL;
+}
+
 #define AS_METHOD(function) ((PyCFunction)(void (*)(void))(function))
 #define METHOD(name) {#name, AS_METHOD(py_##name), METH_FASTCALL, NULL},
 
@@ -37,6 +48,10 @@ static PyMethodDef methods[] = {
     {"get_num_threads", get_num_threads, METH_NOARGS,
      "get_num_threads()\n--\n\n"
      "The threads that a large call uses: no more than the CPUs, and 1 in a forked child."},
+    {"load_plugin", AS_METHOD(load_plugin), METH_VARARGS | METH_KEYWORDS,
+     "load_plugin(path)\n--\n\n"
+     "Adds the kernels of a shared library, for the life of the process.\n\n"
+     "They come before mxkit's own. A path with no slash is searched for, as by dlopen."},
     OPERATORS(METHOD){0}};
 
 PyMODINIT_FUNC PyInit__native(void);

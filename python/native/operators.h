@@ -13,7 +13,9 @@
     X(take_along_axis)  \
     X(describe)         \
     X(broadcast_shapes) \
-    X(broadcast_copy)
+    X(broadcast_copy)   \
+    X(call)             \
+    X(call_on_list)
 
 #define DECLARE(name) \
     PyObject *py_##name(PyObject *module, PyObject *const *args, Py_ssize_t given);

@@ -16,9 +16,10 @@ def test_the_version_is_the_headers():
 
 
 def test_every_public_name_has_a_docstring_and_a_signature():
-    for name in set(mxkit.__all__) - {"__version__"}:
-        assert getattr(mxkit, name).__doc__
-        assert inspect.signature(getattr(mxkit, name))
+    for module in mxkit, *(getattr(mxkit.compat, name) for name in mxkit.compat.__all__):
+        for name in set(module.__all__) - {"__version__", "compat"}:
+            assert getattr(module, name).__doc__
+            assert inspect.signature(getattr(module, name))
 
 
 def test_nothing_is_imported_that_the_caller_did_not():

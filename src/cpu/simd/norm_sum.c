@@ -144,12 +144,14 @@ MXK_INLINE void sum_rows_of(mxk_dtype dtype, const mxk_norm_recipe *recipe,
                             const mxk_sum_pass *pass, mxk_row_totals *totals) {
     const form f = form_of(recipe, pass);
     if (f & STORES && pass->width % STEP) store_tails(dtype, f, recipe->alpha, *pass);
-#define FORM(flags) \
-    case flags: sum_steps(dtype, flags, 1, *pass, totals); break
+#define FORM(flags)                                \
+    case flags:                                    \
+        sum_steps(dtype, flags, 1, *pass, totals); \
+        break
 #define COMMON_FORM(flags) \
     FORM(flags);           \
     FORM((flags) | CENTRES)
-#define PADDLE_FORM(flags)      \
+#define PADDLE_FORM(flags)    \
     FORM((flags) | STEPWISE); \
     FORM((flags) | STEPWISE | BIAS_FIRST | CENTRES)
     switch (f) {

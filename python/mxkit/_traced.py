@@ -1,0 +1,125 @@
+"""Stands in for mxkit._native while PyTorch traces: the same calls, made of custom ops."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from mxkit import torch_ops
+from mxkit._mx import MxTensor
+
+_ops = torch.ops.mxkit
+
+
+def _into(out: Tensor | None, result: Tensor) -> Tensor:
+    """The ops are functional, so `out` costs a copy."""
+    if out is None:
+        return result
+    if out.shape != result.shape or out.itemsize != result.itemsize:
+        raise ValueError(f"out has shape {out.shape}; it must be like the result, {result.shape}")
+    if out.dtype != result.dtype and result.dtype != torch.uint8:
+        raise TypeError(f"out has dtype {out.dtype}; it must be {result.dtype}")
+    return out.copy_(result.view(out.dtype))
+
+
+def _as_tensor(scale: Any) -> Any:
+    return torch.scalar_tensor(scale, dtype=torch.float32) if isinstance(scale, float) else scale
+
+
+def _mx_fields(
+    x: Tensor, out: MxTensor | None, arrays: Sequence[Any], format: str, *layout: Any
+) -> Any:
+    """What the extension returns for an MxTensor, given its axis, block size and scale layout."""
+    data, scales, used = arrays
+    block_size = torch_ops.default_block_size(format, layout[1])
+    if out is None:
+        return data, scales, used if format == "nvfp4" else None, tuple(x.shape), block_size
+    theirs = out.format, out.axis % x.ndim, out.block_size, out.scale_layout
+    if theirs != (format, layout[0] % x.ndim, block_size, layout[2]):
+        raise ValueError("out must have the same format, axis, block_size and scale_layout")
+    _into(out.data, data)
+    _into(out.scales, scales)
+    if isinstance(out.global_scale, Tensor):
+        out.global_scale.copy_(used)
+    elif format == "nvfp4":
+        out.global_scale = used
+    return out
+
+
+def mx_describe(q: MxTensor) -> tuple[tuple[int, ...], int]:
+    last = q.data.shape[-1] * torch_ops.values_per_byte(q.format)
+    shape = (*q.data.shape[:-1], last) if q.shape is None else tuple(q.shape)
+    return shape, torch_ops.default_block_size(q.format, q.block_size)
+
+
+def mx_quantize(x: Tensor, out: MxTensor | None, *options: Any) -> Any:
+    arrays = _ops.mx_quantize(x, *options[:-1], _as_tensor(options[-1]))
+    return _mx_fields(x, out, arrays, *options[:4])
+
+
+def mx_dequantize(q: MxTensor, dtype: str | None, out: Tensor | None) -> Tensor:
+    names = {"f32": "float32", "f16": "float16", "bf16": "bfloat16"}
+    usual = torch.float32 if out is None else out.dtype
+    wanted = usual if dtype is None else getattr(torch, names.get(dtype, dtype))
+    data = q.data.reshape(*q.shape[:-1], q.shape[-1] // torch_ops.values_per_byte(q.format))
+    layout = q.axis, q.block_size, q.scale_layout, _as_tensor(q.global_scale)
+    return _into(out, _ops.mx_dequantize(data, q.scales, q.format, wanted, *layout))
+
+
+def norm(centres: bool, x: Tensor, *arguments: Any) -> tuple[Any, Any, Any, Any]:
+    *terms, quant, stats, out, residual_out = arguments
+    options, used = {}, None
+    is_mx = quant is not None and len(quant) > 5
+    if is_mx:
+        format, axis, block_size, layout, rule, rounding, used = quant
+        if axis not in (-1, x.ndim - 1):
+            raise ValueError(f"axis is {axis}; a norm quantises along the last axis")
+        options = {"format": format, "block_size": block_size, "scale_layout": layout}
+        options, used = options | {"scale_rule": rule, "rounding": rounding}, _as_tensor(used)
+    elif quant is not None:
+        options = dict(zip(("format", "scale", "rounding", "min", "max"), quant, strict=True))
+    has_sum = terms[3] is not None
+    if residual_out is not None and not has_sum:
+        terms[3], has_sum = (
+            torch.full_like(x, -0.0),
+            True,
+        )  # changes no sum, and makes the op give it
+        terms[6] = 1.0
+
+    op = _ops.layer_norm if centres else _ops.rms_norm
+    y, scales, h, mean, inv_std = op(x, *terms, used, stats=bool(stats), **options)
+    if is_mx:
+        y = _mx_fields(
+            x, out, (y, scales, used if used is None else used.reshape(()).clone()), *quant[:4]
+        )
+    else:
+        y = _into(out, y)
+    h = _into(residual_out, h) if has_sum else None
+    return y, h, mean if stats and centres else None, inv_std if stats else None
+
+
+def put_along_axis(arr: Tensor, indices: Tensor, values: Any, *arguments: Any) -> Tensor:
+    *options, out = arguments
+    if not isinstance(values, Tensor):
+        values = torch.scalar_tensor(values, dtype=arr.dtype)
+    if out is not arr:
+        return _into(out, _ops.put_along_axis(arr, indices, values, *options))
+    _ops.put_along_axis_(arr, indices, values, *options)
+    return arr
+
+
+def take_along_axis(
+    arr: Tensor, indices: Tensor, axis: int, broadcast: bool, out: Tensor | None
+) -> Tensor:
+    return _into(out, _ops.take_along_axis(arr, indices, axis, broadcast))
+
+
+def broadcast_tensors(tensors: Sequence[Tensor], copy: bool) -> list[Tensor]:
+    shape = torch.broadcast_shapes(*(each.shape for each in tensors))
+    return [_ops.broadcast_copy(each, shape) if copy else each.expand(shape) for each in tensors]
+
+
+def call(op: str, inputs: dict[str, Tensor], attributes: dict[str, Any], *_: Any) -> Any:
+    """Of the calls by name, only CANN's is traced."""
+    return _ops.dynamic_mx_quant(**inputs, **attributes)
