@@ -1,0 +1,113 @@
+"""The custom ops of integrations/paddle, built against an installed library."""
+
+import importlib
+import inspect
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import paddle
+import pytest
+from paddle.static import InputSpec
+
+import mxkit
+from reference import normal
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(scope="module")
+def custom(tmp_path_factory):
+    folder, build = tmp_path_factory.mktemp("paddle"), Path(mxkit._native.__file__).parents[2]
+    subprocess.run(["cmake", "--install", build, "--prefix", folder], check=True, capture_output=True)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PKG_CONFIG_PATH", str(next(folder.rglob("mxkit.pc")).parent))
+        patch.setenv("PADDLE_EXTENSION_DIR", str(folder / "built"))
+        patch.syspath_prepend(ROOT / "integrations/paddle")
+        return importlib.import_module("mxkit_paddle")
+
+
+class Block(paddle.nn.Layer):
+    """Every op, with each kind of result. `ops` and `cann` say whose."""
+
+    def __init__(self, ops, cann):
+        super().__init__()
+        self.ops, self.cann = ops, cann
+        self.register_buffer("w", paddle.to_tensor(normal(96, seed=2)))
+
+    def forward(self, x, tokens):
+        ops, w = self.ops, self.w
+        y, h = ops.fused_rms_norm(-x, w, None, 1e-6, 1, w, x * 3)
+        int8 = ops.fused_rms_norm(y, w, w, 1e-6, -1, None, None, 0.15, 1.0, 127, -127)[0]
+        z, _, mean, variance = ops.fused_layer_norm(y, w, None, 1e-5, 0.5, 1, None, h)
+        fp8 = ops.fused_layer_norm(z, w, w, 1e-5, 1, 1, None, None, 0.1, 0, 448, -448)[0]
+        added = ops.fused_layer_norm(z, None, None, 1e-5, 2, 1, w, h, 0.1, 0, 127, -127)[0]
+        taken = ops.take_along_axis(added, tokens, 0)
+        sums = ops.put_along_axis(z, tokens, taken, 0, "add")
+        masked = ops.put_along_axis(sums, tokens, 2.5, 0, broadcast=False)
+        codes, scales = self.cann.dynamic_mx_quant(masked, scale_alg=2)
+        return masked.abs(), int8, fp8.astype("float32"), mean, variance, codes, scales
+
+
+def inputs(rows):
+    tokens = np.arange(rows - 2)[:, None] * 3 % rows
+    return paddle.to_tensor(normal((rows, 96))), paddle.to_tensor(tokens)
+
+
+def assert_matches_compat(function, rows):
+    expected = Block(mxkit.compat.paddle, mxkit.compat.cann)(*inputs(rows))
+    for got, wanted in zip(function(*inputs(rows)), expected, strict=True):
+        np.testing.assert_array_equal(got.numpy(), wanted.numpy(), strict=True)
+
+
+SPECS = [InputSpec([None, 96], "float32"), InputSpec([None, 1], "int64")]
+
+
+def test_eager(custom):
+    assert_matches_compat(Block(custom, custom), 9)
+
+
+def test_to_static(custom):
+    static = paddle.jit.to_static(Block(custom, custom), SPECS, full_graph=True)
+    for rows in 9, 20:
+        assert_matches_compat(static, rows)
+    program = static.forward.concrete_program
+    assert "custom_op.mxkit_fused_rms_norm" in str(program.main_program)
+    shapes = [[-1, 96]] * 3 + [[-1], [-1], [-1, 48], [-1, 2, 2]]
+    assert [list(each.shape) for each in program.outputs] == shapes
+
+
+def test_to_static_by_default_and_with_known_shapes(custom):
+    assert_matches_compat(paddle.jit.to_static(Block(custom, custom)), 9)
+    static = paddle.jit.to_static(Block(custom, custom), full_graph=True)
+    results = static(*inputs(9))
+    for declared, got in zip(static.forward.concrete_program.outputs, results, strict=True):
+        assert (list(declared.shape), declared.dtype) == (list(got.shape), got.dtype)
+
+
+def test_a_saved_model(custom, tmp_path):
+    paddle.jit.save(Block(custom, custom), str(tmp_path / "block"), SPECS)
+    assert_matches_compat(paddle.jit.load(str(tmp_path / "block")), 12)
+
+
+def test_views_and_errors(custom):
+    x, tokens = inputs(9)
+    taken = custom.take_along_axis(x.T[1::2], tokens[::2], 0)
+    assert taken.tolist() == x.numpy().T[1::2][tokens.numpy()[::2, 0]].tolist()
+    assert custom.take_along_axis(x, tokens[:0], 0).shape == [0, 96]
+    with pytest.raises(IndexError, match=r"indices\[0, 0\] is 9"):
+        custom.take_along_axis(x, tokens + 9, 0)
+    with pytest.raises(ValueError, match="dst_type is 7"):
+        custom.dynamic_mx_quant(x, dst_type=7)
+    with pytest.warns(UserWarning, match="bias is ignored"):
+        custom.fused_rms_norm(x, x[0], None, 1e-6, bias=x[0])
+
+
+def test_the_signatures_are_those_of_compat(custom):
+    def parameters(function):
+        every = inspect.signature(function).parameters.values()
+        return [(each.name, each.kind, each.default) for each in every if each.name != "out"]
+
+    for name in "fused_rms_norm", "fused_layer_norm", "put_along_axis", "take_along_axis":
+        assert parameters(getattr(custom, name)) == parameters(getattr(mxkit.compat.paddle, name))
+    assert parameters(custom.dynamic_mx_quant) == parameters(mxkit.compat.cann.dynamic_mx_quant)
