@@ -8,7 +8,7 @@
 #   make test-emulated     the kernel tests on both AVX-512 tiers, on a CPU that has only AVX2
 #   make test-pip          install by ROUTE=wheel, sdist or git into a new environment, and use it
 #   make sanitize          the tests under AddressSanitizer and UndefinedBehaviorSanitizer
-#   make test-races        the threaded puts and takes under ThreadSanitizer
+#   make test-races        threaded puts and takes, plans and plug-ins under ThreadSanitizer
 #   make lint              formatting, linters, types, and warnings as errors in gcc and clang
 #   make format            reformat the sources
 #   make bench             the kernels against their ceilings, with ARGS=... for options
@@ -23,6 +23,7 @@ SOURCES = $(shell find bench cli examples include integrations python src tests 
 	-o -name '*.cpp')
 export MXKIT_VECTORS ?= $(CURDIR)/../shared/vectors
 export PYTHONPYCACHEPREFIX := $(CURDIR)/build/cache/python
+export TORCHINDUCTOR_CACHE_DIR := $(CURDIR)/build/cache/inductor
 export HYPOTHESIS_STORAGE_DIRECTORY := $(CURDIR)/build/cache/hypothesis
 
 # The second environment holds gigabytes of frameworks. The same extension serves both.
@@ -54,7 +55,7 @@ install: all
 	cmake --install $(RELEASE) --prefix "$(PREFIX)"
 
 test-tools:
-	scripts/setup.sh build test python
+	scripts/setup.sh build test python c++
 	scripts/venv.sh $(VENV) test
 
 test-build: test-tools
@@ -72,7 +73,7 @@ test-emulated:
 	scripts/setup.sh build test clang emulation
 	$(call build,build/emulated,-DMXKIT_TESTS=ON -DMXKIT_EMULATE=ON -DCMAKE_C_COMPILER=clang \
 		-DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS=-O1)
-	$(call run_tests,build/emulated) --exclude-regex 'cli|core|install|large'
+	$(call run_tests,build/emulated) --exclude-regex 'aclnn|cli|core|install|large|plugins'
 
 test-pip: all
 	scripts/setup.sh python git
@@ -89,14 +90,16 @@ sanitize: test-tools
 		$(call python,build/sanitize,$(VENV)) -m pytest tests/python --capture=sys \
 		--ignore tests/python/test_resources.py
 
-# ThreadSanitizer cannot follow libgomp, so the test brings threads of its own. GCC 12's runtime
+# ThreadSanitizer cannot follow libgomp, so the tests bring threads of their own. GCC 12's runtime
 # also needs its addresses not randomised, on kernels that use many bits for that.
+RACE_TESTS := test_index_threads test_plans test_plugins
 test-races:
 	scripts/setup.sh build test gcc
 	cmake -S . -B build/races --log-level=WARNING -DMXKIT_TESTS=ON -DMXKIT_OPENMP=OFF \
 		-DCMAKE_C_COMPILER=gcc -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS='-O1 -g1 -fsanitize=thread'
-	cmake --build build/races --parallel $(JOBS) --target test_index_threads -- --quiet
-	$$(setarch -R true && echo setarch -R) build/races/tests/test_index_threads
+	cmake --build build/races --parallel $(JOBS) --target $(RACE_TESTS) -- --quiet
+	for test in $(RACE_TESTS); do \
+		$$(setarch -R true && echo setarch -R) build/races/tests/$$test || exit; done
 
 lint: test-tools
 	scripts/setup.sh gcc clang lint

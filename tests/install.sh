@@ -20,6 +20,16 @@ check by-cmake/example-quantize
 check by-cmake/example-quantize-static
 # E4M3 itself is off by about 3%. A lost residual or bias would be off by far more.
 by-cmake/example-decoder-step | grep -E 'differ from f32 by [0-3]\.[0-9]%'
+prefix/bin/mxkit info --plugin by-cmake/example-complex-plugin.so | grep 'complex64.*(plug-in)'
+
+# CANN's documented answer. The client starts with 255 in every byte.
+check_client() {
+    test "$("$@" | tr '\n' ';')" = 'y = 0 72 96 120;mxscale = 128 0;'
+}
+
+cmake -S examples/aclnn -B client -DCMAKE_PREFIX_PATH="$work/prefix" >/dev/null
+cmake --build client >/dev/null
+check_client client/aclnn-client
 
 PKG_CONFIG_PATH=$(dirname "$(find "$work/prefix" -name mxkit.pc)")
 export PKG_CONFIG_PATH
@@ -27,10 +37,16 @@ libdir=$(pkg-config --variable=libdir mxkit)
 # shellcheck disable=SC2046 # flags are meant to split
 "$cc" examples/quantize.c $(pkg-config --cflags --libs mxkit) -o shared
 check env LD_LIBRARY_PATH="$libdir" ./shared
+# shellcheck disable=SC2046
+c++ examples/aclnn/client.cpp $(pkg-config --cflags --libs mxkit-aclnn) -Wl,-rpath,"$libdir" -o cann
+check_client ./cann
 
 # The shared library exports what the headers declare, and nothing else.
 nm -D --defined-only "$libdir/libmxkit.so" | awk '{ print $3 }' | sort >exported
 grep -h '^MXK_API' prefix/include/mxkit/*.h | grep -o 'mxk_[a-z0-9_]*(' | tr -d '(' | sort >declared
+diff declared exported
+nm -D --defined-only "$libdir/libmxkit-aclnn.so" | awk '{ print $3 }' | sort >exported
+cat prefix/include/mxkit-aclnn/*/*.h | grep -oE 'acl[A-Za-z0-9]*\(' | tr -d '(' | sort >declared
 diff declared exported
 if nm -g --defined-only "$libdir/libmxkit.a" | awk 'NF == 3 { print $3 }' | grep -v '^mxk_'; then
     echo "the static library has those names outside its prefix"

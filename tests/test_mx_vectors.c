@@ -1,41 +1,11 @@
-/* Cases whose outputs came from CANN's and torchao's own reference code. They are not part of the
- * project: MXKIT_VECTORS names their folder, and without them these tests are skipped. */
-#include <unistd.h>
-
-#include "report.h"
-#include "safetensors.h"
+/* The reference outputs of CANN and torchao, through mxk_mx_quantize and through the oracle. */
 #include "support/mx_checks.h"
-
-static json_object *field(json_object *object, const char *key) {
-    json_object *value = json_object_object_get(object, key);
-    if (!value) FAIL("a case has no %s", key);
-    return value;
-}
-
-static const char *text(json_object *object, const char *key) {
-    return json_object_get_string(field(object, key));
-}
-static int number(json_object *object, const char *key) {
-    return json_object_get_int(field(object, key));
-}
+#include "support/vectors.h"
 
 static int index_of(const char *name, const char *const *names) {
     for (int i = 0; names[i]; i++)
         if (strcmp(name, names[i]) == 0) return i;
     FAIL("unknown name %s", name);
-}
-
-static mxk_tensor load(const st_reader *file, json_object *one_case, const char *part) {
-    char *name = format_text("%s/%s", text(one_case, "name"), part);
-    const st_tensor *tensor = st_find(file, name);
-    free(name);
-    if (!tensor) FAIL("a case has no %s", part);
-    int64_t shape[MXK_MAX_RANK];
-    for (int d = 0; d < st_rank(tensor); d++) shape[d] = st_dimension(tensor, d);
-    mxk_tensor view = mxk_contiguous(NULL, tensor->dtype->ours, (int)st_rank(tensor), shape);
-    allocate(&view);
-    assert_true(st_read(file, tensor->offset, view.data, tensor->bytes));
-    return view;
 }
 
 static mxk_mx_params cann_params(json_object *attrs) {
@@ -109,27 +79,7 @@ static void check_case(const st_reader *file, json_object *one_case) {
     assert_bytes(oracle_scales, scales.data, mxk_numel(&scales), "the oracle's scales");
 }
 
-static void check_file(const char *name, size_t expected_cases) {
-    const char *folder = getenv("MXKIT_VECTORS");
-    char path[4096];
-    snprintf(path, sizeof path, "%s/%s", folder ? folder : ".", name);
-    if (access(path, F_OK) != 0) {
-        print_message("there is no %s\n", path);
-        exit(SKIP_STATUS);
-    }
-    st_reader file;
-    assert_true(st_open(&file, path));
-    json_object *cases = json_tokener_parse(text(file.metadata, "cases"));
-    assert_int_equal(json_object_array_length(cases), expected_cases);
-    for (size_t i = 0; i < expected_cases; i++) {
-        check_case(&file, json_object_array_get_idx(cases, i));
-        free_guarded();
-    }
-    json_object_put(cases);
-    st_close(&file);
-}
-
-TEST(cann) { check_file("mx_cann.safetensors", 312); }
-TEST(torchao) { check_file("mx_torchao.safetensors", 175); }
+TEST(cann) { check_each_case("mx_cann.safetensors", 312, check_case); }
+TEST(torchao) { check_each_case("mx_torchao.safetensors", 175, check_case); }
 
 TEST_MAIN(RUN(cann), RUN(torchao))

@@ -138,11 +138,19 @@ static void check_views(norm_fn *norm, const trial *t, const norm_results *expec
             x = out;
         }
     }
-    assert_ok(norm(context, &x, &params, &out));
+    assert_ok(any_way_norm(norm, context, &x, &params, &out));
     const char *what = describe_norm(context->max_isa, &x, &params);
     if (params.residual_out) assert_holds(&sum, &expected->sum, what);
     assert_holds(&scales, &expected->scales, what);
     assert_holds(&out, &expected->out, what);
+}
+
+static void check_sum_alone(const trial *t, const mxk_tensor *expected,
+                            const mxk_context *context) {
+    const mxk_tensor out = random_target(expected), *x = random_below(2) ? &t->x[VIEW] : &out;
+    if (x == &out) copy_view(&t->x[DENSE], x);
+    assert_ok(residual_add(context, x, &t->params[VIEW], &out));
+    assert_holds(&out, expected, describe_norm(context->max_isa, x, &t->params[VIEW]));
 }
 
 static void check_any_call(norm_fn *norm) {
@@ -154,6 +162,7 @@ static void check_any_call(norm_fn *norm) {
         FOR_EACH_TIER (context) {
             schedule_at_random(&context);
             check_views(norm, &t, &expected, &context);
+            if (random_below(3) == 0) check_sum_alone(&t, &expected.sum, &context);
         }
         free_guarded();
     }

@@ -17,13 +17,20 @@ using paddle::DataType;
 using paddle::Tensor;
 
 constexpr std::pair<DataType, mxk_dtype> dtypes[] = {
-    {DataType::FLOAT32, MXK_F32},        {DataType::FLOAT16, MXK_F16},
-    {DataType::BFLOAT16, MXK_BF16},      {DataType::FLOAT64, MXK_F64},
-    {DataType::FLOAT8_E4M3FN, MXK_E4M3}, {DataType::FLOAT8_E5M2, MXK_E5M2},
-    {DataType::INT8, MXK_I8},            {DataType::UINT8, MXK_U8},
-    {DataType::INT16, MXK_I16},          {DataType::INT32, MXK_I32},
-    {DataType::INT64, MXK_I64},          {DataType::BOOL, MXK_BOOL},
-    {DataType::COMPLEX64, MXK_C64},      {DataType::COMPLEX128, MXK_C128},
+    {DataType::FLOAT32, MXK_F32},
+    {DataType::FLOAT16, MXK_F16},
+    {DataType::BFLOAT16, MXK_BF16},
+    {DataType::FLOAT64, MXK_F64},
+    {DataType::FLOAT8_E4M3FN, MXK_E4M3},
+    {DataType::FLOAT8_E5M2, MXK_E5M2},
+    {DataType::INT8, MXK_I8},
+    {DataType::UINT8, MXK_U8},
+    {DataType::INT16, MXK_I16},
+    {DataType::INT32, MXK_I32},
+    {DataType::INT64, MXK_I64},
+    {DataType::BOOL, MXK_BOOL},
+    {DataType::COMPLEX64, MXK_C64},
+    {DataType::COMPLEX128, MXK_C128},
 };
 
 // Paddle makes a ValueError of this, and aborts on an exception that is not its own.
@@ -59,7 +66,8 @@ class NamedCall {
         results.reserve(outputs.size());
         for (const auto &[name, unwritten] : outputs) {
             mxk_tensor &view = views_[first + results.size()];
-            results.push_back(view.dtype ? allocate(view, as_bytes) : paddle::empty({0}, unwritten));
+            results.push_back(view.dtype ? allocate(view, as_bytes)
+                                         : paddle::empty({0}, unwritten));
         }
         check(mxk_call(nullptr, op_, args_.data(), static_cast<int>(args_.size())));
         return results;
@@ -72,7 +80,8 @@ class NamedCall {
     }
 
     static void check(mxk_status status) {
-        if (status == MXK_ERROR_INDEX) PADDLE_THROW(common::errors::OutOfRange("%s", mxk_last_error()));
+        if (status == MXK_ERROR_INDEX)
+            PADDLE_THROW(common::errors::OutOfRange("%s", mxk_last_error()));
         if (status != MXK_OK) refuse(mxk_last_error());
     }
 

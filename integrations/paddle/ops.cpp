@@ -1,7 +1,7 @@
 // mxkit's Paddle and CANN mappings as Paddle custom ops, forward only.
 //
-// A static graph asks for shapes while some sizes are still unknown, so the shape functions here only
-// pass sizes on. Every check waits for the run.
+// A static graph asks for shapes while some sizes are still unknown, so the shape functions here
+// only pass sizes on. Every check waits for the run.
 #include "named_call.h"
 
 namespace mxkit {
@@ -18,8 +18,7 @@ constexpr int64_t UNKNOWN = -1;
 size_t dimension(const Shape &shape, int axis) {
     const int rank = static_cast<int>(shape.size());
     if (axis >= -rank && axis < rank) return static_cast<size_t>(axis < 0 ? axis + rank : axis);
-    refuse("there is no axis " + std::to_string(axis) + " in rank " +
-                                std::to_string(rank));
+    refuse("there is no axis " + std::to_string(axis) + " in rank " + std::to_string(rank));
 }
 
 // The norms.
@@ -36,9 +35,9 @@ DataType out_dtype(DataType x, float quant_scale, float quant_max_bound) {
     return quant_max_bound == 127 ? DataType::INT8 : DataType::FLOAT8_E4M3FN;
 }
 
-Tensors rms_norm(const Tensor &x, Maybe<Tensor> bias, Maybe<Tensor> residual, const Tensor &norm_weight,
-                 Maybe<Tensor> norm_bias, float epsilon, int begin_norm_axis, float quant_scale,
-                 int round_type, float max, float min) {
+Tensors rms_norm(const Tensor &x, Maybe<Tensor> bias, Maybe<Tensor> residual,
+                 const Tensor &norm_weight, Maybe<Tensor> norm_bias, float epsilon,
+                 int begin_norm_axis, float quant_scale, int round_type, float max, float min) {
     NamedCall call("paddle.fused_rms_norm_quant");
     call.with("x", x).with("bias", bias).with("residual", residual);
     call.with("norm_weight", norm_weight).with("norm_bias", norm_bias);
@@ -47,7 +46,8 @@ Tensors rms_norm(const Tensor &x, Maybe<Tensor> bias, Maybe<Tensor> residual, co
         .run({{"out", x.dtype()}, {"residual_out", x.dtype()}});
 }
 
-Shapes rms_norm_shapes(const Shape &x, Maybe<Shape>, Maybe<Shape> residual, const Shape &, Maybe<Shape>) {
+Shapes rms_norm_shapes(const Shape &x, Maybe<Shape>, Maybe<Shape> residual, const Shape &,
+                       Maybe<Shape>) {
     return {x, residual ? x : Shape{0}};
 }
 
@@ -56,21 +56,25 @@ DataTypes rms_norm_dtypes(const DataType &x, Maybe<DataType>, Maybe<DataType>, c
     return {out_dtype(x, quant_scale, max), x};
 }
 
-Tensors layer_norm(const Tensor &x, Maybe<Tensor> bias, Maybe<Tensor> residual, Maybe<Tensor> norm_weight,
-                   Maybe<Tensor> norm_bias, float epsilon, float residual_alpha, int begin_norm_axis,
-                   float quant_scale, int round_type, float max, float min) {
+Tensors layer_norm(const Tensor &x, Maybe<Tensor> bias, Maybe<Tensor> residual,
+                   Maybe<Tensor> norm_weight, Maybe<Tensor> norm_bias, float epsilon,
+                   float residual_alpha, int begin_norm_axis, float quant_scale, int round_type,
+                   float max, float min) {
     NamedCall call("paddle.fused_bias_residual_layernorm");
     call.with("x", x).with("bias", bias).with("residual", residual);
     call.with("norm_weight", norm_weight).with("norm_bias", norm_bias);
     call.with("epsilon", epsilon).with("residual_alpha", residual_alpha);
     call.with("begin_norm_axis", begin_norm_axis);
     return with_quant(call, quant_scale, round_type, max, min)
-        .run({{"out", x.dtype()}, {"residual_out", x.dtype()}, {"mean", DataType::FLOAT32},
+        .run({{"out", x.dtype()},
+              {"residual_out", x.dtype()},
+              {"mean", DataType::FLOAT32},
               {"variance", DataType::FLOAT32}});
 }
 
-Shapes layer_norm_shapes(const Shape &x, Maybe<Shape>, Maybe<Shape> residual, Maybe<Shape> norm_weight,
-                         Maybe<Shape> norm_bias, float, float, int begin_norm_axis, float, int, float, float) {
+Shapes layer_norm_shapes(const Shape &x, Maybe<Shape>, Maybe<Shape> residual,
+                         Maybe<Shape> norm_weight, Maybe<Shape> norm_bias, float, float,
+                         int begin_norm_axis, float, int, float, float) {
     if (residual && !norm_weight && !norm_bias) return {x, {0}, {0}, {0}};
     int64_t rows = 1;
     for (size_t d = 0; d < dimension(x, begin_norm_axis) && rows != UNKNOWN; d++)
@@ -79,10 +83,11 @@ Shapes layer_norm_shapes(const Shape &x, Maybe<Shape>, Maybe<Shape> residual, Ma
 }
 
 DataTypes layer_norm_dtypes(const DataType &x, Maybe<DataType>, Maybe<DataType> residual,
-                            Maybe<DataType> norm_weight, Maybe<DataType> norm_bias, float, float, int,
-                            float quant_scale, int, float max, float) {
+                            Maybe<DataType> norm_weight, Maybe<DataType> norm_bias, float, float,
+                            int, float quant_scale, int, float max, float) {
     const bool only_adds = residual && !norm_weight && !norm_bias;
-    return {only_adds ? x : out_dtype(x, quant_scale, max), x, DataType::FLOAT32, DataType::FLOAT32};
+    return {only_adds ? x : out_dtype(x, quant_scale, max), x, DataType::FLOAT32,
+            DataType::FLOAT32};
 }
 
 // Indexing.
@@ -117,8 +122,8 @@ DataTypes take_dtypes(const DataType &arr, const DataType &) { return {arr}; }
 
 // MX.
 
-Tensors mx_quant(const Tensor &x, int axis, const std::string &round_mode, int dst_type, int blocksize,
-                 int scale_alg, float dst_type_max, float max_low_bound) {
+Tensors mx_quant(const Tensor &x, int axis, const std::string &round_mode, int dst_type,
+                 int blocksize, int scale_alg, float dst_type_max, float max_low_bound) {
     NamedCall call("cann.DynamicMxQuant");
     call.with("x", x).with("axis", axis).with("round_mode", round_mode).with("dst_type", dst_type);
     call.with("blocksize", blocksize).with("scale_alg", scale_alg);
@@ -126,8 +131,8 @@ Tensors mx_quant(const Tensor &x, int axis, const std::string &round_mode, int d
     return call.run({{"y", DataType::UINT8}, {"mxscale", DataType::UINT8}}, true);
 }
 
-Shapes mx_quant_shapes(const Shape &x, int axis, const std::string &, int dst_type, int blocksize, int,
-                       float, float) {
+Shapes mx_quant_shapes(const Shape &x, int axis, const std::string &, int dst_type, int blocksize,
+                       int, float, float) {
     Shape y = x, mxscale = x;
     int64_t &pairs = mxscale[dimension(x, axis)];
     const int64_t pair = 2 * static_cast<int64_t>(blocksize);
@@ -145,11 +150,12 @@ DataTypes mx_quant_dtypes(const DataType &) { return {DataType::UINT8, DataType:
 
 using paddle::Optional;
 
-#define QUANT_ATTRS \
-    "quant_scale: float", "quant_round_type: int", "quant_max_bound: float", "quant_min_bound: float"
+#define QUANT_ATTRS                                                          \
+    "quant_scale: float", "quant_round_type: int", "quant_max_bound: float", \
+        "quant_min_bound: float"
 
-#define FUNCTIONS(name)                                      \
-    SetKernelFn(PD_KERNEL(mxkit::name))                      \
+#define FUNCTIONS(name)                                        \
+    SetKernelFn(PD_KERNEL(mxkit::name))                        \
         .SetInferShapeFn(PD_INFER_SHAPE(mxkit::name##_shapes)) \
         .SetInferDtypeFn(PD_INFER_DTYPE(mxkit::name##_dtypes))
 
@@ -160,7 +166,8 @@ PD_BUILD_OP(mxkit_fused_rms_norm)
     .FUNCTIONS(rms_norm);
 
 PD_BUILD_OP(mxkit_fused_layer_norm)
-    .Inputs({"x", Optional("bias"), Optional("residual"), Optional("norm_weight"), Optional("norm_bias")})
+    .Inputs({"x", Optional("bias"), Optional("residual"), Optional("norm_weight"),
+             Optional("norm_bias")})
     .Outputs({"out", "residual_out", "mean", "variance"})
     .Attrs({"epsilon: float", "residual_alpha: float", "begin_norm_axis: int", QUANT_ATTRS})
     .FUNCTIONS(layer_norm);
@@ -180,6 +187,6 @@ PD_BUILD_OP(mxkit_take_along_axis)
 PD_BUILD_OP(mxkit_dynamic_mx_quant)
     .Inputs({"x"})
     .Outputs({"y", "mxscale"})
-    .Attrs({"axis: int", "round_mode: std::string", "dst_type: int", "blocksize: int", "scale_alg: int",
-            "dst_type_max: float", "max_low_bound: float"})
+    .Attrs({"axis: int", "round_mode: std::string", "dst_type: int", "blocksize: int",
+            "scale_alg: int", "dst_type_max: float", "max_low_bound: float"})
     .FUNCTIONS(mx_quant);

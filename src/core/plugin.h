@@ -9,6 +9,7 @@
 
 #include <mxkit/version.h>
 
+#include "core/common.h"
 #include "core/parallel.h"
 #include "core/registry.h"
 
@@ -33,6 +34,6 @@ typedef struct mxk_plugin {
 /* Defines the one symbol that a plug-in exports. `kernels` is an array of mxk_kernel. */
 #define MXK_PLUGIN(name, kernels, open)          \
     MXK_API const mxk_plugin mxk_this_plugin = { \
-        MXK_VERSION, {name, kernels, sizeof(kernels) / sizeof *(kernels)}, open}
+        MXK_VERSION, {name, kernels, MXK_COUNT(kernels)}, open}
 
 #endif

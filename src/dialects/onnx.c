@@ -1,10 +1,10 @@
-/* ONNX's ScatterElements and GatherElements, as of opset 18. */
+/* ONNX's ScatterElements and GatherElements, as of opset 29. */
 #include "core/tensor.h"
 #include "dialects/common.h"
 
 enum { REDUCTION = MXK_SLOT_VALUES + 1 };
 
-static const char *const reductions[] = {"none", "add", "mul", "min", "max", NULL};
+static const char *const reductions[] = {"none", "add", "mul", "min", "max", "mean", NULL};
 
 static const mxk_slot scatter_slots[] = {
     {"data", MXK_IN(MXK_WHOLE_BYTE_DTYPES)},
@@ -16,8 +16,8 @@ static const mxk_slot scatter_slots[] = {
 };
 
 static mxk_status map_scatter(mxk_mapping *m) {
-    static const mxk_reduce ours[] = {MXK_REDUCE_ASSIGN, MXK_REDUCE_ADD, MXK_REDUCE_MUL,
-                                      MXK_REDUCE_AMIN, MXK_REDUCE_AMAX};
+    static const mxk_reduce ours[] = {MXK_REDUCE_ASSIGN, MXK_REDUCE_ADD,  MXK_REDUCE_MUL,
+                                      MXK_REDUCE_AMIN,   MXK_REDUCE_AMAX, MXK_REDUCE_MEAN};
     const mxk_tensor *indices = mxk_tensor_in(m, MXK_SLOT_INDICES);
     const mxk_tensor *updates = mxk_tensor_in(m, MXK_SLOT_VALUES);
     if (!mxk_has_shape(updates, indices->rank, indices->shape))

@@ -142,6 +142,13 @@ TEST(info_names_the_kernels) {
                  mxk_isa_name(context.max_isa));
         expect_run(command, 0, "6");
     }
+    expect_run("mxkit info", 0,
+               "\npaddle.fused_bias_residual_layernorm -> layer_norm or residual_add\n");
+    expect_run("mxkit info | tr -s ' '", 0,
+               " arr or Input input any of whole bytes; may be strided\n");
+    expect_run("mxkit info | tr -s ' '", 0, " y output e4m3 e5m2 e2m1 e1m2; contiguous\n");
+    expect_run("mxkit info | tr -s ' '", 0, " round_mode string rint round floor; default rint\n");
+    expect_run("mxkit info --plugin ./missing.so", 1, "./missing.so");
     expect_run("MXKIT_NUM_THREADS=1 mxkit info", 0, "threads  1\n");
     expect_run("MXKIT_ISA=avx3 mxkit info", 1, "MXKIT_ISA is \"avx3\"");
     expect_run("MXKIT_NUM_THREADS=two mxkit info", 1, "MXKIT_NUM_THREADS is \"two\"");

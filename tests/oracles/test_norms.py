@@ -104,10 +104,62 @@ np.testing.assert_allclose(ours.out.numpy(), theirs[0].numpy(), rtol=1e-5, atol=
 """
 
 
-@pytest.mark.parametrize("op", ["unfused", "rms", "layer"])
+PADDLE_COMPAT = """
+import inspect, itertools, sys, warnings, numpy as np, paddle, pytest
+from paddle.incubate.nn import functional as theirs
+from mxkit.compat import paddle as ours
+
+def parameters(function):
+    return [(each.name, each.default) for each in inspect.signature(function).parameters.values()]
+
+for name in ours.__all__:
+    real = getattr(theirs, name, None) or getattr(paddle, name, None) or getattr(paddle.Tensor, name)
+    assert parameters(getattr(ours, name)) == parameters(real), name
+if not paddle.base.core.supports_avx512f():
+    sys.exit(77)
+
+def assert_close(got, expected):
+    assert got.shape == expected.shape
+    np.testing.assert_allclose(got.numpy(), expected.numpy(), rtol=1e-5, atol=1e-5)
+
+paddle.seed(0)
+warnings.simplefilter("ignore")
+x, residual = paddle.randn([3, 5, 48]), paddle.randn([3, 5, 48])
+for axis, *present in itertools.product([0, 1, 2], *[[True, False]] * 4):
+    width = int(np.prod(x.shape[axis:]))
+    every = [paddle.randn([width]) for _ in range(3)] + [residual]
+    w, b, *terms = [each if wanted else None for each, wanted in zip(every, present)]
+    if w is not None:
+        got, expected = (m.fused_rms_norm(x, w, b, 1e-6, axis - 3, *terms) for m in (ours, theirs))
+        assert len(got) == len(expected)
+        for each, wanted in zip(got, expected):
+            assert (each is not None) == wanted._is_initialized()
+            each is None or assert_close(each, wanted)
+
+    if terms[0] is not None:  # this op wants its bias shaped like a row
+        terms[0] = terms[0].reshape(x.shape[axis:])
+    got, expected = (m.fused_layer_norm(x, w, b, 1e-5, 0.5, axis, *terms) for m in (ours, theirs))
+    assert len(got) == len(expected)
+    if w is not None or b is not None:
+        assert_close(got[0], expected[0])
+        assert (got[1] is not None) == expected[1]._is_initialized()
+        got[1] is None or assert_close(got[1], expected[1])
+        assert_close(got[2], expected[2])
+        assert_close((got[3] + 1e-5).rsqrt(), expected[3])  # which is no variance on the CPU
+    elif terms[1] is not None:  # with no residual either, its CPU and its GPU disagree
+        assert_close(got[0], expected[0])
+
+for module in ours, theirs:
+    with pytest.raises(ValueError):
+        module.fused_layer_norm(x, x[0, 0], None, 1e-5, 1.0, -1)
+"""
+
+
+@pytest.mark.parametrize("op", ["unfused", "rms", "layer", "compat"])
 def test_paddle(op):
     """In a child, since Paddle's fused kernels do not check the CPU."""
-    status = subprocess.run([sys.executable, "-c", PADDLE, op], check=False).returncode
+    code = PADDLE_COMPAT if op == "compat" else PADDLE
+    status = subprocess.run([sys.executable, "-c", code, op], check=False).returncode
     if status == 77:
         pytest.skip("Paddle's fused CPU kernels need AVX-512")
     assert status == 0

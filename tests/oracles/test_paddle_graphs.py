@@ -19,7 +19,9 @@ ROOT = Path(__file__).parents[2]
 @pytest.fixture(scope="module")
 def custom(tmp_path_factory):
     folder, build = tmp_path_factory.mktemp("paddle"), Path(mxkit._native.__file__).parents[2]
-    subprocess.run(["cmake", "--install", build, "--prefix", folder], check=True, capture_output=True)
+    subprocess.run(
+        ["cmake", "--install", build, "--prefix", folder], check=True, capture_output=True
+    )
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PKG_CONFIG_PATH", str(next(folder.rglob("mxkit.pc")).parent))
         patch.setenv("PADDLE_EXTENSION_DIR", str(folder / "built"))

@@ -45,7 +45,9 @@ OP_CASES = [
 ]
 
 
-@pytest.mark.parametrize(("op", "args", "keywords"), OP_CASES, ids=lambda op: getattr(op, "__name__", ""))
+@pytest.mark.parametrize(
+    ("op", "args", "keywords"), OP_CASES, ids=lambda op: getattr(op, "__name__", "")
+)
 def test_opcheck(op, args, keywords):
     assert set(torch.library.opcheck(op, args, keywords).values()) == {"SUCCESS"}
 
@@ -78,7 +80,9 @@ class Block(torch.nn.Module):
         fp4 = mxkit.rms_norm(y, quant=Mx("nvfp4", global_scale=0.002, scale_layout="paired")).out
         q = mxkit.mx_quantize(mxkit.take_along_axis(y, tokens, 0), "nvfp4")
         again = MxTensor(q.data, q.scales, "nvfp4", global_scale=q.global_scale)
-        sums = mxkit.put_along_axis(r.residual, tokens, mxkit.mx_dequantize(again, "bf16"), 0, "add")
+        sums = mxkit.put_along_axis(
+            r.residual, tokens, mxkit.mx_dequantize(again, "bf16"), 0, "add"
+        )
         masked = mxkit.put_along_axis(sums, tokens[:1], 2.5, 0)
         wide, _ = mxkit.broadcast_tensors([tokens, y], copy=True)
         cann = mxkit.compat.cann.dynamic_mx_quant(y, scale_alg=2, dst_type_max=6.5)

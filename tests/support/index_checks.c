@@ -85,7 +85,7 @@ void check_put(const mxk_tensor *arr, const mxk_tensor *indices, const mxk_tenso
         assert_ok(
             mxk_put_along_axis_scratch(&context, start, indices, values, params, out, &bytes));
         offer_scratch(&context, bytes);
-        assert_ok(mxk_put_along_axis(&context, start, indices, values, params, out));
+        assert_ok(any_way_put(&context, start, indices, values, params, out));
         expect(&context, out, &expected, &spare, params);
     }
 }
@@ -101,7 +101,7 @@ void check_take(const mxk_tensor *arr, const mxk_tensor *indices, const mxk_take
         schedule_checks(&context);
         assert_ok(mxk_take_along_axis_scratch(&context, arr, indices, params, out, &bytes));
         offer_scratch(&context, bytes);
-        assert_ok(mxk_take_along_axis(&context, arr, indices, params, out));
+        assert_ok(any_way_take(&context, arr, indices, params, out));
         expect(&context, out, &expected, &spare, &moving);
     }
 }

@@ -5,6 +5,7 @@
 #include "index_oracle.h"
 #include "schedulers.h"
 #include "views.h"
+#include "ways.h"
 
 extern const mxk_dtype number_dtypes[9], moved_dtypes[8];
 

@@ -25,7 +25,7 @@ static void expect_all(const mxk_tensor *x, const mxk_mx_params *params, const u
     allocate(&got_scales);
     FOR_EACH_TIER (context) {
         schedule_at_random(&context);
-        assert_ok(mxk_mx_quantize(&context, x, params, &got_codes, &got_scales));
+        assert_ok(any_way_quantize(&context, x, params, &got_codes, &got_scales));
         const char *what = describe_mx(context.max_isa, x, params);
         if (params->global_scale_out) check_output(params->global_scale_out, &global, what);
         check_output(&got_scales, scales, what);
@@ -46,7 +46,7 @@ void expect_dequantized(const mxk_tensor *data, const mxk_tensor *scales,
     allocate(&out);
     FOR_EACH_TIER (context) {
         schedule_at_random(&context);
-        assert_ok(mxk_mx_dequantize(&context, data, scales, params, &out));
+        assert_ok(any_way_dequantize(&context, data, scales, params, &out));
         check_output(&out, values, describe_mx(context.max_isa, &out, params));
     }
 }

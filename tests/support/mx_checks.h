@@ -4,6 +4,7 @@
 
 #include "oracle.h"
 #include "schedulers.h"
+#include "ways.h"
 
 /* Any valid parameters but the axis. `global` is set to their global scale, or to 1. */
 mxk_mx_params random_mx_call(mxk_tensor *global);

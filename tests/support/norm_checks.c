@@ -35,14 +35,15 @@ static norm_results run_once(norm_fn *norm, const mxk_context *context, const mx
     norm_results r = {.scales = none, .sum = *x};
     assert_ok((norm == mxk_rms_norm ? mxk_rms_norm_infer : mxk_layer_norm_infer)(
         x, &params, &r.out, &r.scales, &r.inv_std));
-    r.mean = norm == mxk_rms_norm ? none : r.inv_std;
-    mxk_tensor *all[] = {&r.out, &r.scales, &r.sum, &r.mean, &r.inv_std};
+    r.mean = r.variance = norm == mxk_rms_norm ? none : r.inv_std;
+    mxk_tensor *all[] = {&r.out, &r.scales, &r.sum, &r.mean, &r.inv_std, &r.variance};
     for (int i = 0; i < COUNT(all); i++) allocate(all[i]);
     params.residual_out = &r.sum;
     params.inv_std = &r.inv_std;
     if (params.mx_quant) params.scales = &r.scales;
     if (norm == mxk_layer_norm) params.mean = &r.mean;
-    assert_ok(norm(context, x, &params, &r.out));
+    if (norm == mxk_layer_norm) params.variance = &r.variance;
+    assert_ok(any_way_norm(norm, context, x, &params, &r.out));
     return r;
 }
 
@@ -129,6 +130,10 @@ static void check_row(const row_check *c) {
     if (c->centres)
         assert_near(&c->plain->mean, c->row, stats.mean,
                     c->most.stats * 0x1p-23 * stats.size + 0x1p-149, "mean", c->what);
+    /* It goes as the square of inv_std, so it has twice the error. */
+    if (c->centres)
+        assert_near(&c->plain->variance, c->row, stats.variance,
+                    c->most.stats * 0x1p-22 * stats.variance + 0x1p-149, "variance", c->what);
 
     const bool ordinary = !isfinite(stats.size) || (stats.size > 0x1p-29 && stats.size < 0x1p48 &&
                                                     fabs(stats.mean) < 0.49 * stats.size);
@@ -181,6 +186,7 @@ norm_results check_norm_of(data_kind data, norm_fn *norm, const mxk_tensor *x,
         assert_same(&own.sum, &sum, what);
         assert_same(&own.mean, &plain.mean, what);
         assert_same(&own.inv_std, &plain.inv_std, what);
+        assert_same(&own.variance, &plain.variance, what);
         assert_same(&own.scales, &first.scales, what);
         assert_same(&own.out, &first.out, what);
     }

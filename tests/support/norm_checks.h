@@ -5,12 +5,10 @@
 #include "mx_checks.h"
 #include "norm_oracle.h"
 
-typedef mxk_status norm_fn(const mxk_context *context, const mxk_tensor *x,
-                           const mxk_norm_params *params, const mxk_tensor *out);
-
-/* Contiguous, in guarded memory. `scales` and `mean` are empty where the call has none. */
+/* Contiguous, in guarded memory. `scales`, `mean` and `variance` are empty where the call has none.
+ */
 typedef struct norm_results {
-    mxk_tensor out, scales, sum, mean, inv_std;
+    mxk_tensor out, scales, sum, mean, inv_std, variance;
 } norm_results;
 
 /* Noise rounds in both directions, and is held to tighter limits than the worst case. */

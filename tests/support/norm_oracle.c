@@ -34,7 +34,8 @@ oracle_stats oracle_row_stats(mxk_dtype dtype, const void *row, int64_t width, f
         squares += h * h;
         deviations += (h - mean) * (h - mean);
     }
-    return (oracle_stats){mean, 1 / sqrt(deviations / (double)width + (double)epsilon),
+    const double variance = deviations / (double)width;
+    return (oracle_stats){mean, variance, 1 / sqrt(variance + (double)epsilon),
                           sqrt(squares / (double)width)};
 }
 

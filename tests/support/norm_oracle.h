@@ -9,7 +9,7 @@
 void oracle_sum(const mxk_tensor *x, const mxk_norm_params *params, int64_t width, void *sum);
 
 typedef struct oracle_stats {
-    double mean, inv_std;
+    double mean, variance, inv_std;
     double size; /* the root of the mean square: that of the terms of the mean */
 } oracle_stats;
 

@@ -39,7 +39,8 @@ typedef enum {
     ACL_FLOAT4_E1M2 = 41,
 } aclDataType;
 
-typedef enum { ACL_FORMAT_ND = 2 } aclFormat;
+/* The operators take only ND. */
+typedef enum { ACL_FORMAT_UNDEFINED = -1, ACL_FORMAT_ND = 2, ACL_FORMAT_FRACTAL_NZ = 29 } aclFormat;
 
 /* Why this thread's latest failed call failed. Never NULL. */
 MXK_ACL_API const char *aclGetRecentErrMsg(void);

@@ -1,4 +1,4 @@
-"""ONNX's ScatterElements and GatherElements, as of opset 18."""
+"""ONNX's ScatterElements and GatherElements, as of opset 29."""
 
 from typing import Literal
 
@@ -14,7 +14,7 @@ def scatter_elements(
     updates: Array,
     *,
     axis: int = 0,
-    reduction: Literal["none", "add", "mul", "min", "max"] = "none",
+    reduction: Literal["none", "add", "mul", "min", "max", "mean"] = "none",
 ) -> Array:
     """ScatterElements. `updates` has the shape of `indices`. Of duplicates, the last one wins."""
     return call_along_axis(

@@ -1,0 +1,115 @@
+/* What mxkit/ops.h says of each op is what a call of it finds. */
+#include "support/ways.h"
+
+enum { MOST_SLOTS = 32 };
+
+/* A call with every slot that goes together, made from the listing alone. */
+typedef struct sample {
+    const char *op;
+    mxk_slot_info slots[MOST_SLOTS];
+    mxk_tensor views[MOST_SLOTS];
+    mxk_arg args[MOST_SLOTS];
+    int count;
+} sample;
+
+static bool is_among(const char *name, const char *names) {
+    char word[64];
+    snprintf(word, sizeof word, " %s ", name);
+    return strstr(names, word);
+}
+
+static mxk_tensor input_for(const mxk_slot_info *slot, mxk_dtype dtype) {
+    if (is_among(slot->name, " index indices ")) return mxk_matrix(NULL, MXK_I32, 2, 64);
+    if (is_among(slot->name, " scales ")) return mxk_matrix(NULL, MXK_E8M0, 2, 2);
+    const bool is_row = is_among(slot->name, " bias weight norm_weight norm_bias ");
+    return is_row ? mxk_vector(NULL, dtype, 64) : mxk_matrix(NULL, dtype, 2, 64);
+}
+
+/* A norm is tried with codes and without. */
+static bool is_left_out(const mxk_slot_info *slot, bool quantises) {
+    if (!slot->optional) return false;
+    if (is_among(slot->name, " element scales ")) return !quantises;
+    return !slot->dtypes || is_among(slot->name, " global_scale global_scale_out value ");
+}
+
+static void make_sample(int op, mxk_dtype dtype, bool quantises, sample *s) {
+    mxk_op_info info = MXK_OP_INFO;
+    assert_ok(mxk_op_describe(op, &info));
+    s->op = info.name;
+    s->count = 0;
+    for (int i = 0; i < info.slot_count; i++) {
+        mxk_slot_info *slot = &s->slots[s->count];
+        *slot = (mxk_slot_info)MXK_SLOT_INFO;
+        assert_ok(mxk_slot_describe(op, i, slot));
+        if (is_left_out(slot, quantises)) continue;
+        mxk_tensor *view = &s->views[s->count];
+        *view = input_for(slot, dtype);
+        s->args[s->count++] = slot->type == MXK_ARG_INPUT    ? IN(slot->name, view)
+                              : slot->type == MXK_ARG_OUTPUT ? OUT(slot->name, view)
+                              : slot->choices                ? STRING(slot->name, slot->choices[0])
+                                                             : INT(slot->name, 1);
+    }
+}
+
+static void check_tensor(sample *s, int i) {
+    const mxk_slot_info *slot = &s->slots[i];
+    mxk_tensor *view = &s->views[i];
+    if (!(slot->dtypes >> view->dtype & 1))
+        FAIL("%s of %s has %s, which is not listed", slot->name, s->op,
+             mxk_dtype_name(view->dtype));
+    mxk_plan *plan = NULL;
+    view->strides[0] *= 2;
+    const mxk_status status = mxk_plan_create(s->op, s->args, s->count, &plan);
+    view->strides[0] /= 2;
+    mxk_plan_destroy(plan);
+    if (status != (slot->strided_dtypes >> view->dtype & 1 ? MXK_OK : MXK_ERROR_STRIDED))
+        FAIL("a strided %s of %s gives status %d", slot->name, s->op, status);
+}
+
+TEST(dtypes_and_strides_are_as_listed) {
+    for (int op = 0; op < mxk_op_count(); op++) {
+        for (int trial = 0; trial < 2 * MXK_BITS128; trial++) {
+            const mxk_dtype dtype = (mxk_dtype)(MXK_F32 + trial / 2);
+            sample s = {0};
+            make_sample(op, dtype, trial % 2, &s);
+            const bool taken = mxk_call_infer(s.op, s.args, s.count) == MXK_OK;
+            if (taken != (s.slots->dtypes >> dtype & 1))
+                FAIL("%s in %s: %s", s.op, mxk_dtype_name(dtype),
+                     taken ? "taken" : mxk_last_error());
+            for (int i = 0; taken && i < s.count; i++)
+                if (s.slots[i].dtypes) check_tensor(&s, i);
+        }
+    }
+}
+
+TEST(every_op_maps_to_kernels_and_every_kernel_has_an_op) {
+    uint64_t reached = 0;
+    for (int i = 0; i < 2 * mxk_op_count(); i++) {
+        mxk_op_info op = MXK_OP_INFO;
+        assert_ok(mxk_op_describe(i / 2, &op));
+        const char *target = op.maps_to[i % 2];
+        uint64_t own = 0;
+        for (int j = 0; target && j < mxk_kernel_count(); j++) {
+            mxk_kernel_info kernel = MXK_KERNEL_INFO;
+            assert_ok(mxk_kernel_describe(NULL, j, &kernel));
+            own |= (uint64_t)(strcmp(kernel.op, target) == 0) << j;
+        }
+        assert_true(own || i % 2);
+        reached |= own;
+    }
+    assert_int_equal(__builtin_popcountll(reached), mxk_kernel_count());
+}
+
+TEST(an_index_out_of_range) {
+    mxk_op_info op = MXK_OP_INFO;
+    mxk_slot_info slot = MXK_SLOT_INFO;
+    assert_int_equal(mxk_op_describe(-1, &op), MXK_ERROR_VALUE);
+    assert_int_equal(mxk_op_describe(mxk_op_count(), &op), MXK_ERROR_VALUE);
+    assert_int_equal(mxk_op_describe(0, NULL), MXK_ERROR_NULL);
+    assert_ok(mxk_op_describe(0, &op));
+    assert_int_equal(mxk_slot_describe(0, op.slot_count, &slot), MXK_ERROR_VALUE);
+    assert_int_equal(mxk_slot_describe(mxk_op_count(), 0, &slot), MXK_ERROR_VALUE);
+}
+
+TEST_MAIN(RUN(dtypes_and_strides_are_as_listed),
+          RUN(every_op_maps_to_kernels_and_every_kernel_has_an_op), RUN(an_index_out_of_range))
