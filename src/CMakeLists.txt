@@ -31,6 +31,7 @@ add_library(mxkit_portable OBJECT
   cpu/index_plan.c
   cpu/index_prefetch.c
   cpu/index_walk.c
+  cpu/index_wide.c
   cpu/indexing.c
   cpu/lattice.c
   cpu/microkernels.c

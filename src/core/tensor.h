@@ -25,6 +25,14 @@ static inline bool mxk_has_shape(const mxk_tensor *tensor, int rank, const int64
     return same;
 }
 
+/* The view with a size of 1 wherever its stride is 0. */
+static inline mxk_tensor mxk_without_repeats(const mxk_tensor *tensor) {
+    mxk_tensor distinct = *tensor;
+    for (int d = 0; d < distinct.rank; d++)
+        if (distinct.strides[d] == 0) distinct.shape[d] = 1;
+    return distinct;
+}
+
 /* The MXK_BITS dtype of the same size, for a dtype of whole bytes. */
 static inline mxk_dtype mxk_dtype_as_bits(mxk_dtype dtype) {
     return (mxk_dtype)(MXK_BITS8 + __builtin_ctz((unsigned)mxk_dtype_bits(dtype) / 8));

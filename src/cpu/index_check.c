@@ -70,9 +70,7 @@ static mxk_status refuse_first(const mxk_tensor *indices, const mxk_index_job *j
 }
 
 mxk_status mxk_check_indices(const mxk_context *context, const mxk_index_job *job, bool *wraps) {
-    mxk_tensor distinct = job->views[MXK_INDICES];
-    for (int d = 0; d < distinct.rank; d++)
-        if (distinct.strides[d] == 0) distinct.shape[d] = 1;
+    const mxk_tensor distinct = mxk_without_repeats(&job->views[MXK_INDICES]);
     const unsigned kinds = job->length > 0 ? find_kinds(context, &distinct, job->length) : ~0U;
     *wraps = kinds >> MXK_INDICES_WRAP;
     const mxk_index_kind refused = job->wraps ? MXK_INDICES_BAD : MXK_INDICES_WRAP;

@@ -5,6 +5,7 @@
 #include "cpu/cpu.h"
 #include "cpu/index_check.h"
 #include "cpu/index_walk.h"
+#include "cpu/index_wide.h"
 #include "jobs/broadcast.h"
 
 /* A job as the passes that make it up. It points into itself, so it cannot be copied. */
@@ -44,10 +45,14 @@ static void make_seeding(const mxk_index_job *job, passes *all) {
     memset(views[MXK_VALUES].strides, 0, sizeof views->strides);
 }
 
+static bool is_empty(const mxk_index_job *job) {
+    return job->length == 0 || mxk_numel(job->views) == 0;
+}
+
 /* Returns the bytes of scratch, which the passes use in turn. */
 static int64_t plan_passes(const mxk_context *context, const mxk_index_job *job, passes *all) {
     all->count = 0;
-    if (job->length == 0 || mxk_numel(job->views) == 0) return 0;
+    if (is_empty(job)) return 0;
     if (!job->include_self && job->reduction.reduce != MXK_REDUCE_ASSIGN) {
         make_seeding(job, all);
         mxk_index_plan_init(&all->plans[all->count++], context, &all->seeding);
@@ -69,22 +74,47 @@ static void run_tasks(void *argument, int64_t begin, int64_t end) {
         mxk_index_walk(work->plan, (int)task, work->wraps, work->scratch);
 }
 
+static void run_passes(const mxk_context *context, const passes *all, bool wraps,
+                       uint8_t *scratch) {
+    for (int i = 0; i < all->count; i++)
+        mxk_parallel_for(context, all->plans[i].tasks, 1, run_tasks,
+                         &(pass){&all->plans[i], wraps, scratch});
+}
+
+static bool widens(const mxk_index_job *job) { return job->widens && !is_empty(job); }
+
+/* The wide copies come first in scratch. */
+static int64_t plan_job(const mxk_context *context, const mxk_index_job *job, mxk_wide_put *wide,
+                        passes *all) {
+    if (!widens(job)) return plan_passes(context, job, all);
+    mxk_wide_plan(job, wide);
+    return wide->bytes + plan_passes(context, &wide->job, all);
+}
+
 mxk_status mxk_cpu_index(const mxk_context *context, const void *job) {
     const mxk_index_job *index = job;
     passes all;
+    mxk_wide_put wide;
     mxk_scratch scratch;
     bool wraps = false;
     if (mxk_numel(index->views) > 0) MXK_TRY(mxk_check_indices(context, index, &wraps));
-    MXK_TRY(mxk_scratch_acquire(context, plan_passes(context, index, &all), &scratch));
-    if (index->puts && index->arr) mxk_cpu_copy(context, &(mxk_copy_job){index->arr, index->out});
-    for (int i = 0; i < all.count; i++)
-        mxk_parallel_for(context, all.plans[i].tasks, 1, run_tasks,
-                         &(pass){&all.plans[i], wraps, scratch.data});
+    MXK_TRY(mxk_scratch_acquire(context, plan_job(context, index, &wide, &all), &scratch));
+    if (widens(index)) {
+        mxk_wide_begin(context, index, &wide, scratch.data);
+        plan_passes(context, &wide.job, &all); /* again, now that its views have data */
+        run_passes(context, &all, wraps, scratch.data + wide.bytes);
+        mxk_wide_end(context, index, &wide);
+    } else {
+        if (index->puts && index->arr)
+            mxk_cpu_copy(context, &(mxk_copy_job){index->arr, index->out});
+        run_passes(context, &all, wraps, scratch.data);
+    }
     mxk_scratch_release(&scratch);
     return MXK_OK;
 }
 
 size_t mxk_cpu_index_scratch(const mxk_context *context, const void *job) {
     passes all;
-    return mxk_scratch_need(plan_passes(context, job, &all));
+    mxk_wide_put wide;
+    return mxk_scratch_need(plan_job(context, job, &wide, &all));
 }

@@ -81,6 +81,9 @@ typedef struct mxk_microkernels {
     /* Ends a mean, for the `width` elements from each offset. */
     void (*divide)(mxk_dtype dtype, uint8_t *lines, const int64_t *offsets, const int64_t *divisors,
                    int64_t count, int64_t width);
+    /* From f16 or bf16 to f32, or back to the nearest. Any NaN becomes MXK_F32_NAN. */
+    void (*convert)(mxk_dtype from, const uint8_t *source, mxk_dtype to, uint8_t *target,
+                    int64_t count);
 } mxk_microkernels;
 
 /* The widest rectangle that a column kernel is given. */

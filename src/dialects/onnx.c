@@ -23,7 +23,10 @@ static mxk_status map_scatter(mxk_mapping *m) {
     if (!mxk_has_shape(updates, indices->rank, indices->shape))
         return MXK_FAIL(MXK_ERROR_SHAPE, "updates has shape %s; it must be %s, as indices has",
                         mxk_format_shape(updates).text, mxk_format_shape(indices).text);
-    mxk_map_indexing(m, &mxk_op_put_along_axis)->reduce = ours[mxk_int_in(m, REDUCTION)];
+    const mxk_reduce reduce = ours[mxk_int_in(m, REDUCTION)];
+    mxk_map_indexing(m, &mxk_op_put_along_axis)->reduce = reduce;
+    /* A mean is converted to the element type only after the division. */
+    m->step->launch.options.index.widens = reduce == MXK_REDUCE_MEAN;
     mxk_route(m, MXK_SLOT_VALUES, MXK_INDEX_VALUES);
     return MXK_OK;
 }

@@ -36,6 +36,9 @@ static mxk_status infer_put(mxk_launch *launch) {
     job->puts = true;
     job->reduction = (mxk_reduction){arr->dtype, params->reduce, params->propagate_nan};
     job->include_self = params->include_self;
+    job->widens = launch->options.index.widens &&
+                  (arr->dtype == MXK_F16 || arr->dtype == MXK_BF16) &&
+                  params->reduce >= MXK_REDUCE_ADD && params->reduce <= MXK_REDUCE_MEAN;
     launch->key_dtype = moves ? mxk_dtype_as_bits(arr->dtype) : arr->dtype;
     mxk_init_contiguous(&launch->values, arr->device, arr->dtype, arr->rank, arr->shape);
     return MXK_OK;
@@ -45,7 +48,7 @@ static mxk_status infer_take(mxk_launch *launch) {
     const mxk_tensor *arr = launch->tensors[MXK_INDEX_ARR];
     mxk_index_job *job = &launch->job.index;
     MXK_TRY(infer_indices(launch));
-    job->puts = false;
+    job->puts = job->widens = false;
     job->reduction = (mxk_reduction){arr->dtype, MXK_REDUCE_ASSIGN, true};
     job->include_self = true;
     launch->key_dtype = mxk_dtype_as_bits(arr->dtype);
@@ -90,6 +93,7 @@ static void start(mxk_launch *launch, const mxk_op *op, const mxk_tensor *arr,
     launch->tensors[MXK_INDEX_INDICES] = indices;
     launch->tensors[MXK_INDEX_OUT] = out;
     launch->options.index.wraps = true;
+    launch->options.index.widens = false;
 }
 
 /* These two go as far as inferring. */

@@ -29,6 +29,7 @@ typedef union mxk_options {
     struct {
         mxk_put_params params; /* a take reads only its own two fields */
         bool wraps;            /* a negative index counts from the end, and is no error */
+        bool widens;           /* sums and products of 16-bit floats are in f32 */
     } index;
 } mxk_options;
 

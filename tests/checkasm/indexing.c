@@ -93,3 +93,16 @@ void check_move_rows(const mxk_microkernels *reference, const mxk_microkernels *
     mxk_finish_streaming();
     assert_bytes(got.data, expected.data, (int64_t)mxk_nbytes(&got), mxk_dtype_name(dtype));
 }
+
+void check_convert(const mxk_microkernels *reference, const mxk_microkernels *tier, int length) {
+    const mxk_dtype narrow = random_below(2) ? MXK_F16 : MXK_BF16;
+    const mxk_dtype from = random_below(2) ? narrow : MXK_F32,
+                    to = from == narrow ? MXK_F32 : narrow;
+    const mxk_tensor source =
+        filled(from, 1, &(int64_t){length}, random_below(2) ? random_numbers : random_values);
+    const int64_t bytes = (int64_t)length * mxk_dtype_bits(to) / 8;
+    uint8_t *expected = guarded(bytes), *got = guarded(bytes);
+    reference->convert(from, source.data, to, expected, length);
+    tier->convert(from, source.data, to, got, length);
+    assert_bytes(got, expected, bytes, mxk_dtype_name(narrow));
+}

@@ -78,6 +78,30 @@ def test_torch(case, data):
         )
 
 
+@pytest.mark.filterwarnings("ignore:The reduce argument")
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+@pytest.mark.parametrize("dim", [0, 1])
+def test_torch_accumulates_16_bits_in_f32(dtype, dim):
+    torch.manual_seed(0)
+    x, src = (1 + torch.randn(2, 400, 400) / 8).to(dtype)
+    rows = torch.randint(40, (300, 1)).expand(300, 256)
+    for index in torch.randint(40, (399, 390)), rows:
+        for op, args, keywords, last_places in [
+            ("scatter_add", (src,), {}, 0),
+            ("scatter", (src[:1].expand(400, 400),), {"reduce": "multiply"}, 0),
+            ("scatter", (0.3,), {"reduce": "add"}, 0),
+            ("scatter_reduce", (src.T, "prod"), {"include_self": False}, 0),
+            ("scatter_reduce", (src, "mean"), {}, 2),  # PyTorch rounds its sum and its count too
+        ]:
+            expected = getattr(torch, op)(x.T, dim, index, *args, **keywords)
+            own, tolerance = x.clone().T, last_places * torch.finfo(dtype).eps
+            for out in None, own:
+                got = getattr(compat.torch, op)(own, dim, index, *args, **keywords, out=out)
+                torch.testing.assert_close(
+                    got, expected, rtol=tolerance, atol=0, msg=lambda m: f"{op} {keywords} {m}"
+                )
+
+
 def test_torch_out_and_other_dtypes():
     x, index = torch.arange(6.0).reshape(2, 3), torch.tensor([[1, 0]])
     expected = x.scatter(1, index, 9)

@@ -41,7 +41,7 @@ def scatter(
 def scatter_add(
     input: Array, dim: int, index: Array, src: Array, *, out: Array | None = None
 ) -> Array:
-    """torch.scatter_add. The sums are in row-major order of `index`, in the dtype of `input`."""
+    """torch.scatter_add. The sums are in row-major order of `index`, and in float32 for 16 bits."""
     elements = {"input": input, "src": src}
     return call_along_axis(
         "torch.scatter_add", elements, {"index": index}, {"dim": dim}, {"out": out}, reduces=True

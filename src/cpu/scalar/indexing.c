@@ -120,6 +120,12 @@ static void divide(mxk_dtype dtype, uint8_t *lines, const int64_t *offsets, cons
 #undef CASE
 }
 
+void mxk_scalar_convert(mxk_dtype from, const uint8_t *source, mxk_dtype to, uint8_t *target,
+                        int64_t count) {
+    for (int64_t i = 0; i < count; i++)
+        mxk_store_float(to, target, i, mxk_canonical(mxk_load_float(from, source, i)));
+}
+
 void mxk_install_scalar_indexing(mxk_microkernels *table) {
     table->index_isa = MXK_ISA_SCALAR;
     table->fill = fill;
@@ -130,4 +136,5 @@ void mxk_install_scalar_indexing(mxk_microkernels *table) {
     table->take = take;
     table->move_rows = move_rows;
     table->divide = divide;
+    table->convert = mxk_scalar_convert;
 }

@@ -11,5 +11,7 @@ void mxk_install_scalar_indexing(mxk_microkernels *table);
 /* For the tiers that replace only some cases of these. */
 mxk_index_kind mxk_scalar_survey(const mxk_indices *indices);
 void mxk_scalar_put(const mxk_reduction *reduction, const mxk_element_moves *moves);
+void mxk_scalar_convert(mxk_dtype from, const uint8_t *source, mxk_dtype to, uint8_t *target,
+                        int64_t count);
 
 #endif

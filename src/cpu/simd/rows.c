@@ -1,6 +1,8 @@
-/* Fills, copies and reduces whole rows. */
+/* Fills, copies, converts and reduces whole rows. */
+#include "cpu/scalar/scalar.h"
 #include "cpu/simd/reduce.h"
 #include "cpu/simd/tier.h"
+#include "cpu/simd/values.h"
 
 static void fill(uint8_t *target, const uint8_t *element, int size, int64_t count) {
     const vec copies = splat_element(element, size);
@@ -91,8 +93,33 @@ static void move_rows(const mxk_reduction *reduction, const mxk_row_moves *rows)
         MXK_WITH_REDUCTION(reduction, move_each, reduction->propagate_nan, *rows)
 }
 
+MXK_INLINE void convert_each(mxk_dtype from, const uint8_t *source, mxk_dtype to, uint8_t *target,
+                             int64_t count) {
+    enum { STEP = 2 * VEC_LANES };
+    const int64_t whole = count & -STEP;
+    for (int64_t at = 0; at < whole; at += STEP)
+        store_values(to, target, at, replace_nan(load_values(from, source, at), MXK_F32_NAN),
+                     replace_nan(load_values(from, source, at + VEC_LANES), MXK_F32_NAN), false,
+                     STORE_CACHED);
+    mxk_scalar_convert(from, source + whole * mxk_float_bytes(from), to,
+                       target + whole * mxk_float_bytes(to), count - whole);
+}
+
+static void convert(mxk_dtype from, const uint8_t *source, mxk_dtype to, uint8_t *target,
+                    int64_t count) {
+    if (to == MXK_F16)
+        convert_each(MXK_F32, source, MXK_F16, target, count);
+    else if (to == MXK_BF16)
+        convert_each(MXK_F32, source, MXK_BF16, target, count);
+    else if (from == MXK_F16)
+        convert_each(MXK_F16, source, MXK_F32, target, count);
+    else
+        convert_each(MXK_BF16, source, MXK_F32, target, count);
+}
+
 void TIER(mxk_install_rows)(mxk_microkernels *table) {
     table->fill = fill;
     table->stream = stream;
     table->move_rows = move_rows;
+    table->convert = convert;
 }
