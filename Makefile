@@ -10,6 +10,7 @@
 #   make sanitize          the tests under AddressSanitizer and UndefinedBehaviorSanitizer
 #   make test-races        threaded puts and takes, plans and plug-ins under ThreadSanitizer
 #   make lint              formatting, linters, types, and warnings as errors in gcc and clang
+#   make lint-paddle       clang-tidy on integrations/paddle, which needs Paddle
 #   make format            reformat the sources
 #   make bench             the kernels against their ceilings, with ARGS=... for options
 #   make bench-calls       plans and calls by name against direct calls
@@ -40,7 +41,7 @@ run_tests = cd $(1) && ctest --parallel $(JOBS) --output-on-failure
 python = PYTHONPATH="$(CURDIR)/$(1)/python" PATH="$(CURDIR)/$(1):$$PATH" $(2)/bin/python
 
 .PHONY: all demo install test-tools test-build test test-oracles test-emulated test-pip sanitize \
-	test-races lint format bench bench-calls bench-peers clean
+	test-races lint lint-paddle format bench bench-calls bench-peers clean
 .NOTPARALLEL:
 .SILENT:
 
@@ -112,6 +113,14 @@ lint: test-tools
 	$(call build,build/gcc,$(WITH_ALL) -DCMAKE_C_COMPILER=gcc -DCMAKE_C_FLAGS=-Werror)
 	$(call build,build/clang,$(WITH_ALL) -DCMAKE_C_COMPILER=clang -DCMAKE_C_FLAGS=-Werror)
 	printf '%s\n' $(filter %.c,$(SOURCES)) | xargs -P $(JOBS) -n 1 clang-tidy --quiet -p build/clang
+	clang-tidy --quiet examples/aclnn/client.cpp -- -std=c++11 -Iinclude/mxkit-aclnn
+
+lint-paddle: test-tools
+	scripts/setup.sh lint
+	scripts/venv.sh $(HEAVY_VENV) oracles
+	headers=$$(echo $(HEAVY_VENV)/lib/*/site-packages/paddle/include); \
+		clang-tidy --quiet integrations/paddle/ops.cpp -- -std=c++17 -Iinclude \
+		-isystem $$headers -isystem $$headers/third_party
 
 format:
 	scripts/setup.sh python lint
