@@ -120,7 +120,8 @@ lint-paddle: test-tools
 	scripts/venv.sh $(HEAVY_VENV) oracles
 	headers=$$(echo $(HEAVY_VENV)/lib/*/site-packages/paddle/include); \
 		clang-tidy --quiet integrations/paddle/ops.cpp -- -std=c++17 -Iinclude \
-		-isystem $$headers -isystem $$headers/third_party
+		-isystem $$headers -isystem $$headers/third_party \
+		-isystem "$$($(HEAVY_VENV)/bin/python -c 'import sysconfig as s; print(s.get_path("include"))')"
 
 format:
 	scripts/setup.sh python lint

@@ -13,7 +13,7 @@ static const uint8_t sevens[4] = {BUILT_IN, BUILT_IN, BUILT_IN, BUILT_IN};
 
 /* Who copies two bytes, or -1 if the call fails. */
 static int copier(mxk_device_type device, int64_t stride) {
-    uint8_t bytes[2];
+    uint8_t bytes[2] = {0};
     mxk_tensor x = mxk_vector(sevens, MXK_U8, 2), out = mxk_vector(bytes, MXK_U8, 2);
     x.strides[0] = stride;
     x.device.type = out.device.type = device;
@@ -44,7 +44,7 @@ TEST(a_refused_plugin_registers_nothing) {
 }
 
 TEST(a_plugin_overrides_and_adds_a_device_but_a_plan_keeps_its_kernel) {
-    uint8_t bytes[2];
+    uint8_t bytes[2] = {0};
     mxk_tensor x = mxk_vector(sevens, MXK_U8, 2), out = mxk_vector(bytes, MXK_U8, 2);
     mxk_plan *plan;
     assert_ok(mxk_plan_create("broadcast_copy", ARGS(IN("tensors", &x), OUT("outs", &out)), &plan));
@@ -73,7 +73,7 @@ TEST(a_plugin_overrides_and_adds_a_device_but_a_plan_keeps_its_kernel) {
 
 TEST(a_plugin_adds_a_dtype) {
     assert_ok(mxk_plugin_load(PLUGIN(FIRST)));
-    double shares[4];
+    double shares[4] = {0};
     mxk_tensor x = mxk_matrix(doubles, MXK_F64, 2, 2), out = mxk_matrix(shares, MXK_F64, 2, 2);
     mxk_norm_params params = MXK_NORM_PARAMS(0);
     assert_ok(mxk_rms_norm(NULL, &x, &params, &out));

@@ -1,7 +1,7 @@
 """mxkit's ops for Paddle's static graphs, with the signatures of mxkit.compat. Forward only.
 
-Importing this builds ops.cpp against the mxkit that pkg-config finds, which takes a minute the first
-time. The result is kept in Paddle's cache, or in PADDLE_EXTENSION_DIR.
+Importing this builds ops.cpp against the mxkit that pkg-config finds, which is slow the first time.
+The result is kept in Paddle's cache, or in PADDLE_EXTENSION_DIR.
 """
 
 import shlex

@@ -81,11 +81,8 @@ def norm(centres: bool, x: Tensor, *arguments: Any) -> tuple[Any, Any, Any, Any]
         options = dict(zip(("format", "scale", "rounding", "min", "max"), quant, strict=True))
     has_sum = terms[3] is not None
     if residual_out is not None and not has_sum:
-        terms[3], has_sum = (
-            torch.full_like(x, -0.0),
-            True,
-        )  # changes no sum, and makes the op give it
-        terms[6] = 1.0
+        # The op gives a sum only beside a residual, and this one changes nothing.
+        terms[3], terms[6], has_sum = torch.full_like(x, -0.0), 1.0, True
 
     op = _ops.layer_norm if centres else _ops.rms_norm
     y, scales, h, mean, inv_std = op(x, *terms, used, stats=bool(stats), **options)

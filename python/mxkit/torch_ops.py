@@ -164,7 +164,7 @@ def _define_norm(name: str, centres: bool, default_eps: float) -> Any:
         min: float | None = None,
         max: float | None = None,
     ) -> _Norm:
-        """(out, scales, residual, mean, inv_std). A format gives MX, or with a scale static codes."""
+        """(out, scales, residual, mean, inv_std). `format` gives codes: static with `scale`."""
         quant: tuple[Any, ...] | None = None
         if scale is not None:
             quant = format, scale, rounding, min, max

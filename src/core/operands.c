@@ -84,7 +84,7 @@ mxk_status mxk_check_strides(const mxk_operand *operands, int count, mxk_tensors
     footprint->layout = MXK_LAYOUT_CONTIGUOUS;
     for (int i = 0; i < count; i++) {
         footprint->reaches[i] = (mxk_reach){0, 0};
-        if (tensors[i]) MXK_TRY(check_operand(footprint, tensors, i));
+        if (i == 0 || tensors[i]) MXK_TRY(check_operand(footprint, tensors, i));
     }
     return MXK_OK;
 }

@@ -97,9 +97,7 @@ def test_torch_accumulates_16_bits_in_f32(dtype, dim):
             own, tolerance = x.clone().T, last_places * torch.finfo(dtype).eps
             for out in None, own:
                 got = getattr(compat.torch, op)(own, dim, index, *args, **keywords, out=out)
-                torch.testing.assert_close(
-                    got, expected, rtol=tolerance, atol=0, msg=lambda m: f"{op} {keywords} {m}"
-                )
+                torch.testing.assert_close(got, expected, rtol=tolerance, atol=0)
 
 
 def test_torch_out_and_other_dtypes():

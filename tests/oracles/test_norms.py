@@ -113,7 +113,7 @@ def parameters(function):
     return [(each.name, each.default) for each in inspect.signature(function).parameters.values()]
 
 for name in ours.__all__:
-    real = getattr(theirs, name, None) or getattr(paddle, name, None) or getattr(paddle.Tensor, name)
+    real = next(getattr(m, name) for m in (theirs, paddle, paddle.Tensor) if hasattr(m, name))
     assert parameters(getattr(ours, name)) == parameters(real), name
 if not paddle.base.core.supports_avx512f():
     sys.exit(77)

@@ -22,7 +22,8 @@ def test_the_example_adds_complex_numbers():
         sums, counts = arr.copy(), np.ones(arr.shape)
         np.add.at(sums, (indices, np.arange(5)), values)
         np.add.at(counts, (indices, np.arange(5)), 1)
-        assert (mxkit.compat.onnx.scatter_elements(arr, indices, values, reduction="add") == sums).all()
+        got = mxkit.compat.onnx.scatter_elements(arr, indices, values, reduction="add")
+        assert (got == sums).all()
         narrow = arr.astype("complex64").T
         mxkit.put_along_axis(narrow, indices.T, values.astype("complex64").T, 1, "mean", out=narrow)
         assert np.allclose(narrow.T, sums / counts)

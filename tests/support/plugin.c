@@ -3,14 +3,30 @@
 #include "jobs/broadcast.h"
 #include "jobs/norm.h"
 
-enum { FIRST = 1, SECOND, OLD, BROKEN, UNWILLING };
+#define FIRST 1
+#define SECOND 2
+#define OLD 3
+#define BROKEN 4
+#define UNWILLING 5
+
+#if KIND == OLD
+#undef MXK_VERSION
+#define MXK_VERSION "0.0.1"
+#endif
+
+#if KIND == BROKEN
+#define NORM "group_norm"
+#else
+#define NORM MXK_OP_RMS_NORM
+#endif
 
 static const mxk_host *host;
+static const int kind = KIND;
 static int times_opened;
 
 static mxk_status open_plugin(const mxk_host *given) {
     host = given;
-    if (KIND != UNWILLING && times_opened++ == 0) return MXK_OK;
+    if (kind != UNWILLING && times_opened++ == 0) return MXK_OK;
     host->set_message("no card was found");
     return MXK_ERROR_DEVICE;
 }
@@ -46,12 +62,7 @@ static mxk_status norm_in_f64(const mxk_context *context, const void *job) {
 static const mxk_kernel kernels[] = {
     {{MXK_OP_BROADCAST_COPY, MXK_DEVICE_CPU, MXK_LAYOUT_CONTIGUOUS, MXK_BITS8}, sign, NULL, NULL},
     {{MXK_OP_BROADCAST_COPY, MXK_DEVICE_CUSTOM, MXK_LAYOUT_STRIDED, MXK_BITS8}, sign, NULL, NULL},
-    {{KIND == BROKEN ? "group_norm" : MXK_OP_RMS_NORM, MXK_DEVICE_CPU, MXK_LAYOUT_CONTIGUOUS,
-      MXK_F64},
-     norm_in_f64,
-     NULL,
-     NULL},
+    {{NORM, MXK_DEVICE_CPU, MXK_LAYOUT_CONTIGUOUS, MXK_F64}, norm_in_f64, NULL, NULL},
 };
 
-MXK_API const mxk_plugin mxk_this_plugin = {
-    KIND == OLD ? "0.0.1" : MXK_VERSION, {"signer", kernels, MXK_COUNT(kernels)}, open_plugin};
+MXK_PLUGIN("signer", kernels, open_plugin);
