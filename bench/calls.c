@@ -106,10 +106,11 @@ int main(void) {
         {layer_norm, "paddle.fused_bias_residual_layernorm",
          {IN("x", &x), IN("residual", &residual), IN("norm_weight", &weight), FLOAT("epsilon", 1e-6),
           INT("begin_norm_axis", 1), OUT("out", &out), OUT("residual_out", &sum)}},
-        {scatter, "torch.scatter_add",
-         {IN("self", &x), INT("dim", 1), IN("index", &indices), IN("src", &residual), OUT("out", &out)}},
-        {gather, "onnx.GatherElements",
-         {IN("data", &x), IN("indices", &indices), INT("axis", 1), OUT("output", &out)}},
+        {scatter, "onnx.ScatterElements",
+         {IN("data", &x), IN("indices", &indices), IN("updates", &residual), INT("axis", 1),
+          STRING("reduction", "add"), OUT("output", &out)}},
+        {gather, "torch.gather",
+         {IN("self", &x), INT("dim", 1), IN("index", &indices), OUT("out", &out)}},
         {copy, "paddle.broadcast_tensors", {IN("X", &x), OUT("Out", &out)}},
     };
     // clang-format on

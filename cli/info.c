@@ -63,10 +63,10 @@ static line describe_attribute(const mxk_slot_info *slot) {
     return text;
 }
 
-static line both_names(const char *name, const char *legacy_name) {
+static line both_names(const char *name, const char *alias) {
     line names = {0};
     append(&names, "", name);
-    if (legacy_name) append(&names, " or ", legacy_name);
+    if (alias) append(&names, " or ", alias);
     return names;
 }
 
@@ -77,16 +77,16 @@ static void print_slot(const mxk_slot_info *slot) {
     append(&kind, " ", types[slot->type]);
     if (slot->is_list) append(&kind, " ", "list");
     const line rest = slot->dtypes ? describe_tensor(slot) : describe_attribute(slot);
-    say("  %-30s%-*s%s", both_names(slot->name, slot->legacy_name).text, *rest.text ? 17 : 0,
-        kind.text, rest.text);
+    say("  %-30s%-*s%s", both_names(slot->name, slot->alias).text, *rest.text ? 17 : 0, kind.text,
+        rest.text);
 }
 
 static void print_op(int index) {
     mxk_op_info op = MXK_OP_INFO;
     require_ok(mxk_op_describe(index, &op));
-    line title = both_names(op.name, op.legacy_name);
+    line title = both_names(op.name, op.alias);
     if (strcmp(op.name, op.maps_to[0]) != 0) append(&title, " -> ", op.maps_to[0]);
-    if (op.maps_to[1]) append(&title, " or ", op.maps_to[1]);
+    for (int i = 1; op.maps_to[i]; i++) append(&title, " or ", op.maps_to[i]);
     say("%s", "");
     say("%s", title.text);
     for (int i = 0; i < op.slot_count; i++) {

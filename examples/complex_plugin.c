@@ -1,8 +1,8 @@
 /* A plug-in that lets put_along_axis add complex numbers, which mxkit itself can only assign. It
  * sees each as a pair of reals, and passes that job on to the built-in kernel.
  *
- *   mxkit info --plugin ./example-complex-plugin.so
- *   mxkit.load_plugin("./example-complex-plugin.so")
+ *   mxkit info --plugin example-complex-plugin.so
+ *   mxkit.load_plugin("example-complex-plugin.so")
  */
 #include "core/plugin.h"
 #include "jobs/indexing.h"

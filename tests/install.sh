@@ -41,6 +41,12 @@ check env LD_LIBRARY_PATH="$libdir" ./shared
 c++ examples/aclnn/client.cpp $(pkg-config --cflags --libs mxkit-aclnn) -Wl,-rpath,"$libdir" -o cann
 check_client ./cann
 
+# A plug-in may be C++.
+for header in prefix/include/mxkit-plugin/core/plugin.h prefix/include/mxkit-plugin/jobs/*.h; do
+    c++ -fsyntax-only -Wall -Werror -Iprefix/include -Iprefix/include/mxkit-plugin -include "$header" \
+        -x c++ /dev/null
+done
+
 # The shared library exports what the headers declare, and nothing else.
 nm -D --defined-only "$libdir/libmxkit.so" | awk '{ print $3 }' | sort >exported
 grep -h '^MXK_API' prefix/include/mxkit/*.h | grep -o 'mxk_[a-z0-9_]*(' | tr -d '(' | sort >declared

@@ -83,7 +83,7 @@ TEST(malformed_arguments) {
             mxk_arg_outputs("Out", &out, 2));
 }
 
-TEST(paddles_legacy_names) {
+TEST(paddles_aliass) {
     start();
     const mxk_tensor values = mxk_matrix(four + 2, MXK_F32, 1, 2);
     run("paddle.put_along_axis",
@@ -199,8 +199,8 @@ TEST(a_number_is_cast_as_pytorch_casts_it) {
     assert_int_equal(put_number(MXK_C64, INT("value", 1)), MXK_ERROR_DTYPE);
 }
 
-TEST_MAIN(RUN(an_unknown_name_lists_the_valid_ones), RUN(malformed_arguments),
-          RUN(paddles_legacy_names), RUN(paddles_layer_norm_goes_by_what_is_present),
+TEST_MAIN(RUN(an_unknown_name_lists_the_valid_ones), RUN(malformed_arguments), RUN(paddles_aliass),
+          RUN(paddles_layer_norm_goes_by_what_is_present),
           RUN(a_reshaped_output_is_checked_in_its_own_shape),
           RUN(a_norm_refuses_what_its_quantiser_would_not_use),
           RUN(a_number_is_cast_as_pytorch_casts_it))

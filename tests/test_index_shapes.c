@@ -152,7 +152,9 @@ TEST(any_wide_put) {
     static const char *const reductions[] = {"sum", "prod", "mean"};
     for (int trial = 0; trial < TRIALS / 5; trial++) {
         problem p = random_problem();
-        if (p.broadcast || p.arr.shape[p.axis] < 2 || !mxk_numel(&p.space)) continue;
+        if (p.broadcast || p.arr.shape[(p.axis + p.arr.rank) % p.arr.rank] < 2 ||
+            !mxk_numel(&p.space))
+            continue;
         p.arr.dtype = p.space.dtype = random_below(2) ? MXK_F16 : MXK_BF16;
         p.indices.dtype = MXK_I32;
         const mxk_tensor arr = random_view(&p.arr, random_numbers),

@@ -152,7 +152,7 @@ TEST(no_step_of_a_list_writes_until_all_are_sound) {
     static const uint8_t row[] = {1, 2}, column[] = {3, 4, 5};
     const mxk_tensor inputs[] = {mxk_vector(NULL, MXK_U8, 2), mxk_matrix(NULL, MXK_U8, 3, 1)};
     mxk_tensor outs[2];
-    const mxk_arg args[] = {mxk_arg_inputs("tensors", inputs, 2), mxk_arg_outputs("outs", outs, 2)};
+    const mxk_arg args[] = {mxk_arg_inputs("x", inputs, 2), mxk_arg_outputs("out", outs, 2)};
     mxk_plan *plan;
     assert_ok(mxk_call_infer("broadcast_copy", args, 2));
     assert_ok(mxk_plan_create("broadcast_copy", args, 2, &plan));
@@ -160,9 +160,9 @@ TEST(no_step_of_a_list_writes_until_all_are_sound) {
     REFUSES(mxk_plan_run, (NULL, plan, DATA(row, column, memory, NULL)), MXK_ERROR_NULL,
             "out->data");
     REFUSES(mxk_plan_run, (NULL, plan, DATA(row, column, memory, memory + 5)), MXK_ERROR_OVERLAP,
-            "outs[0] overlaps outs[1]");
+            "out[0] overlaps out[1]");
     REFUSES(mxk_plan_run, (NULL, plan, DATA(memory + 11, column, memory, memory + 6)),
-            MXK_ERROR_OVERLAP, "outs[1] overlaps tensors[0]");
+            MXK_ERROR_OVERLAP, "out[1] overlaps x[0]");
     assert_ok(mxk_plan_run(NULL, plan, DATA(row, column, memory, memory + 6)));
     assert_memory_equal(memory, ((uint8_t[]){1, 2, 1, 2, 1, 2, 3, 3, 4, 4, 5, 5, UNWRITTEN}), 13);
     mxk_plan_destroy(plan);

@@ -27,7 +27,9 @@ TEST(a_refused_plugin_registers_nothing) {
     memset(memory, UNWRITTEN, sizeof memory);
     REFUSES(mxk_plugin_load, (NULL), MXK_ERROR_NULL, "path");
     REFUSES(mxk_plugin_load, (PLUGIN(NONE)), MXK_ERROR_VALUE, "plugin_NONE.so");
-    REFUSES(mxk_plugin_load, ("libm.so.6"), MXK_ERROR_VALUE, "libm.so.6 is no plug-in");
+    REFUSES(mxk_plugin_load, (PLUGIN_DIR "/libmxkit.so"), MXK_ERROR_VALUE,
+            "libmxkit.so is no plug-in");
+    REFUSES(mxk_plugin_load, ("libm.so.6"), MXK_ERROR_VALUE, "./libm.so.6");
     REFUSES(mxk_plugin_load, (PLUGIN(OLD)), MXK_ERROR_UNSUPPORTED,
             "built for mxkit 0.0.1, and this is " MXK_VERSION);
     REFUSES(mxk_plugin_load, (PLUGIN(BROKEN)), MXK_ERROR_VALUE, "kernel 2 of signer names no op");
@@ -47,7 +49,7 @@ TEST(a_plugin_overrides_and_adds_a_device_but_a_plan_keeps_its_kernel) {
     uint8_t bytes[2] = {0};
     mxk_tensor x = mxk_vector(sevens, MXK_U8, 2), out = mxk_vector(bytes, MXK_U8, 2);
     mxk_plan *plan;
-    assert_ok(mxk_plan_create("broadcast_copy", ARGS(IN("tensors", &x), OUT("outs", &out)), &plan));
+    assert_ok(mxk_plan_create("broadcast_copy", ARGS(IN("x", &x), OUT("out", &out)), &plan));
     const int count = mxk_kernel_count();
     assert_ok(mxk_plugin_load(PLUGIN(FIRST)));
     assert_ok(mxk_plugin_load(PLUGIN(FIRST)));

@@ -7,26 +7,26 @@
 /* Start from MXK_OP_INFO. */
 typedef struct mxk_op_info {
     size_t size;
-    const char *name;        /* another library's op has its prefix, as in "torch.gather" */
-    const char *legacy_name; /* which works too, or NULL */
-    const char *maps_to[2];  /* the ops whose kernels it may run; the second may be NULL */
+    const char *name;           /* another library's op has its prefix, as in "torch.gather" */
+    const char *alias;          /* another name for it, such as a legacy one, or NULL */
+    const char *const *maps_to; /* the ops whose kernels it may run; they end with NULL */
     int32_t slot_count;
     int32_t reserved;
 } mxk_op_info;
 
 #define MXK_OP_INFO \
-    { sizeof(mxk_op_info), NULL, NULL, {NULL, NULL}, 0, 0 }
+    { sizeof(mxk_op_info), NULL, NULL, NULL, 0, 0 }
 
 /* Start from MXK_SLOT_INFO. A slot is the place of one argument. */
 typedef struct mxk_slot_info {
     size_t size;
-    const char *name, *legacy_name;
+    const char *name, *alias;
     mxk_arg_type type;
     int32_t optional;
     int32_t is_list;
     int32_t takes_number; /* this input may also be an integer or a float */
-    /* For a tensor, bit `1 << dtype` is set for each dtype that the built-in kernels take here, in
-     * some call or other, and for those of them under which it may be strided. */
+    /* For a tensor, bit `1ULL << dtype` is set for each dtype that the built-in kernels take here,
+     * in some call or other, and for those of them under which it may be strided. */
     uint64_t dtypes, strided_dtypes;
     const char *const *choices; /* for a string; they end with NULL */
     mxk_arg default_value;      /* its type is 0 if there is none */

@@ -5,7 +5,7 @@
 #include <mxkit/export.h>
 #include <mxkit/status.h>
 
-/* Loads the library that dlopen finds for `path`, and registers its kernels for the life of the
+/* Loads the shared library at `path`, and registers its kernels for the life of the
  * process. They come before the built-in ones and those of earlier plug-ins, in every later call
  * and plan. A plug-in for another version of mxkit is refused, and a refused one registers nothing.
  * Loading one again changes nothing. Other threads may be making calls meanwhile. */

@@ -10,6 +10,7 @@ import warnings
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
 import paddle
 from paddle.utils import cpp_extension
 
@@ -27,6 +28,24 @@ _ops = cpp_extension.load(
     extra_cxx_cflags=_ask_pkg_config("--cflags"),
     extra_ldflags=_libs + [f"-Wl,-rpath,{flag[2:]}" for flag in _libs if flag.startswith("-L")],
 )
+
+
+def _check(required: dict[str, Tensor], **optional: Tensor | None) -> None:
+    """Paddle aborts on an input that is no tensor, and would leave out a gradient in silence."""
+    given = [(name, each) for name, each in optional.items() if each is not None]
+    for name, tensor in [*required.items(), *given]:
+        if not isinstance(tensor, (paddle.Tensor, paddle.pir.Value)):
+            raise TypeError(f"{name} has type {type(tensor).__name__}; it must be a Paddle tensor")
+        if paddle.in_dynamic_mode() and paddle.is_grad_enabled() and not tensor.stop_gradient:
+            raise ValueError(f"{name} requires grad, and mxkit has none; use paddle.no_grad()")
+
+
+def _run(op: Any, *arguments: Any) -> Any:
+    """Without this, a static graph looks for the op's gradient even under no_grad."""
+    results = op(*arguments)
+    for result in results if isinstance(results, (list, tuple)) else [results]:
+        result.stop_gradient = True
+    return results
 
 
 def _warn_of_bias(bias: Tensor | None, residual: Tensor | None) -> None:
@@ -54,9 +73,10 @@ def fused_rms_norm(
     quant_min_bound: float = 0,
 ) -> tuple[Tensor, Tensor | None]:
     _warn_of_bias(bias, residual)
+    _check({"x": x, "norm_weight": norm_weight}, norm_bias=norm_bias, bias=bias, residual=residual)
     inputs = x, bias, residual, norm_weight, norm_bias
     quant = _quant(quant_scale, quant_round_type, quant_max_bound, quant_min_bound)
-    out, h = _ops.mxkit_fused_rms_norm(*inputs, float(epsilon), begin_norm_axis, *quant)
+    out, h = _run(_ops.mxkit_fused_rms_norm, *inputs, float(epsilon), begin_norm_axis, *quant)
     return out, None if residual is None else h
 
 
@@ -75,10 +95,11 @@ def fused_layer_norm(
     quant_min_bound: float = 0,
 ) -> tuple[Tensor, Tensor | None, Tensor | None, Tensor | None]:
     _warn_of_bias(bias, residual)
+    _check({"x": x}, norm_weight=norm_weight, norm_bias=norm_bias, bias=bias, residual=residual)
     inputs = x, bias, residual, norm_weight, norm_bias
     options = float(epsilon), float(residual_alpha), begin_norm_axis
     quant = _quant(quant_scale, quant_round_type, quant_max_bound, quant_min_bound)
-    out, h, mean, variance = _ops.mxkit_fused_layer_norm(*inputs, *options, *quant)
+    out, h, mean, variance = _run(_ops.mxkit_fused_layer_norm, *inputs, *options, *quant)
     if residual is not None and norm_weight is None and norm_bias is None:
         return out, None, None, None
     return out, None if residual is None else h, mean, variance
@@ -93,13 +114,22 @@ def put_along_axis(
     include_self: bool = True,
     broadcast: bool = True,
 ) -> Tensor:
-    if isinstance(values, (int, float)):
-        values = paddle.full([], values, arr.dtype)
-    return _ops.mxkit_put_along_axis(arr, indices, values, axis, reduce, include_self, broadcast)
+    _check({"arr": arr, "indices": indices})
+    if isinstance(values, (int, float, list, tuple, np.generic, np.ndarray)):
+        name = arr.dtype.name.lower()
+        exact = np.array(np.asarray(values).tolist(), "float32" if "bfloat" in name else name)
+        if not paddle.in_dynamic_mode() and name == "int64" and (abs(exact) > 2**53).any():
+            raise ValueError("values is past 2^53, which a static graph rounds; pass a tensor")
+        values = paddle.to_tensor(exact).astype(arr.dtype)
+    _check({"values": values})
+    return _run(
+        _ops.mxkit_put_along_axis, arr, indices, values, axis, reduce, include_self, broadcast
+    )
 
 
 def take_along_axis(arr: Tensor, indices: Tensor, axis: int, broadcast: bool = True) -> Tensor:
-    return _ops.mxkit_take_along_axis(arr, indices, axis, broadcast)
+    _check({"arr": arr, "indices": indices})
+    return _run(_ops.mxkit_take_along_axis, arr, indices, axis, broadcast)
 
 
 def dynamic_mx_quant(
@@ -113,8 +143,9 @@ def dynamic_mx_quant(
     dst_type_max: float = 0.0,
     max_low_bound: float = 0.0,
 ) -> tuple[Tensor, Tensor]:
+    _check({"x": x})
     bounds = float(dst_type_max), float(max_low_bound)
-    y, mxscale = _ops.mxkit_dynamic_mx_quant(
-        x, axis, round_mode, dst_type, blocksize, scale_alg, *bounds
+    y, mxscale = _run(
+        _ops.mxkit_dynamic_mx_quant, x, axis, round_mode, dst_type, blocksize, scale_alg, *bounds
     )
     return y, mxscale

@@ -86,6 +86,7 @@ class NamedCall {
     }
 
     static mxk_tensor view_of(const std::string &name, const Tensor &tensor) {
+        if (!tensor.defined()) refuse(name + " is missing");
         const std::vector<int64_t> shape = tensor.shape();
         const bool is_empty = tensor.numel() == 0;
         if (!is_empty && !tensor.is_cpu()) refuse(name + " is not on the CPU");

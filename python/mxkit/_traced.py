@@ -10,15 +10,22 @@ from mxkit import torch_ops
 from mxkit._mx import MxTensor
 
 _ops = torch.ops.mxkit
+_CODE_DTYPES = {
+    "int8": torch.int8,
+    "e5m2": torch.float8_e5m2,
+    "e8m0": torch.float8_e8m0fnu,
+    **dict.fromkeys(("e4m3", "float8_e4m3fn"), torch.float8_e4m3fn),
+    **dict.fromkeys(("e2m1", "nvfp4"), torch.float4_e2m1fn_x2),
+}
 
 
-def _into(out: Tensor | None, result: Tensor) -> Tensor:
-    """The ops are functional, so `out` costs a copy."""
+def _into(out: Tensor | None, result: Tensor, codes: str | None = None) -> Tensor:
+    """The ops are functional, so `out` costs a copy. Bytes of `codes` may go to that dtype too."""
     if out is None:
         return result
-    if out.shape != result.shape or out.itemsize != result.itemsize:
-        raise ValueError(f"out has shape {out.shape}; it must be like the result, {result.shape}")
-    if out.dtype != result.dtype and result.dtype != torch.uint8:
+    if out.shape != result.shape:
+        raise ValueError(f"out has shape {out.shape}; it must be {result.shape}")
+    if out.dtype not in (result.dtype, _CODE_DTYPES.get(codes or "")):
         raise TypeError(f"out has dtype {out.dtype}; it must be {result.dtype}")
     return out.copy_(result.view(out.dtype))
 
@@ -38,8 +45,8 @@ def _mx_fields(
     theirs = out.format, out.axis % x.ndim, out.block_size, out.scale_layout
     if theirs != (format, layout[0] % x.ndim, block_size, layout[2]):
         raise ValueError("out must have the same format, axis, block_size and scale_layout")
-    _into(out.data, data)
-    _into(out.scales, scales)
+    _into(out.data, data, format)
+    _into(out.scales, scales, "e4m3" if format == "nvfp4" else "e8m0")
     if isinstance(out.global_scale, Tensor):
         out.global_scale.copy_(used)
     elif format == "nvfp4":
@@ -91,7 +98,7 @@ def norm(centres: bool, x: Tensor, *arguments: Any) -> tuple[Any, Any, Any, Any]
             x, out, (y, scales, used if used is None else used.reshape(()).clone()), *quant[:4]
         )
     else:
-        y = _into(out, y)
+        y = _into(out, y, options.get("format"))
     h = _into(residual_out, h) if has_sum else None
     return y, h, mean if stats and centres else None, inv_std if stats else None
 

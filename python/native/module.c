@@ -51,7 +51,7 @@ static PyMethodDef methods[] = {
     {"load_plugin", AS_METHOD(load_plugin), METH_VARARGS | METH_KEYWORDS,
      "load_plugin(path)\n--\n\n"
      "Adds the kernels of a shared library, for the life of the process.\n\n"
-     "They come before mxkit's own. A path with no slash is searched for, as by dlopen."},
+     "They come before mxkit's own."},
     OPERATORS(METHOD){0}};
 
 PyMODINIT_FUNC PyInit__native(void);

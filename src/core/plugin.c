@@ -1,7 +1,9 @@
 #include "core/plugin.h"
 
 #include <dlfcn.h>
+#include <limits.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <string.h>
 
 #include <mxkit/plugin.h>
@@ -30,7 +32,10 @@ static mxk_status open_plugin(const mxk_plugin *plugin) {
 
 static mxk_status load(const char *path) {
     MXK_TRY(mxk_check_not_null("path", path));
-    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    char file[PATH_MAX]; /* dlopen would search for a bare name */
+    if (snprintf(file, sizeof file, "%s%s", strchr(path, '/') ? "" : "./", path) >= PATH_MAX)
+        return MXK_FAIL(MXK_ERROR_VALUE, "path is longer than %d bytes", PATH_MAX - 1);
+    void *library = dlopen(file, RTLD_NOW | RTLD_LOCAL);
     if (!library) return MXK_FAIL(MXK_ERROR_VALUE, "%s", dlerror());
     const mxk_plugin *plugin = dlsym(library, "mxk_this_plugin");
     mxk_status status = check_plugin(path, plugin);

@@ -14,7 +14,7 @@
 #include "core/registry.h"
 
 typedef struct mxk_host {
-    /* Sets the text of mxk_last_error, before a kernel or `open` returns a failure. */
+    /* Sets the text of mxk_last_error. A kernel or `open` must, before it returns a failure. */
     void (*set_message)(const char *format, ...) __attribute__((format(printf, 1, 2)));
     /* See core/parallel.h. */
     void (*parallel_for)(const mxk_context *context, int64_t count, int64_t grain,

@@ -1,4 +1,4 @@
-/* A put whose 16-bit floats are reduced in f32: the same job, on wide copies in scratch. */
+/* A put that is reduced in a wider dtype: the same job, on wide copies in scratch. */
 #ifndef MXKIT_CPU_INDEX_WIDE_H
 #define MXKIT_CPU_INDEX_WIDE_H
 

@@ -44,12 +44,12 @@ static mxk_status find_slot(const mxk_signature *signature, const char *name, in
     const mxk_slot *slots = signature->slots;
     for (int left = signature->slot_count; left > 0; left--) {
         if (++*index == signature->slot_count) *index = 0;
-        if (mxk_is_name(slots[*index].name, name) || mxk_is_name(slots[*index].legacy_name, name))
+        if (mxk_is_name(slots[*index].name, name) || mxk_is_name(slots[*index].alias, name))
             return MXK_OK;
     }
     mxk_name_list valid = {0};
     for (int i = 0; i < signature->slot_count; i++)
-        mxk_list_name(&valid, slots[i].name, slots[i].legacy_name);
+        mxk_list_name(&valid, slots[i].name, slots[i].alias);
     return MXK_FAIL(MXK_ERROR_VALUE, "there is no argument \"%.64s\"; there are %s", name,
                     valid.text);
 }

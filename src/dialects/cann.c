@@ -116,7 +116,7 @@ static mxk_status map(mxk_mapping *m) {
     return check_x(mxk_tensor_in(m, X), params);
 }
 
-static const mxk_signature signature = {"cann.DynamicMxQuant", NULL, {&mxk_op_mx_quantize},
+static const mxk_signature signature = {"cann.DynamicMxQuant", NULL, {MXK_OP_MX_QUANTIZE},
                                         MXK_SLOTS(slots),      map,  NULL};
 
 const mxk_dialect mxk_cann_dialect = {&signature, 1};

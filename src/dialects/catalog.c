@@ -20,8 +20,7 @@ static const mxk_signature *signature_at(int index) {
 static mxk_status refuse_name(const char *name) {
     mxk_name_list valid = {0};
     const mxk_signature *each;
-    for (int i = 0; (each = signature_at(i)); i++)
-        mxk_list_name(&valid, each->name, each->legacy_name);
+    for (int i = 0; (each = signature_at(i)); i++) mxk_list_name(&valid, each->name, each->alias);
     return MXK_FAIL(MXK_ERROR_VALUE, "there is no op \"%.64s\"; there are %s", name, valid.text);
 }
 
@@ -30,8 +29,7 @@ mxk_status mxk_find_signature(const char *name, const mxk_signature **signature)
     for (size_t i = 0; i < MXK_COUNT(dialects); i++) {
         for (int j = 0; j < dialects[i]->count; j++) {
             *signature = &dialects[i]->signatures[j];
-            if (mxk_is_name((*signature)->name, name) ||
-                mxk_is_name((*signature)->legacy_name, name))
+            if (mxk_is_name((*signature)->name, name) || mxk_is_name((*signature)->alias, name))
                 return MXK_OK;
         }
     }
@@ -54,11 +52,10 @@ static mxk_status describe_op(int op, mxk_op_info *info) {
                                         sizeof(mxk_op_info)};
     MXK_TRY(check_index("op", op, mxk_op_count()));
     const mxk_signature *signature = signature_at(op);
-    const mxk_op *const *targets = signature->targets;
     const mxk_op_info ours = {
         .name = signature->name,
-        .legacy_name = signature->legacy_name,
-        .maps_to = {targets[0]->name, targets[1] ? targets[1]->name : NULL},
+        .alias = signature->alias,
+        .maps_to = signature->targets,
         .slot_count = signature->slot_count,
     };
     return mxk_sized_write(&type, "info", &ours, info);
@@ -79,7 +76,7 @@ static mxk_status describe_slot(int op, int index, mxk_slot_info *info) {
     const mxk_slot *slot = &signature_at(op)->slots[index];
     const mxk_slot_info ours = {
         .name = slot->name,
-        .legacy_name = slot->legacy_name,
+        .alias = slot->alias,
         .type = slot->type,
         .optional = (slot->flags & MXK_OPTIONAL) != 0,
         .is_list = (slot->flags & MXK_LIST) != 0,

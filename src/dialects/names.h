@@ -16,13 +16,13 @@ typedef struct mxk_name_list {
     char text[768];
 } mxk_name_list;
 
-/* `legacy_name` may be NULL. */
-static inline void mxk_list_name(mxk_name_list *list, const char *name, const char *legacy_name) {
+/* `alias` may be NULL. */
+static inline void mxk_list_name(mxk_name_list *list, const char *name, const char *alias) {
     const size_t used = strlen(list->text);
     char *end = list->text + used;
     const char *comma = used ? ", " : "";
-    if (legacy_name)
-        snprintf(end, sizeof list->text - used, "%s%s (or %s)", comma, name, legacy_name);
+    if (alias)
+        snprintf(end, sizeof list->text - used, "%s%s (or %s)", comma, name, alias);
     else
         snprintf(end, sizeof list->text - used, "%s%s", comma, name);
 }

@@ -173,8 +173,8 @@ static const mxk_slot norm_slots[] = {
 _Static_assert(MXK_COUNT(norm_slots) == VARIANCE + 1 && MXK_COUNT(norm_slots) <= MXK_MAX_SLOTS,
                "the enum follows the table, whose slots each have a bit");
 
-static mxk_options *map_sum(mxk_mapping *m) {
-    mxk_options *options = mxk_pick(m, m->arguments.signature->targets[0]);
+static mxk_options *map_sum(mxk_mapping *m, const mxk_op *op) {
+    mxk_options *options = mxk_pick(m, op);
     options->norm.params = (mxk_norm_params){
         .begin_axis = mxk_int_in(m, BEGIN_AXIS),
         .residual_alpha = mxk_float_in(m, RESIDUAL_ALPHA),
@@ -188,7 +188,7 @@ static mxk_options *map_sum(mxk_mapping *m) {
 }
 
 static mxk_status map_residual_add(mxk_mapping *m) {
-    map_sum(m);
+    map_sum(m, &mxk_op_residual_add);
     return MXK_OK;
 }
 
@@ -225,8 +225,8 @@ static mxk_status map_quant(mxk_mapping *m, mxk_options *options) {
     return refuse_given(m, NORM_SCALES, NORM_MX + GLOBAL_SCALE_OUT, "scale makes the codes static");
 }
 
-static mxk_status map_norm(mxk_mapping *m) {
-    mxk_options *options = map_sum(m);
+static mxk_status map_norm(mxk_mapping *m, const mxk_op *op) {
+    mxk_options *options = map_sum(m, op);
     options->norm.params.epsilon = mxk_float_in(m, EPSILON);
     options->norm.params.weight_offset = mxk_float_in(m, WEIGHT_OFFSET);
     options->norm.params.round_before_weight = mxk_int_in(m, ROUND_BEFORE_WEIGHT);
@@ -238,6 +238,9 @@ static mxk_status map_norm(mxk_mapping *m) {
     mxk_route(m, VARIANCE, MXK_NORM_VARIANCE);
     return map_quant(m, options);
 }
+
+static mxk_status map_rms_norm(mxk_mapping *m) { return map_norm(m, &mxk_op_rms_norm); }
+static mxk_status map_layer_norm(mxk_mapping *m) { return map_norm(m, &mxk_op_layer_norm); }
 
 /* Indexing. */
 
@@ -261,8 +264,8 @@ static const mxk_slot put_slots[] = {
 static const mxk_slot take_slots[] = {INDEXING, {"broadcast", MXK_FLAG_OR(1)}};
 
 static const mxk_slot copy_slots[] = {
-    {"tensors", MXK_IN(MXK_WHOLE_BYTE_DTYPES), .flags = MXK_LIST},
-    {"outs", MXK_OUT(MXK_WHOLE_BYTE_DTYPES), .flags = MXK_LIST},
+    {"x", MXK_IN(MXK_WHOLE_BYTE_DTYPES), .flags = MXK_LIST},
+    {"out", MXK_OUT(MXK_WHOLE_BYTE_DTYPES), .flags = MXK_LIST},
 };
 
 static mxk_status map_put(mxk_mapping *m) {
@@ -280,12 +283,12 @@ static mxk_status map_take(mxk_mapping *m) {
 }
 
 #define SIGNATURE(op, ...) \
-    { #op, NULL, {&mxk_op_##op }, __VA_ARGS__, NULL }
+    { #op, NULL, {#op }, __VA_ARGS__, NULL }
 static const mxk_signature signatures[] = {
     SIGNATURE(mx_quantize, MXK_SLOTS(quantize_slots), map_quantize),
     SIGNATURE(mx_dequantize, MXK_SLOTS(dequantize_slots), map_dequantize),
-    SIGNATURE(rms_norm, norm_slots, RMS_SLOTS, map_norm),
-    SIGNATURE(layer_norm, MXK_SLOTS(norm_slots), map_norm),
+    SIGNATURE(rms_norm, norm_slots, RMS_SLOTS, map_rms_norm),
+    SIGNATURE(layer_norm, MXK_SLOTS(norm_slots), map_layer_norm),
     SIGNATURE(residual_add, MXK_SLOTS(sum_slots), map_residual_add),
     SIGNATURE(put_along_axis, MXK_SLOTS(put_slots), map_put),
     SIGNATURE(take_along_axis, MXK_SLOTS(take_slots), map_take),

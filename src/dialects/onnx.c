@@ -26,7 +26,7 @@ static mxk_status map_scatter(mxk_mapping *m) {
     const mxk_reduce reduce = ours[mxk_int_in(m, REDUCTION)];
     mxk_map_indexing(m, &mxk_op_put_along_axis)->reduce = reduce;
     /* A mean is converted to the element type only after the division. */
-    m->step->launch.options.index.widens = reduce == MXK_REDUCE_MEAN;
+    if (reduce == MXK_REDUCE_MEAN) m->step->launch.options.index.widens = MXK_WIDEN_ALL;
     mxk_route(m, MXK_SLOT_VALUES, MXK_INDEX_VALUES);
     return MXK_OK;
 }
@@ -39,13 +39,13 @@ static mxk_status map_gather(mxk_mapping *m) {
 static const mxk_signature signatures[] = {
     {"onnx.ScatterElements",
      NULL,
-     {&mxk_op_put_along_axis},
+     {MXK_OP_PUT_ALONG_AXIS},
      MXK_SLOTS(scatter_slots),
      map_scatter,
      NULL},
     {"onnx.GatherElements",
      NULL,
-     {&mxk_op_take_along_axis},
+     {MXK_OP_TAKE_ALONG_AXIS},
      scatter_slots,
      MXK_SLOT_VALUES,
      map_gather,

@@ -138,6 +138,10 @@ static mxk_status map_quant(const mxk_mapping *m, mxk_options *options) {
         return MXK_FAIL(MXK_ERROR_VALUE,
                         "quant_max_bound is %g; it must be 127 for int8, or 448 for e4m3",
                         (double)max);
+    if (!isfinite(max * scale))
+        return MXK_FAIL(MXK_ERROR_VALUE,
+                        "quant_scale is %g; times quant_max_bound it must be finite",
+                        (double)scale);
     if (min == 0)
         return MXK_FAIL(MXK_ERROR_VALUE, "quant_min_bound is 0; to quantise, set it, as to %g",
                         (double)-max);
@@ -209,28 +213,28 @@ static void flatten_stats(const mxk_mapping *m, int slot, mxk_tensor *view) {
 }
 
 static const mxk_signature signatures[] = {
-    {"paddle.put_along_axis", NULL, {&mxk_op_put_along_axis}, MXK_SLOTS(put_slots), map_put, NULL},
+    {"paddle.put_along_axis", NULL, {MXK_OP_PUT_ALONG_AXIS}, MXK_SLOTS(put_slots), map_put, NULL},
     {"paddle.take_along_axis",
      NULL,
-     {&mxk_op_take_along_axis},
+     {MXK_OP_TAKE_ALONG_AXIS},
      MXK_SLOTS(take_slots),
      map_take,
      NULL},
     {"paddle.broadcast_tensors",
      NULL,
-     {&mxk_op_broadcast_copy},
+     {MXK_OP_BROADCAST_COPY},
      MXK_SLOTS(broadcast_slots),
      map_broadcast,
      NULL},
     {"paddle.fused_rms_norm_quant",
      "paddle.rms_norm",
-     {&mxk_op_rms_norm},
+     {MXK_OP_RMS_NORM},
      MXK_SLOTS(rms_slots),
      map_rms_norm,
      NULL},
     {"paddle.fused_bias_residual_layernorm",
      NULL,
-     {&mxk_op_layer_norm, &mxk_op_residual_add},
+     {MXK_OP_LAYER_NORM, MXK_OP_RESIDUAL_ADD},
      MXK_SLOTS(layer_slots),
      map_layer_norm,
      flatten_stats},

@@ -15,7 +15,7 @@ enum {
 };
 
 typedef struct mxk_slot {
-    const char *name, *legacy_name;
+    const char *name, *alias;
     mxk_arg_type type;
     unsigned flags;
     uint64_t dtypes, strided_dtypes; /* for the listing: the ops do the checking */
@@ -28,8 +28,8 @@ enum { MXK_MAX_SLOTS = 32 };
 typedef struct mxk_mapping mxk_mapping;
 
 typedef struct mxk_signature {
-    const char *name, *legacy_name;
-    const mxk_op *targets[2];
+    const char *name, *alias;
+    const char *targets[3]; /* the ops that it may pick, and then NULL */
     /* The first is an input. If it is a list, the call takes a step for each of its tensors. */
     const mxk_slot *slots;
     int slot_count;

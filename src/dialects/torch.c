@@ -1,4 +1,4 @@
-/* PyTorch's scatters and gather, under the names of their ATen schemas. The legacy name of `self`
+/* PyTorch's scatters and gather, under the names of their ATen schemas. The alias of `self`
  * is the one that Python uses. */
 #include "core/tensor.h"
 #include "dialects/common.h"
@@ -41,7 +41,7 @@ static void see_as_vector(mxk_mapping *m, int operand) {
 static mxk_put_params *map_index(mxk_mapping *m, const mxk_op *op) {
     mxk_put_params *params = mxk_map_indexing(m, op);
     m->step->launch.options.index.wraps = false;
-    m->step->launch.options.index.widens = true;
+    m->step->launch.options.index.widens = MXK_WIDEN_FLOATS;
     see_as_vector(m, MXK_INDEX_ARR);
     see_as_vector(m, MXK_INDEX_INDICES);
     return params;
@@ -115,14 +115,14 @@ static void like_index(const mxk_mapping *m, int slot, mxk_tensor *view) {
 }
 
 #define PUT \
-    { &mxk_op_put_along_axis }
+    { MXK_OP_PUT_ALONG_AXIS }
 static const mxk_signature signatures[] = {
     {"torch.scatter", NULL, PUT, MXK_SLOTS(scatter_slots), map_scatter, like_self},
     {"torch.scatter_add", NULL, PUT, reduce_slots, REDUCE, map_scatter_add, like_self},
     {"torch.scatter_reduce", NULL, PUT, MXK_SLOTS(reduce_slots), map_scatter_reduce, like_self},
     {"torch.gather",
      NULL,
-     {&mxk_op_take_along_axis},
+     {MXK_OP_TAKE_ALONG_AXIS},
      MXK_SLOTS(gather_slots),
      map_gather,
      like_index},

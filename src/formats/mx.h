@@ -72,7 +72,7 @@ static inline uint8_t mxk_choose_scale(const mxk_mx_codec *codec, int32_t signed
     const uint32_t peak = (uint32_t)signed_peak & MXK_F32_MAGNITUDE;
     if (peak >= codec->nan_from) {
         *multiplier = NAN;
-        return mxk_scales_are_e4m3(codec) ? MXK_E4M3_NAN : MXK_E8M0_NAN;
+        return mxk_scales_are_e4m3(codec) ? (uint8_t)MXK_E4M3_NAN : (uint8_t)MXK_E8M0_NAN;
     }
     if (!mxk_scales_are_e4m3(codec)) {
         const uint8_t scale = mxk_choose_e8m0(codec, peak);

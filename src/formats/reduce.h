@@ -68,10 +68,12 @@ MXK_INLINE int64_t mxk_load_integer(mxk_dtype dtype, const uint8_t *element) {
 
 /* Keeps the low bits. */
 MXK_INLINE void mxk_store_integer(mxk_dtype dtype, uint8_t *element, uint64_t value) {
+    const uint16_t two = (uint16_t)value;
+    const uint32_t four = (uint32_t)value;
     switch (mxk_number_bytes(dtype)) {
     case 1: *element = (uint8_t)value; break;
-    case 2: memcpy(element, &(uint16_t){(uint16_t)value}, 2); break;
-    case 4: memcpy(element, &(uint32_t){(uint32_t)value}, 4); break;
+    case 2: memcpy(element, &two, 2); break;
+    case 4: memcpy(element, &four, 4); break;
     default: memcpy(element, &value, 8);
     }
 }

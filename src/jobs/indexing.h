@@ -27,8 +27,7 @@ typedef struct mxk_index_job {
     const mxk_tensor *arr, *out;
     mxk_reduction reduction;
     bool include_self;
-    /* Its f16 or bf16 is reduced in f32, and all of `out` is rounded from that, with the one NaN.
-     */
+    /* It is reduced in f32 or int64, and all of `out` is narrowed from that, with the one NaN. */
     bool widens;
 } mxk_index_job;
 

@@ -17,6 +17,14 @@ static mxk_status infer_indices(mxk_launch *launch) {
                              params->axis, params->broadcast, job);
 }
 
+static bool widens(mxk_widening wanted, const mxk_reduction *reduction) {
+    const bool is_float = mxk_is_float(reduction->dtype);
+    const int bytes = mxk_number_bytes(reduction->dtype);
+    return wanted >= (is_float ? MXK_WIDEN_FLOATS : MXK_WIDEN_ALL) && bytes &&
+           bytes < (is_float ? 4 : 8) && reduction->reduce >= MXK_REDUCE_ADD &&
+           reduction->reduce <= MXK_REDUCE_MEAN;
+}
+
 static mxk_status infer_put(mxk_launch *launch) {
     const mxk_put_params *params = &launch->options.index.params;
     const mxk_tensor *arr = launch->tensors[MXK_INDEX_ARR];
@@ -36,9 +44,7 @@ static mxk_status infer_put(mxk_launch *launch) {
     job->puts = true;
     job->reduction = (mxk_reduction){arr->dtype, params->reduce, params->propagate_nan};
     job->include_self = params->include_self;
-    job->widens = launch->options.index.widens &&
-                  (arr->dtype == MXK_F16 || arr->dtype == MXK_BF16) &&
-                  params->reduce >= MXK_REDUCE_ADD && params->reduce <= MXK_REDUCE_MEAN;
+    job->widens = widens(launch->options.index.widens, &job->reduction);
     launch->key_dtype = moves ? mxk_dtype_as_bits(arr->dtype) : arr->dtype;
     mxk_init_contiguous(&launch->values, arr->device, arr->dtype, arr->rank, arr->shape);
     return MXK_OK;
@@ -93,7 +99,7 @@ static void start(mxk_launch *launch, const mxk_op *op, const mxk_tensor *arr,
     launch->tensors[MXK_INDEX_INDICES] = indices;
     launch->tensors[MXK_INDEX_OUT] = out;
     launch->options.index.wraps = true;
-    launch->options.index.widens = false;
+    launch->options.index.widens = MXK_WIDEN_NONE;
 }
 
 /* These two go as far as inferring. */

@@ -12,6 +12,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from onnx.backend.test.case import node
+from onnx.reference.ops.op_scatter_elements import scatter_elements
 
 from bridge import to_numpy
 from index_cases import REDUCTIONS
@@ -171,6 +172,17 @@ def test_onnx_node_cases():
             np.testing.assert_array_equal(got, expected, case.name, strict=True)
     with pytest.raises(ValueError, match=r"updates has shape \[2\]; it must be \[1\]"):
         compat.onnx.scatter_elements(np.ones(2), np.array([0]), np.ones(2))
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int16, np.int32])
+def test_an_onnx_mean_does_not_wrap(dtype):
+    rng, limits = np.random.default_rng(0), np.iinfo(dtype)
+    data, updates = rng.integers(limits.min, limits.max, (2, 70, 70), dtype)
+    inputs = data.T, rng.integers(-70, 70, (70, 70)), updates
+    expected = scatter_elements(*inputs, reduction="mean")
+    np.testing.assert_array_equal(
+        compat.onnx.scatter_elements(*inputs, reduction="mean"), expected, strict=True
+    )
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """The custom ops of integrations/paddle, built against an installed library."""
 
+import contextlib
 import importlib
 import inspect
 import subprocess
@@ -103,6 +104,40 @@ def test_views_and_errors(custom):
         custom.dynamic_mx_quant(x, dst_type=7)
     with pytest.warns(UserWarning, match="bias is ignored"):
         custom.fused_rms_norm(x, x[0], None, 1e-6, bias=x[0])
+
+
+@pytest.mark.parametrize("static", [False, True])
+def test_values_that_are_no_tensors(custom, static):
+    def put(arr, indices, values):
+        def function(a, i):
+            return custom.put_along_axis(a, i, values, 0)
+
+        wrapped = paddle.jit.to_static(function, full_graph=True) if static else function
+        return wrapped(arr, indices).tolist()
+
+    both = paddle.to_tensor([1, 0])
+    assert put(paddle.zeros([2]), both, np.float32(2)) == [2, 2]
+    assert put(paddle.zeros([2], "float64"), both, [0.1, 3]) == [3, 0.1]
+    with pytest.raises(ValueError, match="pass a tensor") if static else contextlib.nullcontext():
+        assert put(paddle.zeros([2], "int64"), both, 2**60 + 1) == [2**60 + 1] * 2
+    with pytest.raises(OverflowError):
+        put(paddle.zeros([2], "uint8"), both, 300)
+    with pytest.raises(TypeError, match="values has type NoneType"):
+        put(paddle.zeros([2]), both, None)
+
+
+def test_a_parameter_needs_no_grad(custom):
+    x, weight = inputs(3)[0], paddle.nn.LayerNorm(96).weight
+    with pytest.raises(ValueError, match="norm_weight requires grad"):
+        custom.fused_rms_norm(x, weight, None, 1e-6)
+
+    def step(ops, x, w):
+        return ops.fused_rms_norm(x, w, None, 1e-6)[0]
+
+    with paddle.no_grad():
+        for ops, whole in (custom, True), (mxkit.compat.paddle, False):
+            got = paddle.jit.to_static(step, full_graph=whole)(ops, x, weight)
+            assert got.tolist() == mxkit.rms_norm(x).out.tolist()
 
 
 def test_the_signatures_are_those_of_compat(custom):

@@ -118,6 +118,16 @@ def test_compile_with_outputs_given():
     assert_equal(state_after(torch.compile(step, fullgraph=True)), state_after(step))
 
 
+def test_a_traced_out_is_not_reinterpreted():
+    def codes(out):
+        return mxkit.rms_norm(torch.ones(1), quant=Static("e4m3", 0.1), out=out).out
+
+    traced = torch.compile(codes, fullgraph=True, backend="eager")
+    assert traced(torch.empty(1, dtype=torch.float8_e4m3fn)).item() == 10
+    with pytest.raises(Exception, match="out has dtype"):
+        traced(torch.empty(1, dtype=torch.float8_e5m2))
+
+
 def test_a_bad_index_is_reported_from_a_compiled_graph():
     take = torch.compile(mxkit.take_along_axis, fullgraph=True, backend="aot_eager")
     with pytest.raises(IndexError, match=r"indices\[0\] is 80"):

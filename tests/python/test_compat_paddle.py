@@ -76,7 +76,7 @@ class TestEitherNorm:
             ({"quant_min_bound": 0}, "quant_min_bound is 0"),
             ({"quant_round_type": 2}, "quant_round_type is 2"),
             ({"quant_round_type": 0.5}, "quant_round_type is 0.5"),
-            ({"quant_scale": float("nan")}, "multiplier is nan"),
+            ({"quant_scale": float("nan")}, "quant_scale is nan"),
             ({"begin_norm_axis": 2}, "axis is 2"),
             ({"residual": normal((2, 3))}, r"residual has shape \[2, 3\]"),
         ],

@@ -25,8 +25,9 @@ __all__ = [
 
 
 def _norm(op: str, outputs: Sequence[str], arguments: dict[str, Any]) -> tuple[Any, ...]:
-    names = "x", "norm_weight", "norm_bias", "bias", "residual"
-    inputs = {name: arguments.pop(name) for name in names}
+    inputs = {}
+    for name in "x", "norm_weight", "norm_bias", "bias", "residual":  # to_static trips on a closure
+        inputs[name] = arguments.pop(name)
     if inputs["bias"] is not None and inputs["residual"] is None:
         warnings.warn("bias is ignored without a residual, as it is in Paddle", stacklevel=3)
     return _native.call(op, inputs, arguments, dict.fromkeys(outputs), False)
