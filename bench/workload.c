@@ -12,15 +12,14 @@ static void choose_params(workload *work, const bench_case *which) {
     params->axis = which->axis;
     params->scale_layout = which->layout;
     params->rounding = which->rounding;
-    if (which->rule == MXK_SCALE_NVFP4 || which->rule == MXK_SCALE_CANN_ALG3)
-        params->block_size = 16;
+    if (which->rule >= MXK_SCALE_CANN_ALG3 && which->rule != MXK_SCALE_MSE) params->block_size = 16;
     if (which->block_size) params->block_size = which->block_size;
 
     work->global_value = 6.0F / 2688; /* no value here is above 6 */
     work->global = mxk_vector(&work->global_value, MXK_F32, 1);
     if (which->computes_global_scale)
         params->global_scale_out = &work->global;
-    else if (which->rule == MXK_SCALE_NVFP4)
+    else if (which->rule >= MXK_SCALE_NVFP4 && which->rule != MXK_SCALE_MSE)
         params->global_scale = &work->global;
 }
 

@@ -39,6 +39,7 @@ add_library(mxkit_portable OBJECT
   cpu/mx_feed.c
   cpu/mx_quantize.c
   cpu/mx_scales.c
+  cpu/mx_search.c
   cpu/mx_tiles.c
   cpu/norm.c
   cpu/norm_batch.c
@@ -79,6 +80,7 @@ mxkit_add_tiers(mxkit_simd
   cpu/simd/quantize.c
   cpu/simd/quantize_bytes.c
   cpu/simd/rows.c
+  cpu/simd/search.c
   cpu/simd/transpose.c)
 
 set(dependencies m Threads::Threads ${CMAKE_DL_LIBS})

@@ -146,6 +146,8 @@ TEST(parameters) {
     BOTH(MXFP8, params.scale_rule = (mxk_scale_rule)99, MXK_ERROR_VALUE, "scale_rule is 99");
     BOTH(MXFP8, params.rounding = (mxk_rounding)-1, MXK_ERROR_VALUE, "rounding is -1");
     BOTH(MXFP8, params.scale_layout = (mxk_scale_layout)3, MXK_ERROR_VALUE, "scale_layout is 3");
+    BOTH(MXFP8, (params.scale_rule = MXK_SCALE_MSE, params.rounding = MXK_ROUNDING_FLOOR),
+         MXK_ERROR_VALUE, "needs rint or round");
     BOTH(MXFP8, params.scale_rule = MXK_SCALE_CANN_ALG2, MXK_ERROR_VALUE, "needs e2m1");
     BOTH(NVFP4, params.block_size = 32, MXK_ERROR_VALUE, "NVFP4 needs 16");
     BOTH(MXFP8, params.dst_type_max = 6, MXK_ERROR_VALUE, "dst_type_max is 6");

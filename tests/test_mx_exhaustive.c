@@ -50,12 +50,13 @@ TEST(every_pattern_as_the_peak_under_every_rule) {
     float one = 1;
     const mxk_tensor global = mxk_vector(&one, MXK_F32, 1);
     for (int d = 0; d < COUNT(half_dtypes); d++)
-        for (mxk_scale_rule rule = MXK_SCALE_FLOOR; rule <= MXK_SCALE_NVFP4; rule++) {
+        for (mxk_scale_rule rule = MXK_SCALE_FLOOR; rule <= MXK_SCALE_NVFP4_COMPRESSED_TENSORS;
+             rule++) {
             mxk_mx_params params =
                 MXK_MX_PARAMS(rule < MXK_SCALE_CANN_ALG2 ? RANDOM_OF(element_dtypes) : MXK_E2M1);
             params.scale_rule = rule;
             if (rule >= MXK_SCALE_CANN_ALG3) params.block_size = 16;
-            if (rule == MXK_SCALE_NVFP4) params.global_scale = &global;
+            if (has_global_scale(rule)) params.global_scale = &global;
             const mxk_tensor x = every_peak(half_dtypes[d], params.block_size);
             check_quantize_against_oracle(&x, &x, &params);
             free_guarded();

@@ -20,9 +20,13 @@ typedef enum mxk_scale_rule {
     MXK_SCALE_CANN_ALG0 = 5,          /* floor; a block with scale byte 0 becomes zeros */
     MXK_SCALE_CANN_ALG1 = 6,          /* rceil, with max_low_bound */
     MXK_SCALE_CANN_ALG2 = 7,          /* E2M1 only, with dst_type_max */
-    /* NVFP4, stored as E4M3. Both need E2M1 elements and blocks of 16. */
+    /* NVFP4, stored as E4M3. These need E2M1 elements and blocks of 16. */
     MXK_SCALE_CANN_ALG3 = 8, /* no global scale, with max_low_bound */
     MXK_SCALE_NVFP4 = 9,     /* torchao's recipe: a value is element * scale * global scale */
+    MXK_SCALE_NVFP4_COMPRESSED_TENSORS = 10, /* its recipe, in which the global scale divides */
+    /* The scale with the least squared error. These two need rounding to nearest. */
+    MXK_SCALE_NVFP4_MSE = 11, /* read as MXK_SCALE_NVFP4 is */
+    MXK_SCALE_MSE = 12,       /* a power of two */
 } mxk_scale_rule;
 
 /* How a scaled element is rounded. Every mode saturates at the format's largest value. */
@@ -50,8 +54,8 @@ typedef struct mxk_mx_params {
     mxk_scale_layout scale_layout;
     float dst_type_max;  /* CANN's dstTypeMax: 0, or from 6 to 12 under MXK_SCALE_CANN_ALG2 */
     float max_low_bound; /* CANN's maxLowBound: 0, or positive under ALG1 and ALG3 */
-    /* Under MXK_SCALE_NVFP4 only. Each is one f32 element on the data's device. Quantising needs
-     * one of the two, or both; dequantising needs the first. */
+    /* Under the three MXK_SCALE_NVFP4 rules only. Each is one f32 element on the data's device.
+     * Quantising needs one of the two, or both; dequantising needs the first. */
     const mxk_tensor *global_scale;     /* a positive normal number; NULL: compute it from x */
     const mxk_tensor *global_scale_out; /* receives the global scale that was used */
 } mxk_mx_params;

@@ -9,7 +9,7 @@ from mxkit._frameworks import Array, dtype_name
 from mxkit._tracing import kernels_for
 
 Format = Literal["e4m3", "e5m2", "e2m1", "e1m2", "e2m3", "e3m2", "int8", "nvfp4"]
-ScaleRule = Literal["floor", "ceil", "even", "rceil", "compressed_tensors"]
+ScaleRule = Literal["floor", "ceil", "even", "rceil", "compressed_tensors", "mse"]
 Rounding = Literal["rint", "round", "floor"]
 ScaleLayout = Literal["plain", "paired", "swizzled"]
 
@@ -117,11 +117,13 @@ def mx_quantize(
         axis: The axis that blocks run along. The last block may be short.
         block_size: 16, or a multiple of 32 up to 1024. By default 32, and 16 for nvfp4.
         scale_rule: How a power-of-two scale follows from the block's largest magnitude. "floor" is
-            OCP's, and under "rceil" nothing saturates. nvfp4 has a rule of its own.
+            OCP's, and under "rceil" nothing saturates. "mse" searches for the least squared error,
+            and is the only one that nvfp4 takes beside its own.
         rounding: Of the elements: ties to even, ties away from zero, or toward minus infinity.
         scale_layout: "plain" has the shape of `x` with a scale for each block, "paired" is CANN's,
             and "swizzled" is cuBLAS's.
-        global_scale: For nvfp4. By default, the largest finite magnitude in `x` over 2688.
+        global_scale: For nvfp4. By default, the largest finite magnitude in `x` over 2688, or
+            under "mse" over 1536.
         out: An MxTensor of the same shape and format, to fill. Its global scale is overwritten too.
 
     Returns:

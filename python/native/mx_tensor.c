@@ -18,7 +18,9 @@ bool init_mx_tensors(void) {
 
 static bool is_number(PyObject *value) { return PyFloat_Check(value) || PyLong_Check(value); }
 
-static bool is_nvfp4(const mxk_mx_params *params) { return params->scale_rule == MXK_SCALE_NVFP4; }
+static bool is_nvfp4(const mxk_mx_params *params) {
+    return params->scale_rule == MXK_SCALE_NVFP4 || params->scale_rule == MXK_SCALE_NVFP4_MSE;
+}
 
 static bool format_takes_global_scale(const mxk_mx_params *params, PyObject *global_scale) {
     return global_scale == Py_None || is_nvfp4(params) ||
@@ -46,18 +48,22 @@ static bool read_mx_format(PyObject *const *args, mxk_mx_params *params) {
 
 static bool read_rules(PyObject *scale_rule, PyObject *rounding, mxk_mx_params *params) {
     static const char *const rules[] = {"floor", "ceil", "even", "rceil", "compressed_tensors",
-                                        NULL};
+                                        "mse",   NULL};
     static const char *const roundings[] = {"rint", "round", "floor", NULL};
     int rule, mode;
     if (!read_choice("scale_rule", scale_rule, rules, &rule) ||
         !read_choice("rounding", rounding, roundings, &mode))
         return false;
     params->rounding = (mxk_rounding)mode;
-    if (!is_nvfp4(params))
+    if (rule > MXK_SCALE_COMPRESSED_TENSORS)
+        params->scale_rule = is_nvfp4(params) ? MXK_SCALE_NVFP4_MSE : MXK_SCALE_MSE;
+    else if (!is_nvfp4(params))
         params->scale_rule = (mxk_scale_rule)rule;
     else if (rule != MXK_SCALE_FLOOR)
-        return RAISE(ValueError, "scale_rule is %R, but nvfp4 has a rule of its own; leave it out",
-                     scale_rule);
+        return RAISE(
+            ValueError,
+            "scale_rule is %R, but nvfp4 has a rule of its own; leave it out, or pass 'mse'",
+            scale_rule);
     return true;
 }
 

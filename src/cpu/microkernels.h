@@ -58,6 +58,13 @@ typedef struct mxk_microkernels {
     void (*dequantize_columns)(const mxk_mx_codec *codec, const mxk_rect *rect,
                                const uint8_t *scales);
 
+    /* For a search, on such columns. Adds to each one's error under mxk_candidate of its scale and
+     * `step`; under the NaN scale the sum means nothing. Then mxk_multiplier_for, of each scale. */
+    void (*add_errors)(const mxk_mx_codec *codec, const mxk_rect *rect, const uint8_t *scales,
+                       int step, float *errors);
+    void (*invert_scales)(const mxk_mx_codec *codec, const uint8_t *scales, int64_t count,
+                          float *multipliers);
+
     /* The bits of the largest finite magnitude among `count` elements, or of 0. */
     int32_t (*finite_peak)(mxk_dtype dtype, const uint8_t *values, int64_t count);
 

@@ -2,6 +2,7 @@
 
 #include "core/status.h"
 #include "cpu/mx_scales.h"
+#include "cpu/mx_search.h"
 
 mxk_status mxk_feed_begin(mxk_sheet *sheet, const mxk_context *context, const mxk_mx_job *job) {
     float global;
@@ -30,7 +31,7 @@ static void quantize_short_block(const mxk_sheet *sheet, const uint8_t *values, 
     memcpy(padded, values, (size_t)(count * size));
     const mxk_rect rect = {
         .source = padded, .target = encoded, .lines = 1, .width = sheet->block_width};
-    sheet->kernels->quantize_span(&sheet->codec, &rect, scale);
+    mxk_quantize_span(sheet->kernels, &sheet->codec, &rect, scale);
     memcpy(codes, encoded, (size_t)(count * sheet->target_bits / 8));
 }
 
@@ -51,7 +52,7 @@ void mxk_feed(const mxk_sheet *sheet, const uint8_t *values, int64_t first, int6
             .stream = sheet->stream,
             .next = (int64_t)((uintptr_t)upcoming - (uintptr_t)values),
         };
-        if (whole) sheet->kernels->quantize_span(&sheet->codec, &rect, scales);
+        if (whole) mxk_quantize_span(sheet->kernels, &sheet->codec, &rect, scales);
         if (rest)
             quantize_short_block(sheet, rect.source + whole * size, rest,
                                  rect.target + whole * sheet->target_bits / 8, scales + blocks);

@@ -4,6 +4,7 @@
 #include "core/status.h"
 #include "cpu/cpu.h"
 #include "cpu/mx_scales.h"
+#include "cpu/mx_search.h"
 
 static void raise_finite_peak(const mxk_tile *tile, void *state) {
     const mxk_sheet *sheet = tile->sheet;
@@ -26,7 +27,8 @@ static void raise_finite_peak(const mxk_tile *tile, void *state) {
 static float compute_global_scale(const mxk_sheet *sheet, const mxk_context *context) {
     _Atomic int32_t peak = 0;
     mxk_for_each_tile(sheet, context, raise_finite_peak, (void *)&peak);
-    return mxk_global_scale_for(mxk_f32_from_bits((uint32_t)atomic_load(&peak)));
+    return mxk_global_scale_for(mxk_f32_from_bits((uint32_t)atomic_load(&peak)),
+                                mxk_divides(&sheet->codec), sheet->codec.steps_up);
 }
 
 static void quantize_along(const mxk_tile *tile, void *state) {
@@ -34,9 +36,19 @@ static void quantize_along(const mxk_tile *tile, void *state) {
     mxk_stage stage;
     alignas(64) uint8_t scales[MXK_TILE_BLOCKS];
     const mxk_rect rect = mxk_tile_open(tile, 0, &stage);
-    tile->sheet->kernels->quantize_span(&tile->sheet->codec, &rect, scales);
+    mxk_quantize_span(tile->sheet->kernels, &tile->sheet->codec, &rect, scales);
     mxk_tile_close(tile, 0, &rect);
     mxk_store_scales(tile, scales);
+}
+
+typedef struct staged_tile {
+    const mxk_tile *tile;
+    mxk_stage *stage;
+} staged_tile;
+
+static mxk_rect open_part(void *state, int part) {
+    const staged_tile *staged = state;
+    return mxk_tile_open(staged->tile, part, staged->stage);
 }
 
 static void quantize_down(const mxk_tile *tile, void *state) {
@@ -55,7 +67,12 @@ static void quantize_down(const mxk_tile *tile, void *state) {
         rect = mxk_tile_open(tile, part, &stage);
         kernels->raise_peaks(codec, &rect, peaks);
     }
-    const bool tame = kernels->choose_scales(codec, peaks, tile->width, scales, multipliers);
+    bool tame = kernels->choose_scales(codec, peaks, tile->width, scales, multipliers);
+    if (codec->steps_up) {
+        const mxk_columns blocks = {rect, tile->parts, open_part, &(staged_tile){tile, &stage}};
+        mxk_search_columns(kernels, codec, &blocks, scales, multipliers);
+        tame = false;
+    }
     for (int part = 0; part < tile->parts; part++) {
         if (part > 0) rect = mxk_tile_open(tile, part, &stage);
         kernels->encode_columns(codec, &rect, multipliers, tame);

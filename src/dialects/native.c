@@ -13,8 +13,9 @@ static const char *const layouts[] = {"plain", "paired", "swizzled", NULL};
 static const char *const sum_orders[] = {"in_f32", "residual_first", "bias_first", NULL};
 static const char *const reductions[] = {"assign", "add", "mul", "mean", "amin", "amax", NULL};
 static const char *const rules[] = {
-    "floor",     "ceil",      "even",  "rceil", "compressed_tensors", "cann_alg0", "cann_alg1",
-    "cann_alg2", "cann_alg3", "nvfp4", NULL};
+    "floor",     "ceil",      "even",      "rceil", "compressed_tensors",       "cann_alg0",
+    "cann_alg1", "cann_alg2", "cann_alg3", "nvfp4", "nvfp4_compressed_tensors", "nvfp4_mse",
+    "mse",       NULL};
 
 static const char *const element_names[] = {"e4m3", "e5m2", "e2m3", "e3m2",
                                             "e2m1", "e1m2", "int8", NULL};

@@ -9,13 +9,14 @@
 
 #include "formats/element.h"
 
-enum { MXK_E8M0_NAN = 255, MXK_LARGEST_BLOCK = 1024 };
+enum { MXK_E8M0_NAN = 255, MXK_E4M3_EIGHTH = 0x20, MXK_LARGEST_BLOCK = 1024 };
 
 typedef enum mxk_scale_formula {
-    MXK_FORMULA_CARRY,     /* E8M0: the exponent of peak + carry, less emax */
-    MXK_FORMULA_RATIO,     /* E8M0: the exponent of max(peak, low) * ratio, rounded up */
-    MXK_FORMULA_NVFP4,     /* E4M3: peak / 6 / global, at least 2^-6 */
-    MXK_FORMULA_NVFP4_CANN /* E4M3: max(peak, low) * ratio; the peak leaves NaN out */
+    MXK_FORMULA_CARRY,         /* E8M0: the exponent of peak + carry, less emax */
+    MXK_FORMULA_RATIO,         /* E8M0: the exponent of max(peak, low) * ratio, rounded up */
+    MXK_FORMULA_NVFP4,         /* E4M3: peak / 6 / global, at least 2^-6 */
+    MXK_FORMULA_NVFP4_CANN,    /* E4M3: max(peak, low) * ratio; the peak leaves NaN out */
+    MXK_FORMULA_NVFP4_DIVISOR, /* E4M3: global * (peak / 6), and 1/8 for 0 */
 } mxk_scale_formula;
 
 /* The peak of no elements at all. It is below every other as a signed number, and a NaN. */
@@ -34,23 +35,34 @@ typedef struct mxk_mx_codec {
     float low, ratio;
     uint32_t zero_up_to; /* a quotient with bits up to here gets scale byte 0 */
     float global, inverse_global;
+    int steps_up, steps_down; /* the scale bytes to try around that formula's, or 0 and 0 */
 
     float nan_product;  /* stands in for an element whose product is NaN */
     float underflow_to; /* a product up to this magnitude has underflowed to zero */
 } mxk_mx_codec;
 
 static inline bool mxk_scales_are_e4m3(const mxk_mx_codec *codec) {
-    return codec->formula == MXK_FORMULA_NVFP4 || codec->formula == MXK_FORMULA_NVFP4_CANN;
+    return codec->formula >= MXK_FORMULA_NVFP4;
+}
+
+/* Then a block's "multiplier" is what its elements are divided by, since no reciprocal is exact. */
+static inline bool mxk_divides(const mxk_mx_codec *codec) {
+    return codec->formula == MXK_FORMULA_NVFP4_DIVISOR;
 }
 
 static inline bool mxk_peak_skips_nan(const mxk_mx_codec *codec) {
     return codec->formula == MXK_FORMULA_NVFP4_CANN;
 }
 
-/* torchao's: the largest finite magnitude over 448 * 6. It is kept normal, so that it has an
- * inverse, and a tensor of zeros gets 1. */
-static inline float mxk_global_scale_for(float peak) {
-    return peak > 0 ? mxk_clamp(peak / 2688, FLT_MIN, FLT_MAX) : 1;
+/* From the largest finite magnitude, which maps to 448 * 6 or, to leave a search room for larger
+ * scales, to 256 * 6. It is kept normal, so that it has an inverse, and a tensor of zeros gets 1.
+ */
+static inline float mxk_global_scale_for(float peak, bool divides, bool searches) {
+    const float top = searches ? 1536 : 2688;
+    if (peak == 0) return 1;
+    if (!divides) return mxk_clamp(peak / top, FLT_MIN, FLT_MAX);
+    const float divisor = 1 / peak * top; /* as PyTorch divides a number by a tensor */
+    return divisor <= FLT_MAX ? divisor : 1;
 }
 
 static inline uint8_t mxk_choose_e8m0(const mxk_mx_codec *codec, uint32_t peak) {
@@ -82,6 +94,13 @@ static inline uint8_t mxk_choose_scale(const mxk_mx_codec *codec, int32_t signed
 
     const float magnitude = mxk_f32_from_bits(peak);
     float ideal;
+    if (mxk_divides(codec)) {
+        const uint8_t nearest =
+            mxk_encode(MXK_ELEMENT_E4M3, MXK_ROUNDING_RINT, codec->global * (magnitude / 6));
+        const uint8_t scale = nearest ? nearest : (uint8_t)MXK_E4M3_EIGHTH;
+        *multiplier = mxk_decode(MXK_ELEMENT_E4M3, scale) / codec->global;
+        return scale;
+    }
     if (codec->formula == MXK_FORMULA_NVFP4) {
         ideal = mxk_clamp(magnitude / 6 / codec->global, 0x1p-6F, FLT_MAX);
     } else if (peak != 0) {
@@ -97,14 +116,46 @@ static inline uint8_t mxk_choose_scale(const mxk_mx_codec *codec, int32_t signed
 
 static inline uint8_t mxk_quantize_element(const mxk_mx_codec *codec, float value,
                                            float multiplier) {
-    float product = value * multiplier;
+    float product = mxk_divides(codec) ? value / multiplier : value * multiplier;
     if (isnan(product)) product = codec->nan_product;
     if (fabsf(product) <= codec->underflow_to) product = copysignf(0, product);
     return mxk_encode(&codec->element, codec->rounding, product);
 }
 
+/* A search tries no scale under which a finite value could decode as Inf. */
+static inline uint8_t mxk_last_candidate(const mxk_mx_codec *codec) {
+    return (uint8_t)(mxk_scales_are_e4m3(codec) ? MXK_E4M3_NAN - 1 : 254 - codec->element.emax);
+}
+
+/* The scale that is `step` from the formula's own. The NaN scale stays. */
+static inline uint8_t mxk_candidate(const mxk_mx_codec *codec, uint8_t first, int step) {
+    const int least = mxk_scales_are_e4m3(codec), last = mxk_last_candidate(codec),
+              tried = first + step;
+    return (uint8_t)(first > last ? first : tried < least ? least : tried > last ? last : tried);
+}
+
+static inline float mxk_multiplier_for(const mxk_mx_codec *codec, uint8_t scale) {
+    if (mxk_scales_are_e4m3(codec))
+        return codec->inverse_global / mxk_decode(MXK_ELEMENT_E4M3, scale);
+    return scale == MXK_E8M0_NAN ? NAN : mxk_pow2(127 - scale);
+}
+
+/* Adds an element's squared error under that candidate, in a unit that the block's candidates share
+ * and that cannot overflow. */
+static inline float mxk_add_error(const mxk_mx_codec *codec, uint8_t first, uint8_t tried,
+                                  float value, float sum) {
+    const mxk_element *element = &codec->element;
+    const float exact = fabsf(value * mxk_multiplier_for(codec, tried));
+    const float weight =
+        mxk_scales_are_e4m3(codec) ? mxk_decode(MXK_ELEMENT_E4M3, tried) : mxk_pow2(tried - first);
+    const float error =
+        (exact - mxk_decode(element, mxk_encode(element, MXK_ROUNDING_RINT, exact))) * weight;
+    return fmaf(error, error, sum);
+}
+
 /* What the decoded elements of a block are multiplied by. */
 static inline float mxk_scale_value(const mxk_mx_codec *codec, uint8_t scale) {
+    if (mxk_divides(codec)) return mxk_decode(MXK_ELEMENT_E4M3, scale) / codec->global;
     if (mxk_scales_are_e4m3(codec)) return mxk_decode(MXK_ELEMENT_E4M3, scale) * codec->global;
     return scale == MXK_E8M0_NAN ? NAN : mxk_pow2(scale - 127);
 }

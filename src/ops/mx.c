@@ -20,7 +20,7 @@ static mxk_status infer_quantize(mxk_launch *launch) {
 }
 
 static mxk_status resolve_quantize(mxk_launch *launch) {
-    if (launch->options.mx.params.scale_rule != MXK_SCALE_NVFP4 ||
+    if (!mxk_mx_has_global_scale(&launch->options.mx.params) ||
         launch->tensors[MXK_MX_GLOBAL_SCALE] || launch->tensors[MXK_MX_GLOBAL_SCALE_OUT])
         return MXK_OK;
     return MXK_FAIL(MXK_ERROR_NULL, "global_scale and global_scale_out are both NULL; NVFP4 needs "
@@ -45,7 +45,7 @@ static mxk_status infer_dequantize(mxk_launch *launch) {
 }
 
 static mxk_status resolve_dequantize(mxk_launch *launch) {
-    if (launch->options.mx.params.scale_rule != MXK_SCALE_NVFP4) return MXK_OK;
+    if (!mxk_mx_has_global_scale(&launch->options.mx.params)) return MXK_OK;
     return mxk_check_not_null("global_scale", launch->tensors[MXK_MX_GLOBAL_SCALE]);
 }
 

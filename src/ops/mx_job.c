@@ -63,8 +63,9 @@ mxk_status mxk_mx_infer(mxk_launch *launch, const mxk_mx_params *params, const m
 mxk_status mxk_mx_infer_global(mxk_launch *launch, const mxk_mx_params *params, int operand) {
     const mxk_tensor *global = launch->tensors[operand], *global_out = launch->tensors[operand + 1];
     if (!global && !global_out) return MXK_OK;
-    if (!params || params->scale_rule != MXK_SCALE_NVFP4)
-        return MXK_FAIL(MXK_ERROR_VALUE, "%s is given, but only MXK_SCALE_NVFP4 has a global scale",
+    if (!params || !mxk_mx_has_global_scale(params))
+        return MXK_FAIL(MXK_ERROR_VALUE,
+                        "%s is given, but only MXK_SCALE_NVFP4 rules have a global scale",
                         global ? "global_scale" : "global_scale_out");
     if (global_out) {
         mxk_init_contiguous(&launch->scalar, launch->tensors[0]->device, MXK_F32, 0, NULL);

@@ -31,6 +31,9 @@ static mxk_status check_rule_options(const mxk_mx_params *params) {
             MXK_ERROR_VALUE,
             "dst_type_max is %g; it must be 0, or from 6 to 12 under CANN's algorithm 2",
             (double)max);
+    if (rule >= MXK_SCALE_NVFP4_MSE && params->rounding == MXK_ROUNDING_FLOOR)
+        return MXK_FAIL(MXK_ERROR_VALUE,
+                        "rounding is floor; the least squared error needs rint or round");
     const bool takes_low = rule == MXK_SCALE_CANN_ALG1 || rule == MXK_SCALE_CANN_ALG3;
     if (low != 0 && !(takes_low && low > 0 && low <= FLT_MAX))
         return MXK_FAIL(MXK_ERROR_VALUE,
@@ -47,8 +50,7 @@ mxk_status mxk_mx_read_params(const char *name, const mxk_mx_params *given, mxk_
 }
 
 mxk_status mxk_mx_check_params(const mxk_mx_params *params) {
-    MXK_TRY(
-        mxk_check_enum("scale_rule", "mxk_scale_rule", (int)params->scale_rule, MXK_SCALE_NVFP4));
+    MXK_TRY(mxk_check_enum("scale_rule", "mxk_scale_rule", (int)params->scale_rule, MXK_SCALE_MSE));
     MXK_TRY(mxk_check_enum("rounding", "mxk_rounding", (int)params->rounding, MXK_ROUNDING_FLOOR));
     MXK_TRY(mxk_check_enum("scale_layout", "mxk_scale_layout", (int)params->scale_layout,
                            MXK_SCALES_SWIZZLED));
@@ -119,6 +121,12 @@ void mxk_mx_resolve_codec(const mxk_mx_params *params, mxk_dtype dtype, const mx
         codec->nan_product = element->max;
         break;
     case MXK_SCALE_NVFP4: codec->formula = MXK_FORMULA_NVFP4; break;
+    case MXK_SCALE_NVFP4_COMPRESSED_TENSORS: codec->formula = MXK_FORMULA_NVFP4_DIVISOR; break;
+    /* Above twice the least scale that saturates nothing, the values only thin out. */
+    case MXK_SCALE_NVFP4_MSE:
+        codec->formula = MXK_FORMULA_NVFP4, codec->steps_up = 8, codec->steps_down = 7;
+        break;
+    case MXK_SCALE_MSE: codec->steps_up = 1, codec->steps_down = 2; break;
     }
 
     /* CANN scales bf16 in bf16, where half the least subnormal rounds to zero. Only floor, which

@@ -14,9 +14,13 @@ mxk_status mxk_mx_check_params(const mxk_mx_params *params);
 void mxk_mx_resolve_codec(const mxk_mx_params *params, mxk_dtype dtype, const mxk_tensor *values,
                           int axis, mxk_mx_codec *codec);
 
+static inline bool mxk_mx_has_global_scale(const mxk_mx_params *params) {
+    return params->scale_rule >= MXK_SCALE_NVFP4 && params->scale_rule <= MXK_SCALE_NVFP4_MSE;
+}
+
 static inline mxk_dtype mxk_mx_scale_dtype(const mxk_mx_params *params) {
-    const mxk_scale_rule rule = params->scale_rule;
-    return rule == MXK_SCALE_NVFP4 || rule == MXK_SCALE_CANN_ALG3 ? MXK_E4M3 : MXK_E8M0;
+    return mxk_mx_has_global_scale(params) || params->scale_rule == MXK_SCALE_CANN_ALG3 ? MXK_E4M3
+                                                                                        : MXK_E8M0;
 }
 
 #endif

@@ -97,7 +97,7 @@ static mxk_status infer(mxk_launch *launch) {
 
 static mxk_status resolve(mxk_launch *launch) {
     const mxk_mx_params *mx = launch->options.norm.params.mx_quant;
-    if (!mx || mx->scale_rule != MXK_SCALE_NVFP4 || launch->tensors[MXK_NORM_GLOBAL_SCALE])
+    if (!mx || !mxk_mx_has_global_scale(mx) || launch->tensors[MXK_NORM_GLOBAL_SCALE])
         return MXK_OK;
     return MXK_FAIL(MXK_ERROR_NULL, "global_scale is missing; NVFP4 needs one here, since the "
                                     "first row is quantised before the last is known");

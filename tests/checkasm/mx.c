@@ -1,5 +1,6 @@
 #include "checkasm.h"
 #include "ops/mx_params.h"
+#include "support/oracle.h"
 
 /* The same rectangle twice, with a target for each side. */
 typedef struct trial {
@@ -14,7 +15,7 @@ static void choose_codec(trial *t, const mxk_microkernels *tier) {
     const mxk_mx_params params = random_mx_params();
     const mxk_tensor values = mxk_matrix(NULL, RANDOM_OF(float_dtypes), 16, 2);
     mxk_mx_resolve_codec(&params, values.dtype, &values, random_below(2), &t->codec);
-    if (params.scale_rule == MXK_SCALE_NVFP4) t->codec.global = RANDOM_OF(globals);
+    if (has_global_scale(params.scale_rule)) t->codec.global = RANDOM_OF(globals);
     t->codec.inverse_global = 1 / t->codec.global;
     t->what = describe_mx(tier->mx_isa, &values, &params);
 }
@@ -125,6 +126,28 @@ void check_dequantize_columns(const mxk_microkernels *reference, const mxk_micro
     reference->dequantize_columns(&t.codec, &t.expected, scales);
     tier->dequantize_columns(&t.codec, &t.got, scales);
     compare_targets(&t);
+}
+
+void check_add_errors(const mxk_microkernels *reference, const mxk_microkernels *tier, int length) {
+    trial t;
+    const int64_t width = make_columns(&t, tier, true, length % 3);
+    const int step = random_between(-7, 8);
+    uint8_t *scales = random_scales(&t, width);
+    float *sums[] = {(float *)calloc((size_t)width, 4), (float *)calloc((size_t)width, 4)};
+    for (int64_t i = 0; i < width; i++)
+        scales[i] = (uint8_t)(1 + scales[i] % mxk_last_candidate(&t.codec));
+    for (int kernel = 0; kernel < 2; kernel++) {
+        for (int side = 0; side < 2; side++) {
+            const mxk_microkernels *own = side ? tier : reference;
+            if (kernel)
+                own->invert_scales(&t.codec, scales, width, sums[side]);
+            else
+                own->add_errors(&t.codec, &t.got, scales, step, sums[side]);
+            for (int64_t i = 0; i < width; i++) sums[side][i] = mxk_canonical(sums[side][i]);
+        }
+        assert_bytes(sums[1], sums[0], 4 * width, t.what);
+    }
+    free(sums[0]), free(sums[1]);
 }
 
 void check_finite_peak(const mxk_microkernels *reference, const mxk_microkernels *tier,

@@ -115,7 +115,7 @@ BAD_TYPES = [
 
 BAD_VALUES = [
     (quantize(format="mxfp4"), "format is 'mxfp4'; it must be 'e4m3', 'e2m1', "),
-    (quantize(scale_rule="up"), "'rceil' or 'compressed_tensors'"),
+    (quantize(scale_rule="up"), "'compressed_tensors' or 'mse'"),
     (quantize(rounding="even"), "'rint', 'round' or 'floor'"),
     (quantize(scale_layout=""), "'plain', 'paired' or 'swizzled'"),
     (quantize(axis=2), "axis is 2; for x of rank 2 it must be from -2 to 1"),

@@ -6,8 +6,8 @@ mxk_mx_params random_mx_call(mxk_tensor *global) {
     params.scale_layout = (mxk_scale_layout)random_below(3);
     *global = mxk_contiguous(guarded(4), MXK_F32, 0, NULL);
     oracle_store(MXK_F32, global->data, 0,
-                 params.scale_rule == MXK_SCALE_NVFP4 ? (double)RANDOM_OF(globals) : 1);
-    if (params.scale_rule == MXK_SCALE_NVFP4) params.global_scale = global;
+                 has_global_scale(params.scale_rule) ? (double)RANDOM_OF(globals) : 1);
+    if (has_global_scale(params.scale_rule)) params.global_scale = global;
     return params;
 }
 
@@ -57,7 +57,7 @@ void check_quantize_against_oracle(const mxk_tensor *x, const mxk_tensor *dense,
     if (params->global_scale)
         global = (float)oracle_load(MXK_F32, params->global_scale->data, 0);
     else if (params->global_scale_out)
-        global = oracle_global_scale(dense);
+        global = oracle_global_scale(dense, params->scale_rule);
     uint8_t *codes = guarded(mxk_numel(x)), *scales = guarded(oracle_scale_bytes(x, params));
     oracle_quantize(dense, params, global, codes, scales);
     expect_all(x, params, codes, scales, global);

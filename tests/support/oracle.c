@@ -177,11 +177,45 @@ static int e8m0_scale(double a, mxk_dtype dtype, const geometry *g, const mxk_mx
     return s == 999 ? 255 : s < 0 ? 0 : s > 254 ? 254 : s;
 }
 
+/* The squared error of a block, in f32 and in order, as docs/mx.md sums it. */
+static float error_under(const double *block, int count, mxk_dtype element, double factor,
+                         double weight) {
+    float sum = 0;
+    for (int k = 0; k < count; k++) {
+        const double p = fabs(to_f32(block[k] * factor));
+        if (isnan(p)) return NAN;
+        const float error =
+            (float)(to_f32(p - decode(element, encode(element, MXK_ROUNDING_RINT, p))) * weight);
+        sum = fmaf(error, error, sum);
+    }
+    return sum;
+}
+
+/* `global` is 0 for powers of two. */
+static int least_error(const double *block, int count, mxk_dtype element, int first, float global) {
+    static const int powers[] = {0, 1, -1, -2},
+                     codes[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, -1, -2, -3, -4, -5, -6, -7};
+    const bool e4m3 = global != 0;
+    int best = first;
+    float least = 0;
+    for (int i = 0; i < (e4m3 ? 16 : 4); i++) {
+        const int s = first + (e4m3 ? codes : powers)[i];
+        if (s < e4m3 || s > (e4m3 ? 126 : 254 - ilogb(largest(element)))) continue;
+        const double d = e4m3 ? decode(MXK_E4M3, s) : ldexp(1, s - first);
+        const float error = error_under(
+            block, count, element, e4m3 ? to_f32((double)(1 / global) / d) : ldexp(1, 127 - s), d);
+        if (i == 0 || error < least) best = s, least = error;
+    }
+    return best;
+}
+
 static int quantize_e8m0(double *block, int count, mxk_dtype dtype, const geometry *g,
                          const mxk_mx_params *params) {
     double a = 0;
     for (int k = 0; k < count; k++) a = isnan(block[k]) ? HUGE_VAL : fmax(a, fabs(block[k]));
-    const int s = e8m0_scale(a, dtype, g, params);
+    int s = e8m0_scale(a, dtype, g, params);
+    if (params->scale_rule == MXK_SCALE_MSE && s != 255)
+        s = least_error(block, count, params->element, s, 0);
     const bool flush =
         s == 0 && (params->scale_rule == MXK_SCALE_CANN_ALG0 || is_carry_form(params));
     for (int k = 0; k < count; k++) {
@@ -204,11 +238,23 @@ static int quantize_cann_nvfp4(double *block, int count, float low) {
     return s;
 }
 
-static int quantize_nvfp4(double *block, int count, float global) {
+static int quantize_by_divisor(double *block, int count, double a, double divisor) {
+    int s = isinf(a) ? 0x7F : encode(MXK_E4M3, MXK_ROUNDING_RINT, to_f32(divisor * to_f32(a / 6)));
+    if (s == 0) s = 0x20;
+    const double step = to_f32(decode(MXK_E4M3, s) / divisor);
+    for (int k = 0; k < count; k++) block[k] = isnan(block[k] / step) ? 0 : to_f32(block[k] / step);
+    return s;
+}
+
+static int quantize_nvfp4(double *block, int count, float global, mxk_scale_rule rule) {
     double a = 0;
     for (int k = 0; k < count; k++) a = isnan(block[k]) ? HUGE_VAL : fmax(a, fabs(block[k]));
+    if (rule == MXK_SCALE_NVFP4_COMPRESSED_TENSORS)
+        return quantize_by_divisor(block, count, a, (double)global);
     const double ideal = fmax(to_f32(to_f32(a / 6) / (double)global), 1.0 / 64);
-    const int s = isinf(a) ? 0x7F : encode(MXK_E4M3, MXK_ROUNDING_RINT, ideal);
+    int s = isinf(a) ? 0x7F : encode(MXK_E4M3, MXK_ROUNDING_RINT, ideal);
+    if (rule == MXK_SCALE_NVFP4_MSE && s != 0x7F)
+        s = least_error(block, count, MXK_E2M1, s, global);
     const double r = to_f32((double)(1 / global) / decode(MXK_E4M3, s));
     for (int k = 0; k < count; k++) block[k] = isnan(block[k] * r) ? 0 : to_f32(block[k] * r);
     return s;
@@ -220,13 +266,15 @@ static int64_t element_count(const mxk_tensor *x) {
     return count;
 }
 
-float oracle_global_scale(const mxk_tensor *x) {
+float oracle_global_scale(const mxk_tensor *x, mxk_scale_rule rule) {
     double a = 0;
     for (int64_t i = element_count(x) - 1; i >= 0; i--) {
         const double value = oracle_load(x->dtype, x->data, i);
         if (isfinite(value)) a = fmax(a, fabs(value));
     }
-    return a == 0 ? 1 : fmaxf((float)a / 2688, FLT_MIN);
+    const float divisor = (float)(to_f32(1 / a) * 2688);
+    if (rule == MXK_SCALE_NVFP4_COMPRESSED_TENSORS) return isinf(divisor) ? 1 : divisor;
+    return a == 0 ? 1 : fmaxf((float)a / (rule == MXK_SCALE_NVFP4 ? 2688.0F : 1536.0F), FLT_MIN);
 }
 
 void oracle_quantize(const mxk_tensor *x, const mxk_mx_params *params, float global, uint8_t *codes,
@@ -246,7 +294,7 @@ void oracle_quantize(const mxk_tensor *x, const mxk_mx_params *params, float glo
 
         const mxk_scale_rule rule = params->scale_rule;
         scales[scale_index(&g, params->scale_layout, o, b, i)] =
-            (uint8_t)(rule == MXK_SCALE_NVFP4 ? quantize_nvfp4(block, count, global)
+            (uint8_t)(has_global_scale(rule) ? quantize_nvfp4(block, count, global, rule)
                       : rule == MXK_SCALE_CANN_ALG3
                           ? quantize_cann_nvfp4(block, count, params->max_low_bound)
                           : quantize_e8m0(block, count, x->dtype, &g, params));
@@ -266,7 +314,9 @@ void oracle_dequantize(const uint8_t *codes, const uint8_t *scales, const mxk_mx
         const int64_t o = at / g.inner / g.length, b = at / g.inner % g.length / params->block_size;
         const int s = scales[scale_index(&g, params->scale_layout, o, b, at % g.inner)];
         double scale = s == 255 ? nan("") : ldexp(1, s - 127);
-        if (params->scale_rule >= MXK_SCALE_CANN_ALG3)
+        if (params->scale_rule == MXK_SCALE_NVFP4_COMPRESSED_TENSORS)
+            scale = to_f32(decode(MXK_E4M3, s) / (double)global);
+        else if (is_nvfp4(params->scale_rule))
             scale = to_f32(decode(MXK_E4M3, s) * (double)global);
         const int code = nibbles ? codes[at / 2] >> at % 2 * 4 & 15 : codes[at];
         oracle_store(out->dtype, out->data, at, to_f32(decode(params->element, code) * scale));

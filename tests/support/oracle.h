@@ -15,7 +15,15 @@ double oracle_round(mxk_dtype dtype, double value);
 /* The nearest E4M3 code, saturating. */
 uint8_t oracle_e4m3(double value);
 
-float oracle_global_scale(const mxk_tensor *x);
+static inline bool has_global_scale(mxk_scale_rule rule) {
+    return rule >= MXK_SCALE_NVFP4 && rule != MXK_SCALE_MSE;
+}
+
+static inline bool is_nvfp4(mxk_scale_rule rule) {
+    return has_global_scale(rule) || rule == MXK_SCALE_CANN_ALG3;
+}
+
+float oracle_global_scale(const mxk_tensor *x, mxk_scale_rule rule);
 
 /* The size of the scales, padding included. */
 int64_t oracle_scale_bytes(const mxk_tensor *x, const mxk_mx_params *params);

@@ -1,6 +1,7 @@
 #include <inttypes.h>
 #include <time.h>
 
+#include "oracle.h"
 #include "test.h"
 
 static uint64_t counter;
@@ -92,9 +93,13 @@ mxk_mx_params random_mx_params(void) {
     if (random_below(3) == 0) params.block_size = random_below(3) ? 32 * random_between(1, 4) : 16;
     if (random_below(12) == 0) params.block_size = 32 * random_between(1, 32);
     if (random_below(2)) params.rounding = (mxk_rounding)random_below(3);
-    params.scale_rule = (mxk_scale_rule)random_below(MXK_SCALE_NVFP4 + 1);
-    if (params.scale_rule >= MXK_SCALE_CANN_ALG2) params.element = MXK_E2M1;
-    if (params.scale_rule >= MXK_SCALE_CANN_ALG3) params.block_size = 16;
+    params.scale_rule = (mxk_scale_rule)random_below(MXK_SCALE_NVFP4_COMPRESSED_TENSORS + 1);
+    /* The searches are slow in the oracle, so they come less often. */
+    if (params.rounding != MXK_ROUNDING_FLOOR && random_below(12) == 0)
+        params.scale_rule = random_below(2) ? MXK_SCALE_MSE : MXK_SCALE_NVFP4_MSE;
+    if (params.scale_rule == MXK_SCALE_CANN_ALG2 || is_nvfp4(params.scale_rule))
+        params.element = MXK_E2M1;
+    if (is_nvfp4(params.scale_rule)) params.block_size = 16;
     if (params.scale_rule == MXK_SCALE_CANN_ALG2) params.dst_type_max = RANDOM_OF(maxima);
     if (params.scale_rule == MXK_SCALE_CANN_ALG1 || params.scale_rule == MXK_SCALE_CANN_ALG3)
         params.max_low_bound = RANDOM_OF(bounds);

@@ -1,5 +1,7 @@
 #include "ways.h"
 
+#include "oracle.h"
+
 enum { MOST_ARGS = 40 };
 
 mxk_status call_by_plan(const mxk_context *context, const char *op, const mxk_arg *args,
@@ -54,12 +56,13 @@ static const char *const roundings[] = {"rint", "round", "floor"};
 static void add_decoding(arg_list *list, const mxk_mx_params *params) {
     static const char *const layouts[] = {"plain", "paired", "swizzled"};
     static const char *const rules[] = {
-        "floor",     "ceil",      "even",      "rceil",     "compressed_tensors",
-        "cann_alg0", "cann_alg1", "cann_alg2", "cann_alg3", "nvfp4"};
+        "floor",     "ceil",      "even",      "rceil", "compressed_tensors",       "cann_alg0",
+        "cann_alg1", "cann_alg2", "cann_alg3", "nvfp4", "nvfp4_compressed_tensors", "nvfp4_mse",
+        "mse"};
     add(list, ARGS(INT("axis", params->axis), STRING("scale_rule", rules[params->scale_rule]),
                    STRING("scale_layout", layouts[params->scale_layout]),
                    IN("global_scale", params->global_scale)));
-    if (params->block_size != (params->scale_rule >= MXK_SCALE_CANN_ALG3 ? 16 : 32))
+    if (params->block_size != (is_nvfp4(params->scale_rule) ? 16 : 32))
         add(list, ARGS(INT("block_size", params->block_size)));
 }
 

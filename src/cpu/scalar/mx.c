@@ -100,6 +100,21 @@ static void dequantize_columns(const mxk_mx_codec *shared, const mxk_rect *rect,
     }
 }
 
+static void add_errors(const mxk_mx_codec *codec, const mxk_rect *rect, const uint8_t *scales,
+                       int step, float *errors) {
+    for (int64_t line = 0; line < rect->lines; line++) {
+        const uint8_t *values = rect->source + line * rect->source_pitch;
+        for (int64_t i = 0; i < rect->width; i++)
+            errors[i] = mxk_add_error(codec, scales[i], mxk_candidate(codec, scales[i], step),
+                                      mxk_load_float(codec->dtype, values, i), errors[i]);
+    }
+}
+
+static void invert_scales(const mxk_mx_codec *codec, const uint8_t *scales, int64_t count,
+                          float *multipliers) {
+    for (int64_t i = 0; i < count; i++) multipliers[i] = mxk_multiplier_for(codec, scales[i]);
+}
+
 static int32_t finite_peak(mxk_dtype dtype, const uint8_t *values, int64_t count) {
     int32_t peak = 0;
     for (int64_t i = 0; i < count; i++)
@@ -115,5 +130,7 @@ void mxk_install_scalar_mx(mxk_microkernels *table) {
     table->choose_scales = choose_scales;
     table->encode_columns = encode_columns;
     table->dequantize_columns = dequantize_columns;
+    table->add_errors = add_errors;
+    table->invert_scales = invert_scales;
     table->finite_peak = finite_peak;
 }

@@ -19,7 +19,7 @@ typedef struct encode_run {
     uint8_t *codes;
     int64_t count;
     int64_t ahead; /* bytes from a value to the one to prefetch */
-    bool stream;
+    bool stream, divides;
 } encode_run;
 
 MXK_INLINE void load_products(mxk_dtype dtype, int cell_shift, const encode_run *run, int64_t at,
@@ -29,8 +29,10 @@ MXK_INLINE void load_products(mxk_dtype dtype, int cell_shift, const encode_run 
     UNROLLED
     for (int i = 0; i < 4; i++) {
         const int offset = i * VEC_LANES;
-        products[i] = as_bits(load_values(dtype, run->values, at + offset) *
-                              load_multipliers(run->multipliers, cell_shift, at, offset));
+        const vecf values = load_values(dtype, run->values, at + offset);
+        const vecf factors = load_multipliers(run->multipliers, cell_shift, at, offset);
+        /* Only blocks of 16 can divide. */
+        products[i] = as_bits(cell_shift < 5 && run->divides ? values / factors : values * factors);
     }
 }
 

@@ -18,7 +18,9 @@ static bool choose_scales(const mxk_mx_codec *shared, const int32_t *peaks, int6
         const block_scales chosen = choose_block_scales(&codec, own);
         store_32_as_u8(scales + i, chosen.bytes);
         vec_store(multipliers + i, chosen.multipliers);
-        const vec product = as_bits(as_floats(own) * as_floats(chosen.multipliers));
+        const vec product =
+            as_bits(mxk_divides(&codec) ? as_floats(own) / as_floats(chosen.multipliers)
+                                        : as_floats(own) * as_floats(chosen.multipliers));
         worst = max_i32(worst, product & splat32(MXK_F32_MAGNITUDE));
     }
     return !any_bit(sar32(sub32(splat_bits(tame_product(&codec.element)), worst), 31));
@@ -77,7 +79,7 @@ static void encode_tail(const mxk_mx_codec *codec, const uint8_t *values, const 
     float each[VEC_BYTES] = {0};
     memcpy(padded, values, (size_t)(count * mxk_float_bytes(codec->dtype)));
     for (int at = 0; at < count; at++) memcpy(each + at, multipliers + (at >> cell_shift), 4);
-    const encode_run run = {padded, each, encoded, VEC_BYTES, 0, false};
+    const encode_run run = {padded, each, encoded, VEC_BYTES, 0, false, mxk_divides(codec)};
     WITH_DTYPE(codec->dtype, encode_in_floats, CELL_SHIFT_COLUMNS, false, codec, run);
     memcpy(codes, encoded, (size_t)(codec->element.bits == 4 ? count / 2 : count));
 }
@@ -96,7 +98,8 @@ MXK_INLINE void quantize_chunks(mxk_dtype dtype, int cell_shift, const mxk_mx_co
                                 rect->target + (at >> code_shift),
                                 whole,
                                 rect->next,
-                                rect->stream};
+                                rect->stream,
+                                mxk_divides(codec)};
         const bool tame = scale_chunk(dtype, cell_shift, codec, run.values, count >> cell_shift,
                                       scales + at / codec->block_size, multipliers);
         encode(dtype, cell_shift, codec, tables, run, tame);
@@ -200,7 +203,8 @@ static void encode_columns(const mxk_mx_codec *codec, const mxk_rect *rect,
                                 rect->target + line * rect->target_pitch,
                                 rect->width,
                                 rect->next,
-                                rect->stream};
+                                rect->stream,
+                                mxk_divides(codec)};
         WITH_DTYPE(codec->dtype, encode, CELL_SHIFT_COLUMNS, codec, tables, run, tame);
     }
 }

@@ -42,7 +42,9 @@ MXK_INLINE block_scales choose_e4m3(const mxk_mx_codec *codec, vec peaks) {
     const bool cann = codec->formula == MXK_FORMULA_NVFP4_CANN;
     vec ideal =
         cann ? times(max_i32(peaks, splat_bits(codec->low)), codec->ratio)
-             : max_i32(as_bits(as_floats(peaks) / splatf(6) / splatf(codec->global)), least_normal);
+        : mxk_divides(codec)
+            ? times(as_bits(as_floats(peaks) / splatf(6)), codec->global)
+            : max_i32(as_bits(as_floats(peaks) / splatf(6) / splatf(codec->global)), least_normal);
     ideal = min_i32(ideal, splat_bits(MXK_ELEMENT_E4M3->max));
 
     /* Adding 2^20 times the binade rounds to three mantissa bits, and counts the steps. */
@@ -50,6 +52,11 @@ MXK_INLINE block_scales choose_e4m3(const mxk_mx_codec *codec, vec peaks) {
     const vecf sum = mul_add(as_floats(binade), splatf(0x1p20F), as_floats(ideal));
     const vecf value = mul_sub_from(as_floats(binade), splatf(0x1p20F), sum);
     const vec code = add32(shr32(sub32(binade, least_normal), 20), as_bits(sum) & splat32(31));
+    if (mxk_divides(codec)) {
+        const vec nonzero = if_greater_i32(code, zero, as_bits(value), splat_bits(0.125F));
+        return (block_scales){if_greater_i32(code, zero, code, splat32(MXK_E4M3_EIGHTH)),
+                              as_bits(as_floats(nonzero) / splatf(codec->global))};
+    }
     const vec multipliers = as_bits(splatf(codec->inverse_global) / value);
     if (!cann) return (block_scales){code, multipliers};
     return (block_scales){if_greater_i32(peaks, zero, code, zero),
@@ -66,19 +73,21 @@ MXK_INLINE block_scales choose_block_scales(const mxk_mx_codec *codec, vec signe
                           if_greater_i32(peaks, limit, splat32(MXK_F32_NAN), chosen.multipliers)};
 }
 
-/* `bytes` holds one scale to a 32-bit lane. */
-MXK_INLINE vecf scale_values(const mxk_mx_codec *codec, vec bytes) {
-    const vec nan = splat32(MXK_F32_NAN);
-    if (!mxk_scales_are_e4m3(codec))
-        return as_floats(
-            if_greater_i32(bytes, splat32(MXK_E8M0_NAN - 1), nan, powers_of_two(bytes)));
-
+/* For both, `bytes` holds one scale to a 32-bit lane. */
+MXK_INLINE vecf e4m3_values(vec bytes) {
     const vec code = bytes & splat32(0x7F), sign = shl32(bytes, 24) & splat32(MXK_F32_SIGN);
     const vec normal = add32(shl32(code, 20), splat32((127 - 7) << 23));
     const vec subnormal = as_bits(i32_to_floats(code) * splatf(0x1p-9F));
     vec magnitude = if_greater_i32(code, splat32(7), normal, subnormal);
-    magnitude = if_greater_i32(code, splat32(MXK_E4M3_NAN - 1), nan, magnitude);
-    return as_floats(magnitude | sign) * splatf(codec->global);
+    magnitude = if_greater_i32(code, splat32(MXK_E4M3_NAN - 1), splat32(MXK_F32_NAN), magnitude);
+    return as_floats(magnitude | sign);
+}
+
+MXK_INLINE vecf scale_values(const mxk_mx_codec *codec, vec bytes) {
+    if (mxk_divides(codec)) return e4m3_values(bytes) / splatf(codec->global);
+    if (mxk_scales_are_e4m3(codec)) return e4m3_values(bytes) * splatf(codec->global);
+    return as_floats(if_greater_i32(bytes, splat32(MXK_E8M0_NAN - 1), splat32(MXK_F32_NAN),
+                                    powers_of_two(bytes)));
 }
 
 #endif
