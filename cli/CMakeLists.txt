@@ -14,12 +14,17 @@ set_target_properties(json_c PROPERTIES
   IMPORTED_LOCATION "${JSON_C_LIBRARY}" INTERFACE_INCLUDE_DIRECTORIES "${JSON_C_INCLUDE_DIR}")
 
 # The tests and the sample generator read and write checkpoints too.
-add_library(mxkit_files STATIC output_file.c report.c safetensors_read.c safetensors_write.c)
+add_library(mxkit_files STATIC
+  files.c json_text.c output_file.c report.c safetensors_read.c safetensors_write.c)
 target_include_directories(mxkit_files PUBLIC .)
-target_link_libraries(mxkit_files PUBLIC mxkit_static json_c Threads::Threads)
+target_link_libraries(mxkit_files PUBLIC mxkit_static json_c m Threads::Threads)
 
+mxkit_add_tiers(mxkit_squares squares.c)
 add_executable(mxkit_command
-  conversion.c dequantize.c error_sum.c info.c layouts.c main.c options.c quantize.c selection.c)
+  compare.c conversion.c crew.c dequantize.c error_sum.c experts.c help.c info.c inspect.c layouts.c
+  main.c model.c options.c output_folder.c pieces.c progress.c quantization_config.c quantize.c rules.c
+  selection.c shard.c side_files.c squares.c staging.c stamps.c summary.c weights.c
+  ${mxkit_squares_objects})
 set_target_properties(mxkit_command PROPERTIES OUTPUT_NAME mxkit)
 target_link_libraries(mxkit_command PRIVATE mxkit_files mxkit_internal m)
 

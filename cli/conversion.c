@@ -1,156 +1,172 @@
 #include "conversion.h"
 
-#include <stdatomic.h>
+#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
-#include "core/common.h"
-#include "core/parallel.h"
 #include "output_file.h"
-#include "report.h"
-
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
-
-int worker_count(const conversion *run) {
-    enum { MOST = 32 }; /* more would only wait for the files, and each takes a megabyte */
-    return (int)mxk_min(run->given->context.threads, MOST);
-}
+#include "output_folder.h"
+#include "progress.h"
+#include "shard.h"
+#include "summary.h"
 
 void begin_conversion(conversion *run, const options *given) {
-    *run = (conversion){.given = given, .started = now()};
-    if (!st_open(&run->input, given->input)) exit(EXIT_FAILURE);
-    run->outputs = require_memory(calloc(2 * run->input.count + 1, sizeof *run->outputs));
-    const size_t bytes = (size_t)worker_count(run) * sizeof(worker);
-    run->workers = memset(require_memory(aligned_alloc(alignof(worker), bytes)), 0, bytes);
+    *run = (conversion){.given = given, .warnings = new_array(), .started = now()};
+    model *input = &run->input;
+    open_model(input, given->input);
+    if (given->parts && !input->config)
+        fatal_usage("--part shares out a folder's shards, and %s is a single file", input->path);
+    run->weights = find_weights(input);
+    run->shards = require_memory(calloc((size_t)input->shard_count, sizeof *run->shards));
+    for (int i = 0; i < input->shard_count; i++) {
+        json_object *metadata = input->shards[i].metadata;
+        run->shards[i].metadata = metadata ? json_object_get(metadata) : new_object();
+    }
+    if (!input->config) return;
+    if (json_object_deep_copy(input->config, &run->config, NULL) != 0) require_memory(NULL);
+    json_object *text_config = json_object_object_get(run->config, "text_config");
+    json_object_object_del(run->config, "quantization_config");
+    json_object_object_del(run->config, "compression_config");
+    if (json_object_is_type(text_config, json_type_object))
+        json_object_object_del(text_config, "quantization_config");
 }
 
-void plan_copy(conversion *run, const st_tensor *source) {
-    st_tensor *target = &run->outputs[run->output_count++];
-    *target = *source;
-    target->name = format_text("%s", source->name);
-    json_object_get(target->shape);
-}
-
-void plan_matrix(conversion *run, char *name, mxk_dtype dtype, int64_t rows, int64_t columns) {
-    run->outputs[run->output_count++] = st_new_matrix(name, dtype, rows, columns);
-}
-
-void open_output(conversion *run) {
-    output_open(run->given->output, run->given->force, run->input.fd);
-    run->output_bytes = st_write_header(run->outputs, run->output_count, run->input.metadata);
-}
-
-static void read_bytes(const conversion *run, int64_t offset, void *bytes, int64_t count) {
-    if (!st_read(&run->input, offset, bytes, count)) fatal("nothing was written");
-}
-
-void copy_tensor(conversion *run, const st_tensor *source, const st_tensor *target) {
-    uint8_t *buffer = run->workers->values;
-    const int64_t room = sizeof run->workers->values;
-    for (int64_t at = 0; at < source->bytes; at += room) {
-        const int64_t count = mxk_min(source->bytes - at, room);
-        read_bytes(run, source->offset + at, buffer, count);
-        output_write(target->offset + at, buffer, count);
+void make_tasks(conversion *run) {
+    run->tasks = require_memory(calloc(run->weights.count + 1, sizeof(task)));
+    for (size_t i = 0; i < run->weights.count; i++) {
+        task *t = &run->tasks[i];
+        t->from = &run->weights.items[i];
+        t->shard = (int)(t->from->data->file - run->input.shards);
+        t->partner = t;
     }
 }
 
-/* Between a view of a piece and element `first` on of a tensor in one of the files. */
-static void move_view(const conversion *run, const mxk_tensor *view, const st_tensor *tensor,
-                      int64_t first, bool reading) {
-    const int64_t offset = tensor->offset + first * mxk_dtype_bits(view->dtype) / 8;
-    if (reading)
-        read_bytes(run, offset, view->data, (int64_t)mxk_nbytes(view));
-    else
-        output_write(offset, view->data, (int64_t)mxk_nbytes(view));
+task *task_for(const conversion *run, const weight *w) {
+    return &run->tasks[w - run->weights.items];
 }
 
-static void move_side(const conversion *run, const piece *part, bool values, bool reading) {
-    if (values) {
-        move_view(run, &part->values, part->of->values, part->first, reading);
-        return;
+static const st_tensor *add_output(task *t, const char *suffix, const st_dtype *dtype,
+                                   json_object *shape) {
+    t->outputs[t->output_count] =
+        st_new_tensor(format_text("%s%s", t->from->name, suffix), dtype, shape);
+    return &t->outputs[t->output_count++];
+}
+
+static void plan_plain(task *t, fate which, const st_dtype *dtype) {
+    const weight *from = t->from;
+    t->fate = which;
+    t->to = (weight){.name = from->name,
+                     .data = add_output(t, "", dtype, shape_of(from)),
+                     .is_matrix = from->is_matrix,
+                     .rows = from->rows,
+                     .columns = from->columns};
+}
+
+void plan_copy(task *t) { plan_plain(t, COPIED, t->from->data->dtype); }
+
+void plan_decoded(task *t, mxk_dtype dtype) { plan_plain(t, DECODED, st_dtype_for(dtype)); }
+
+void plan_quantised(task *t, const layout *format) {
+    const int64_t rows = t->from->rows, columns = t->from->columns;
+    weight *to = &t->to;
+    t->fate = QUANTISED;
+    *to = (weight){.name = t->from->name,
+                   .encoding = PACKED,
+                   .format = format,
+                   .is_matrix = true,
+                   .rows = rows,
+                   .columns = columns};
+    to->data = add_output(t, format->codes_suffix, st_dtype_for(format->codes_dtype),
+                          st_new_shape(2, (int64_t[]){rows, columns / codes_per_byte(format)}));
+    to->scales = add_output(t, SCALE_SUFFIX, st_dtype_for(format->scale_dtype),
+                            st_new_shape(2, (int64_t[]){rows, columns / format->block}));
+    if (format->has_global_scale)
+        to->global_scale = add_output(t, GLOBAL_SCALE_SUFFIX, st_dtype_for(MXK_F32),
+                                      st_new_shape(1, (int64_t[]){1}));
+}
+
+void warn(conversion *run, const char *format, ...) {
+    va_list list;
+    va_start(list, format);
+    char *text = format_list(format, list);
+    va_end(list);
+    complain("warning: %s", text);
+    json_object *entry = json_object_new_string(text);
+    free(text);
+    append(run->warnings, entry);
+}
+
+static void lay_out_shard(output_shard *shard, json_object *names) {
+    st_tensor **tensors = require_memory(calloc(3 * shard->task_count + 1, sizeof(st_tensor *)));
+    size_t count = 0;
+    for (task **t = shard->tasks; t < shard->tasks + shard->task_count; t++) {
+        shard->input_bytes += stored_bytes((*t)->from);
+        for (st_tensor *output = (*t)->outputs; output < (*t)->outputs + (*t)->output_count;
+             output++) {
+            if (json_object_object_get_ex(names, output->name, NULL))
+                fatal("the output would have two tensors named %s", output->name);
+            put(names, output->name, NULL);
+            tensors[count++] = output;
+        }
     }
-    move_view(run, &part->codes, part->of->codes, part->first, reading);
-    move_view(run, &part->scales, part->of->scales, part->first / LAYOUT_BLOCK, reading);
+    shard->header = st_lay_out(tensors, count, shard->metadata);
+    free(tensors);
 }
 
-static void convert_piece(const piece *part) {
-    const mxk_mx_params *params = &part->of->params;
-    const double start = now();
-    require_ok(
-        part->of->quantizing
-            ? mxk_mx_quantize(part->context, &part->values, params, &part->codes, &part->scales)
-            : mxk_mx_dequantize(part->context, &part->codes, &part->scales, params, &part->values));
-    part->by->kernel_seconds += now() - start;
-    part->by->kernel_bytes +=
-        (int64_t)(mxk_nbytes(&part->values) + mxk_nbytes(&part->codes) + mxk_nbytes(&part->scales));
-}
-
-typedef struct weight_job {
-    const conversion *run;
-    const weight *which;
-    void (*inspect)(const piece *part);
-    _Atomic int64_t next_element;
-} weight_job;
-
-/* Worker `index` takes pieces until none is left. */
-static void work(void *argument, int64_t index, int64_t end) {
-    (void)end;
-    weight_job *job = argument;
-    const weight *which = job->which;
-    mxk_context alone = job->run->given->context;
-    alone.threads = 1;
-    piece part = {.of = which, .by = &job->run->workers[index], .context = &alone};
-    while ((part.first = atomic_fetch_add(&job->next_element, PIECE_ELEMENTS)) <
-           which->values->elements) {
-        const int64_t count = mxk_min(which->values->elements - part.first, PIECE_ELEMENTS);
-        part.values = mxk_vector(part.by->values, which->values->dtype->ours, count);
-        part.codes = mxk_vector(part.by->codes, which->params.element, count);
-        part.scales = mxk_vector(part.by->scales, MXK_E8M0, count / LAYOUT_BLOCK);
-        move_side(job->run, &part, which->quantizing, true);
-        convert_piece(&part);
-        job->inspect(&part);
-        move_side(job->run, &part, !which->quantizing, false);
+static void lay_out(conversion *run) {
+    const task *const end = run->tasks + run->weights.count;
+    for (const task *t = run->tasks; t < end; t++) run->shards[t->shard].task_count++;
+    for (output_shard *shard = run->shards; shard < run->shards + run->input.shard_count; shard++) {
+        shard->tasks = require_memory(calloc(shard->task_count + 1, sizeof(task *)));
+        shard->task_count = 0;
     }
+    for (task *t = run->tasks; t < end; t++)
+        run->shards[t->shard].tasks[run->shards[t->shard].task_count++] = t;
+    json_object *names = new_object();
+    for (int i = 0; i < run->input.shard_count; i++) lay_out_shard(&run->shards[i], names);
+    json_object_put(names);
 }
 
-void convert_weight(conversion *run, const weight *which, void (*inspect)(const piece *part)) {
-    const mxk_context *context = &run->given->context;
-    weight_job job = {run, which, inspect, 0};
-    const int64_t pieces = mxk_div_up(which->values->elements, PIECE_ELEMENTS);
-    mxk_parallel_for(context, mxk_min(pieces, worker_count(run)), 1, work, &job);
+static outcome write_file(conversion *run) {
+    const options *given = run->given;
+    output_check(given->output, given->force, run->input.shards->fd);
+    crew hired = hire_crew(&given->context);
+    progress_begin(run->shards->input_bytes);
+    output_open(given->output, NULL, run->shards->header.file_bytes);
+    write_shard(run, run->shards, &hired);
+    output_check(given->output, given->force, -1); /* it may have appeared meanwhile */
+    output_commit(false);
+    progress_end();
+    dismiss_crew(&hired);
+    return (outcome){.written = 1, .bytes_read = run->shards->input_bytes, .is_complete = true};
 }
 
-void finish_conversion(conversion *run, size_t converted) {
-    output_commit();
-    const double seconds = now() - run->started;
-    const double before = (double)run->input.file_bytes, after = (double)run->output_bytes;
-    say("wrote    %s, with %zu weight%s converted", run->given->output, converted,
-        converted == 1 ? "" : "s");
-    say("size     %.2f MB -> %.2f MB (%.1f%%)", before * 1e-6, after * 1e-6, 100 * after / before);
-    say("time     %.2f s, %.2f GB/s read and written", seconds, (before + after) * 1e-9 / seconds);
-
-    double bytes = 0, busy = 0;
-    for (int i = 0; i < worker_count(run); i++) {
-        bytes += (double)run->workers[i].kernel_bytes;
-        busy += run->workers[i].kernel_seconds;
+static void free_conversion(conversion *run) {
+    for (task *t = run->tasks; t < run->tasks + run->weights.count; t++) {
+        while (t->output_count) st_release(&t->outputs[--t->output_count]);
+        free(t->reason);
+        free(t->subtree);
     }
-    if (busy > 0)
-        say("kernel   %s, %.1f GB/s a thread", mxk_isa_name(run->given->context.max_isa),
-            bytes * 1e-9 / busy);
+    for (output_shard *shard = run->shards; shard < run->shards + run->input.shard_count; shard++) {
+        json_object_put(shard->metadata);
+        free(shard->header.bytes);
+        free(shard->tasks);
+    }
+    free(run->tasks);
+    free(run->shards);
+    json_object_put(run->config);
+    json_object_put(run->warnings);
+    free_weights(&run->weights);
+    close_model(&run->input);
 }
 
-void free_conversion(conversion *run) {
-    for (size_t i = 0; i < run->output_count; i++) {
-        free((char *)run->outputs[i].name);
-        json_object_put(run->outputs[i].shape);
-    }
-    free(run->selected);
-    free(run->outputs);
-    free(run->workers);
-    st_close(&run->input);
+void finish_conversion(conversion *run) {
+    lay_out(run);
+    side_files others = run->config ? find_side_files(&run->input) : (side_files){0};
+    const outcome done = run->given->dry_run ? (outcome){0}
+                         : run->config       ? write_folder(run, &others)
+                                             : write_file(run);
+    summarise(run, &others, &done);
+    free_side_files(&others);
+    free_conversion(run);
 }

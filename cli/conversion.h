@@ -1,74 +1,71 @@
-/* What quantize and dequantize share: one file streamed into another, a piece at a time. */
+/* What quantize and dequantize share: a plan with a task for each weight, and carrying it out. */
 #ifndef MXKIT_CLI_CONVERSION_H
 #define MXKIT_CLI_CONVERSION_H
 
-#include <stdalign.h>
-
+#include "crew.h"
 #include "error_sum.h"
 #include "options.h"
-#include "safetensors.h"
 
-/* A weight's width is whole blocks, so any run of whole blocks converts alone. Pieces of this size
- * stay in cache from being read to being written. */
-enum { PIECE_ELEMENTS = 1 << 17 };
+typedef enum fate {
+    COPIED,    /* byte for byte */
+    QUANTISED, /* to `to.format` */
+    DECODED,   /* to plain floats, which may also be a mere change of shape */
+} fate;
 
-/* What one thread needs to take a piece all the way from one file to the other. */
-typedef struct worker {
-    alignas(64) uint8_t values[PIECE_ELEMENTS * sizeof(float)];
-    uint8_t codes[PIECE_ELEMENTS], scales[PIECE_ELEMENTS / LAYOUT_BLOCK];
-    float decoded[PIECE_ELEMENTS];
+typedef struct task {
+    const weight *from;
+    weight to; /* whose name is borrowed */
+    fate fate;
+    char *reason;
+    char *subtree;        /* the component of its name under which everything is kept, or NULL */
+    bool are_experts;     /* fused ones, which are kept so */
+    st_tensor outputs[3]; /* which several tasks may fill */
+    int output_count, shard;
+
+    /* For NVFP4. Those that share a global scale are a ring, which may be of one. */
+    struct task *partner;
+    bool has_peak;
+    _Atomic int32_t peak; /* the bits of the largest magnitude */
+    float global_scale;
+
     error_sum error;
-    double kernel_seconds;
-    int64_t kernel_bytes;
-} worker;
+    _Atomic bool is_not_finite;
+} task;
+
+typedef struct output_shard {
+    task **tasks;
+    size_t task_count;
+    json_object *metadata;
+    st_header header;
+    int64_t input_bytes; /* of its tasks */
+} output_shard;
 
 typedef struct conversion {
     const options *given;
-    st_reader input;
-    bool *selected;     /* for each input, whether it is converted; the command allocates it */
-    st_tensor *outputs; /* at most two for each input */
-    size_t output_count;
-    int64_t output_bytes;
-    worker *workers;
+    model input;
+    weight_list weights;
+    task *tasks;          /* one for each weight */
+    output_shard *shards; /* one for each of the input's */
+    json_object *config;  /* of the output, if it is a folder */
+    json_object *warnings;
     double started;
 } conversion;
 
-/* Opens the input. Every failure from here on is fatal. */
+/* Opens the input, and finds its weights. Every failure from here on is fatal. */
 void begin_conversion(conversion *run, const options *given);
 
-int worker_count(const conversion *run);
+/* Once the list of weights is settled. Each task starts in its weight's shard, with no outputs. */
+void make_tasks(conversion *run);
+task *task_for(const conversion *run, const weight *w);
 
-/* Plan the output, by tensors that are copied and new ones, whose names it takes over. */
-void plan_copy(conversion *run, const st_tensor *source);
-void plan_matrix(conversion *run, char *name, mxk_dtype dtype, int64_t rows, int64_t columns);
+void plan_copy(task *t);
+void plan_quantised(task *t, const layout *format);
+void plan_decoded(task *t, mxk_dtype dtype);
 
-/* Ends the planning. */
-void open_output(conversion *run);
+/* Says it now, and keeps it for --json. */
+void warn(conversion *run, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-void copy_tensor(conversion *run, const st_tensor *source, const st_tensor *target);
-
-/* A weight's three tensors: `values` in one file, and the other two in the other. */
-typedef struct weight {
-    const st_tensor *values, *codes, *scales;
-    mxk_mx_params params;
-    bool quantizing;
-} weight;
-
-/* A piece of a weight, in a worker's buffers. */
-typedef struct piece {
-    const weight *of;
-    worker *by;
-    const mxk_context *context; /* of one thread */
-    int64_t first;              /* element */
-    mxk_tensor values, codes, scales;
-} piece;
-
-/* Reads, converts and writes every piece, on all threads. `inspect` sees each before its write. */
-void convert_weight(conversion *run, const weight *which, void (*inspect)(const piece *part));
-
-/* Commits the output, and reports its size and the speed. */
-void finish_conversion(conversion *run, size_t converted);
-
-void free_conversion(conversion *run);
+/* Lays the shards out. Then, unless it is a dry run, writes them and all that goes with them. */
+void finish_conversion(conversion *run);
 
 #endif

@@ -2,107 +2,80 @@
 #include <string.h>
 
 #include "conversion.h"
-#include "report.h"
+#include "experts.h"
 
-/* The tensor that has `suffix` where M.weight_scale has its own, or NULL. */
-static const st_tensor *find_sibling(const st_reader *input, const st_tensor *scales,
-                                     const char *suffix) {
-    const int stem = (int)(strlen(scales->name) - strlen(SCALE_SUFFIX));
-    char *name = format_text("%.*s%s", stem, scales->name, suffix);
-    const st_tensor *found = st_find(input, name);
-    free(name);
-    return found;
-}
-
-static bool shapes_agree(const st_tensor *codes, const st_tensor *scales, const layout *format) {
-    return st_rank(codes) == 2 && st_rank(scales) == 2 &&
-           st_dimension(codes, 0) == st_dimension(scales, 0) &&
-           st_dimension(codes, 1) * format->codes_per_byte ==
-               st_dimension(scales, 1) * LAYOUT_BLOCK;
-}
-
-/* The weight that `scales` belong to, as yet without its values. */
-static weight weight_of(const st_reader *input, const st_tensor *scales) {
-    if (scales->dtype->ours != MXK_U8 && scales->dtype->ours != MXK_E8M0)
-        fatal("%s: %s is %s; only MXFP4 and MXFP8, whose scales are U8, can be dequantised",
-              input->path, scales->name, scales->dtype->name);
-    for (const layout *format = layouts; format < layouts + LAYOUT_COUNT; format++) {
-        const st_tensor *codes = find_sibling(input, scales, format->codes_suffix);
-        if (!codes || codes->dtype->ours != format->codes_dtype) continue;
-        if (!shapes_agree(codes, scales, format))
-            fatal("%s: the shapes of %s and %s are not those of a matrix in blocks of %d",
-                  input->path, codes->name, scales->name, LAYOUT_BLOCK);
-        return (weight){NULL, codes, scales, MXK_MX_PARAMS(format->element), false};
+/* Static activation scales mean nothing to a plain linear layer. Returns how many are quantised. */
+static size_t drop_activation_scales(conversion *run) {
+    weight_list *list = &run->weights;
+    size_t quantised = 0;
+    for (const weight *w = list->items; w < list->items + list->count; w++) {
+        if (w->encoding == PLAIN) continue;
+        quantised++;
+        char *name = format_text("%.*sinput_global_scale",
+                                 (int)(strlen(w->name) - strlen("weight")), w->name);
+        weight *scale = find_weight(list, name);
+        if (scale) scale->data = NULL;
+        free(name);
     }
-    fatal("%s: %s has no MXFP4 or MXFP8 weight beside it in this file", input->path, scales->name);
+    settle_weights(list);
+    return quantised;
 }
 
-/* Selects the codes and scales of each weight, and returns how many weights there are. */
-static size_t select_weights(conversion *run) {
-    const st_reader *input = &run->input;
-    run->selected = require_memory(calloc(input->count + 1, sizeof(bool)));
-    size_t weights = 0;
-    for (size_t i = 0; i < input->count; i++) {
-        if (!is_weight_name(input->tensors[i].name, SCALE_SUFFIX)) continue;
-        const weight found = weight_of(input, &input->tensors[i]);
-        run->selected[i] = run->selected[found.codes - input->tensors] = true;
-        weights++;
+/* The first expert's task holds the two tensors, and each part's task fills its own place in them.
+ */
+static void plan_fused(conversion *run, int shard, const char *name, const char *arrangement) {
+    st_tensor gate_up, down;
+    fused_experts fused =
+        rebuild_fused(&run->weights, name, arrangement, run->given->dtype, &gate_up, &down);
+    task *holder = NULL;
+    for (int64_t i = 0; i < 3 * fused.count; i++) {
+        weight to = expert_part(&fused, i);
+        task *t = task_for(run, find_weight(&run->weights, to.name));
+        free(to.name);
+        if (t->reason) fatal("the metadata names %s twice", name);
+        if (!holder) {
+            holder = t;
+            holder->outputs[holder->output_count++] = gate_up;
+            holder->outputs[holder->output_count++] = down;
+        }
+        to.name = t->from->name;
+        to.data = &holder->outputs[to.data == &down];
+        t->to = to;
+        t->fate = DECODED;
+        t->shard = shard;
+        t->reason = format_text("goes back into %s", to.data->name);
     }
-    for (size_t i = 0; i < input->count; i++) {
-        const st_tensor *tensor = &input->tensors[i];
-        for (const layout *format = layouts; !run->selected[i] && format < layouts + LAYOUT_COUNT;
-             format++)
-            if (is_weight_name(tensor->name, format->codes_suffix) &&
-                tensor->dtype->ours == format->codes_dtype)
-                fatal("%s: %s has no weight_scale beside it in this file", input->path,
-                      tensor->name);
+}
+
+static void plan_all_fused(conversion *run, int shard) {
+    json_object *before = run->shards[shard].metadata,
+                *after = run->shards[shard].metadata = new_object();
+    json_object_iter entry;
+    json_object_object_foreachC (before, entry) {
+        if (strncmp(entry.key, FUSED_KEY, strlen(FUSED_KEY)) == 0)
+            plan_fused(run, shard, entry.key + strlen(FUSED_KEY),
+                       json_object_get_string(entry.val));
+        else
+            put(after, entry.key, json_object_get(entry.val));
     }
-    if (!weights) fatal("%s has no MXFP4 or MXFP8 weight", input->path);
-    return weights;
-}
-
-static void plan_weight(conversion *run, const st_tensor *scales) {
-    const int stem = (int)(strlen(scales->name) - strlen(SCALE_SUFFIX));
-    plan_matrix(run, format_text("%.*s", stem, scales->name), run->given->dtype,
-                st_dimension(scales, 0), st_dimension(scales, 1) * LAYOUT_BLOCK);
-}
-
-/* Neither format has an Inf of its own, so one in the result is an overflow. */
-static void inspect(const piece *part) {
-    if (part->values.dtype != MXK_F16) return;
-    const uint16_t *halves = part->values.data;
-    uint16_t found = 0;
-    for (int64_t i = 0; i < part->values.shape[0]; i++) found |= (halves[i] & 0x7FFF) == 0x7C00;
-    if (found)
-        fatal("%s has values too large for f16; use --dtype bf16 or f32", part->of->values->name);
-}
-
-static void dequantize_weight(conversion *run, const st_tensor *scales, const st_tensor *target) {
-    weight which = weight_of(&run->input, scales);
-    which.values = target;
-    convert_weight(run, &which, inspect);
+    json_object_put(before);
 }
 
 void run_dequantize(const options *given) {
     static conversion run;
     begin_conversion(&run, given);
-    const st_tensor *sources = run.input.tensors;
-    const size_t weights = select_weights(&run);
-    for (size_t i = 0; i < run.input.count; i++) {
-        if (!run.selected[i])
-            plan_copy(&run, &sources[i]);
-        else if (is_weight_name(sources[i].name, SCALE_SUFFIX))
-            plan_weight(&run, &sources[i]);
+    require_sound(&run.weights, &run.input);
+    if (!drop_activation_scales(&run))
+        fatal("%s has no MXFP4, MXFP8, NVFP4 or block FP8 weight", run.input.path);
+    make_tasks(&run);
+    for (int i = 0; i < run.input.shard_count; i++) plan_all_fused(&run, i);
+    for (task *t = run.tasks; t < run.tasks + run.weights.count; t++) {
+        if (t->reason) continue;
+        t->reason = format_text(t->from->encoding == PLAIN ? "not quantised" : "quantised");
+        if (t->from->encoding == PLAIN)
+            plan_copy(t);
+        else
+            plan_decoded(t, given->dtype);
     }
-    open_output(&run);
-
-    const st_tensor *target = run.outputs;
-    for (size_t i = 0; i < run.input.count; i++) {
-        if (!run.selected[i])
-            copy_tensor(&run, &sources[i], target++);
-        else if (is_weight_name(sources[i].name, SCALE_SUFFIX))
-            dequantize_weight(&run, &sources[i], target++);
-    }
-    finish_conversion(&run, weights);
-    free_conversion(&run);
+    finish_conversion(&run);
 }

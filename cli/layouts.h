@@ -1,24 +1,28 @@
-/* How compressed-tensors stores the weight of a module M in each MX format. */
+/* How compressed-tensors stores the weight [N, K] of a module M in each format. */
 #ifndef MXKIT_CLI_LAYOUTS_H
 #define MXKIT_CLI_LAYOUTS_H
 
-#include <mxkit/tensor.h>
+#include <mxkit/mx.h>
 
-enum { LAYOUT_BLOCK = 32 };
-
-/* M.weight [N, K] becomes its codes, and M.weight_scale, U8 [N, K / 32]. */
+/* Each follows "M.weight". The scales are [N, K / block], and the global scale is F32 [1]. */
 #define SCALE_SUFFIX "_scale"
+#define GLOBAL_SCALE_SUFFIX "_global_scale"
 
 typedef struct layout {
-    const char *name;
+    const char *name, *name_in_config;
     mxk_dtype element;
-    const char *codes_suffix; /* after "M.weight" */
-    mxk_dtype codes_dtype;
-    int codes_per_byte;
+    const char *codes_suffix;
+    mxk_dtype codes_dtype, scale_dtype; /* in the file */
+    int block;
+    bool has_global_scale;
 } layout;
 
-enum { LAYOUT_COUNT = 2 };
+enum { LAYOUT_COUNT = 3 };
 extern const layout layouts[LAYOUT_COUNT];
+
+static inline int codes_per_byte(const layout *format) {
+    return 8 / mxk_dtype_bits(format->element);
+}
 
 /* Whether `name` is M.weight, or a bare "weight", followed by `suffix`. */
 bool is_weight_name(const char *name, const char *suffix);

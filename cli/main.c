@@ -6,9 +6,11 @@
 #include "report.h"
 
 static const command commands[] = {
-    {"quantize", run_quantize, "fsitFp", true},
-    {"dequantize", run_dequantize, "dtFp", true},
-    {"info", run_info, "tp", false},
+    {"quantize", run_quantize, "fsitFpnjP", 2, "IN and OUT"},
+    {"dequantize", run_dequantize, "dtFpnjP", 2, "IN and OUT"},
+    {"inspect", run_inspect, "tpj", 1, "a PATH"},
+    {"compare", run_compare, "tpj", 2, "A and B"},
+    {"info", run_info, "tp", 0, ""},
 };
 
 static void run_command(int argc, char **argv) {
@@ -20,11 +22,13 @@ static void run_command(int argc, char **argv) {
         free_options(&parsed);
         return;
     }
-    fatal_usage("there is no command \"%s\"; there are quantize, dequantize and info", argv[0]);
+    fatal_usage(
+        "there is no command \"%s\"; there are quantize, dequantize, inspect, compare and info",
+        argv[0]);
 }
 
 int main(int argc, char **argv) {
-    if (argc < 2) fatal_usage("give a command: quantize, dequantize or info");
+    if (argc < 2) fatal_usage("give a command: quantize, dequantize, inspect, compare or info");
     if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0)
         print_help();
     else if (strcmp(argv[1], "--version") == 0)

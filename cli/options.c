@@ -1,44 +1,15 @@
 #include "options.h"
 
 #include <getopt.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "report.h"
 
-void print_help(void) {
-    puts(
-        "usage: mxkit quantize IN OUT --format mxfp4|mxfp8 [options]\n"
-        "       mxkit dequantize IN OUT [options]\n"
-        "       mxkit info [--plugin FILE]...\n"
-        "       mxkit --help | --version\n"
-        "\n"
-        "IN and OUT are .safetensors files. quantize converts the weights of linear layers, named\n"
-        "as compressed-tensors names them, and copies the rest; dequantize converts them back.\n"
-        "info shows the version, the CPU, the kernels, and the ops that can be called by name.\n"
-        "\n"
-        "quantize:\n"
-        "  --format F       mxfp4 or mxfp8\n"
-        "  --scale-rule R   compressed_tensors (default), floor, ceil, even or rceil\n"
-        "  --ignore RE      keep a weight if this POSIX extended regular expression matches in\n"
-        "                   its name or its module's; may be repeated\n"
-        "dequantize:\n"
-        "  --dtype D        bf16 (default), f16 or f32\n"
-        "quantize and dequantize:\n"
-        "  --force          replace OUT if it exists\n"
-        "  --threads N      default: MXKIT_NUM_THREADS, else all\n"
-        "any command:\n"
-        "  --plugin FILE    load kernels from this shared library first; may be repeated\n"
-        "\n"
-        "MXKIT_ISA=scalar|avx2|avx512|avx512vbmi caps the kernels' tier.\n"
-        "Exit status: 0, 1 for a failure, 2 for wrong usage.");
-}
-
 static const layout *parse_format(const char *text) {
     for (int i = 0; i < LAYOUT_COUNT; i++)
         if (strcmp(text, layouts[i].name) == 0) return &layouts[i];
-    fatal_usage("--format is \"%s\"; it must be mxfp4 or mxfp8", text);
+    fatal_usage("--format is \"%s\"; it must be mxfp4, mxfp8 or nvfp4", text);
 }
 
 static mxk_scale_rule parse_scale_rule(const char *text) {
@@ -46,11 +17,13 @@ static mxk_scale_rule parse_scale_rule(const char *text) {
                                         [MXK_SCALE_CEIL] = "ceil",
                                         [MXK_SCALE_EVEN] = "even",
                                         [MXK_SCALE_RCEIL] = "rceil",
-                                        [MXK_SCALE_COMPRESSED_TENSORS] = "compressed_tensors"};
+                                        [MXK_SCALE_COMPRESSED_TENSORS] = "compressed_tensors",
+                                        [MXK_SCALE_MSE] = "mse"};
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
-        if (strcmp(text, names[i]) == 0) return (mxk_scale_rule)i;
-    fatal_usage("--scale-rule is \"%s\"; it must be compressed_tensors, floor, ceil, even or rceil",
-                text);
+        if (names[i] && strcmp(text, names[i]) == 0) return (mxk_scale_rule)i;
+    fatal_usage(
+        "--scale-rule is \"%s\"; it must be compressed_tensors, mse, floor, ceil, even or rceil",
+        text);
 }
 
 static mxk_dtype parse_dtype(const char *text) {
@@ -67,6 +40,18 @@ static int32_t parse_threads(const char *text) {
     return (int32_t)threads;
 }
 
+/* Job arrays count from 0 or from 1, so part 0 is also part N. */
+static void parse_part(const char *text, options *parsed) {
+    char *slash, *end;
+    const long part = strtol(text, &slash, 10), parts = strtol(slash + (*slash == '/'), &end, 10);
+    if (slash == text || *slash != '/' || *end || parts < 1 || parts > INT32_MAX || part < 0 ||
+        part > parts)
+        fatal_usage("--part is \"%s\"; it must be I/N, with I from 1 to N, or from 0 to N - 1",
+                    text);
+    parsed->part = (int)part;
+    parsed->parts = (int)parts;
+}
+
 static void parse_ignore(const char *text, ignore_rule *rule) {
     rule->text = text;
     const int error = regcomp(&rule->regex, text, REG_EXTENDED | REG_NOSUB);
@@ -80,20 +65,19 @@ static void parse_ignore(const char *text, ignore_rule *rule) {
 enum { POSITIONAL = 1 };
 
 static void add_file(const command *which, const char *path, options *parsed) {
-    if (!which->takes_files || parsed->output) fatal_usage("unexpected argument \"%s\"", path);
+    if ((parsed->input != NULL) + (parsed->output != NULL) == which->path_count)
+        fatal_usage("unexpected argument \"%s\"", path);
     *(parsed->input ? &parsed->output : &parsed->input) = path;
 }
 
 static void parse_flags(const command *which, int argc, char **argv, options *parsed) {
-    static const struct option flags[] = {{"format", required_argument, NULL, 'f'},
-                                          {"scale-rule", required_argument, NULL, 's'},
-                                          {"ignore", required_argument, NULL, 'i'},
-                                          {"dtype", required_argument, NULL, 'd'},
-                                          {"threads", required_argument, NULL, 't'},
-                                          {"force", no_argument, NULL, 'F'},
-                                          {"plugin", required_argument, NULL, 'p'},
-                                          {"help", no_argument, NULL, 'h'},
-                                          {NULL, 0, NULL, 0}};
+    static const struct option flags[] = {
+        {"format", required_argument, NULL, 'f'},  {"scale-rule", required_argument, NULL, 's'},
+        {"ignore", required_argument, NULL, 'i'},  {"dtype", required_argument, NULL, 'd'},
+        {"threads", required_argument, NULL, 't'}, {"force", no_argument, NULL, 'F'},
+        {"plugin", required_argument, NULL, 'p'},  {"dry-run", no_argument, NULL, 'n'},
+        {"json", no_argument, NULL, 'j'},          {"part", required_argument, NULL, 'P'},
+        {"help", no_argument, NULL, 'h'},          {NULL, 0, NULL, 0}};
     for (;;) {
         const char *word = argv[optind];
         const int flag = getopt_long(argc, argv, "-:h", flags, NULL);
@@ -108,6 +92,9 @@ static void parse_flags(const command *which, int argc, char **argv, options *pa
         case 'd': parsed->dtype = parse_dtype(optarg); break;
         case 't': parsed->context.threads = parse_threads(optarg); break;
         case 'p': require_ok(mxk_plugin_load(optarg)); break;
+        case 'n': parsed->dry_run = true; break;
+        case 'j': parsed->json = true; break;
+        case 'P': parse_part(optarg, parsed); break;
         case 'F': parsed->force = true; break;
         case 'h': print_help(); exit(EXIT_SUCCESS);
         default: add_file(which, optarg, parsed); break;
@@ -124,9 +111,15 @@ void parse_options(const command *which, int argc, char **argv, options *parsed)
         .context = MXK_CONTEXT,
     };
     parse_flags(which, argc, argv, parsed);
-    if (which->takes_files && !parsed->output) fatal_usage("%s needs IN and OUT", which->name);
+    if (which->path_count && !(which->path_count == 1 ? parsed->input : parsed->output))
+        fatal_usage("%s needs %s", which->name, which->paths);
     if (strchr(which->flags, 'f') && !parsed->format)
-        fatal_usage("%s needs --format mxfp4 or mxfp8", which->name);
+        fatal_usage("%s needs --format mxfp4, mxfp8 or nvfp4", which->name);
+    if (parsed->format && parsed->format->has_global_scale && parsed->scale_rule != MXK_SCALE_MSE &&
+        parsed->scale_rule != MXK_SCALE_COMPRESSED_TENSORS)
+        fatal_usage(
+            "%s has no power-of-two scales, so --scale-rule must be compressed_tensors or mse",
+            parsed->format->name);
     require_ok(mxk_context_resolve(&parsed->context, &parsed->context));
 }
 

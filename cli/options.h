@@ -7,6 +7,7 @@
 #include <mxkit/mxkit.h>
 
 #include "layouts.h"
+#include "report.h"
 
 typedef struct ignore_rule {
     const char *text;
@@ -14,13 +15,14 @@ typedef struct ignore_rule {
 } ignore_rule;
 
 typedef struct options {
-    const char *input, *output;
+    const char *input, *output; /* or A and B */
     const layout *format;
     mxk_scale_rule scale_rule;
     mxk_dtype dtype;
     ignore_rule *ignored;
     int ignored_count;
-    bool force;
+    int part, parts; /* 0 without --part */
+    bool force, dry_run, json;
     mxk_context context; /* resolved */
 } options;
 
@@ -28,7 +30,8 @@ typedef struct command {
     const char *name;
     void (*run)(const options *given);
     const char *flags; /* the letters, in options.c, of those it takes */
-    bool takes_files;
+    int path_count;
+    const char *paths; /* as the help names them */
 } command;
 
 /* `argv` starts at the command's name. Exits on --help, or with EXIT_USAGE. */
@@ -39,6 +42,8 @@ void print_help(void);
 
 void run_quantize(const options *given);
 void run_dequantize(const options *given);
+void run_inspect(const options *given);
+void run_compare(const options *given);
 void run_info(const options *given);
 
 #endif

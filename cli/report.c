@@ -11,7 +11,7 @@ void *require_memory(void *pointer) {
     exit(EXIT_FAILURE);
 }
 
-__attribute__((format(printf, 1, 0))) static char *format_list(const char *format, va_list list) {
+char *format_list(const char *format, va_list list) {
     char *text;
     return require_memory(vasprintf(&text, format, list) < 0 ? NULL : text);
 }
@@ -24,16 +24,36 @@ char *format_text(const char *format, ...) {
     return text;
 }
 
+size_text format_size(double bytes) {
+    static const char *const units[] = {"bytes", "kB", "MB", "GB", "TB"};
+    size_text size;
+    int unit = 0;
+    for (; bytes >= 1000 && unit < 4; unit++) bytes /= 1000;
+    snprintf(size.text, sizeof size.text, "%.*f %s", unit ? 2 : 0, bytes, units[unit]);
+    return size;
+}
+
+void show_status(const char *text) {
+    static bool showing;
+    flockfile(stderr);
+    if (showing || *text) fprintf(stderr, "\r%s\033[K", text);
+    showing = *text;
+    funlockfile(stderr);
+}
+
 __attribute__((format(printf, 2, 0))) static void write_line(FILE *stream, const char *format,
                                                              va_list list) {
     char *text = format_list(format, list);
+    flockfile(stream);
+    show_status("");
     if (stream == stderr) fputs("mxkit: ", stream);
     for (const unsigned char *c = (unsigned char *)text; *c; c++) {
-        const bool c1_control = c[0] == 0xC2 && c[1] >= 0x80 && c[1] < 0xA0; /* in UTF-8 */
+        const bool c1_control = is_c1_control(c);
         c += c1_control;
         fprintf(stream, c1_control || *c < ' ' || *c == 0x7F ? "\\x%02x" : "%c", *c);
     }
     fputc('\n', stream);
+    funlockfile(stream);
     free(text);
 }
 

@@ -1,11 +1,9 @@
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include "files.h"
 #include "report.h"
 #include "safetensors.h"
 
@@ -58,14 +56,7 @@ int64_t st_dimension(const st_tensor *tensor, int64_t index) {
 #define REFUSE(reader, format, ...) (complain("%s: " format, (reader)->path, __VA_ARGS__), false)
 
 bool st_read(const st_reader *reader, int64_t offset, void *bytes, int64_t count) {
-    for (int64_t done = 0; done < count;) {
-        const ssize_t got =
-            pread(reader->fd, (char *)bytes + done, (size_t)(count - done), offset + done);
-        if (got <= 0)
-            return REFUSE(reader, "%s", got ? strerror(errno) : "truncated while being read");
-        done += got;
-    }
-    return true;
+    return read_fully(reader->fd, reader->path, offset, bytes, count);
 }
 
 static bool is_list_of_sizes(json_object *list) {
@@ -166,42 +157,49 @@ static bool check_coverage(st_reader *reader, int64_t data_start) {
 
 static bool parse_header(st_reader *reader, int length) {
     char *text = require_memory(calloc((size_t)length + 1, 1));
-    json_tokener *parser = require_memory(json_tokener_new());
-    json_tokener_set_flags(parser, JSON_TOKENER_STRICT | JSON_TOKENER_VALIDATE_UTF8);
-    const bool was_read = st_read(reader, ST_LENGTH_BYTES, text, length);
-    if (was_read) reader->header = json_tokener_parse_ex(parser, text, length + 1);
-    const enum json_tokener_error error = json_tokener_get_error(parser);
-    json_tokener_free(parser);
+    if (st_read(reader, ST_LENGTH_BYTES, text, length))
+        reader->header = parse_object(text, length, reader->path, "the header");
     free(text);
-    if (!was_read) return false;
-    if (error != json_tokener_success)
-        return REFUSE(reader, "the header is not valid JSON: %s", json_tokener_error_desc(error));
-    return json_object_is_type(reader->header, json_type_object) ||
-           REFUSE(reader, "%s", "the header is not a JSON object");
+    return reader->header;
+}
+
+/* What people have in its place, by its first bytes. NULL if it is none of those. */
+static const char *other_kind(const char start[ST_LENGTH_BYTES]) {
+    static const char *const kinds[][2] = {
+        {"version ", "is a Git LFS pointer, not the weights; `git lfs pull` fetches those"},
+        {"GGUF", "is a GGUF file; mxkit reads only safetensors"},
+        {"PK\3\4", "is a zip archive, as a PyTorch .bin file is; mxkit reads only safetensors"},
+        {"\x80\2", "is a pickle, as an old PyTorch .bin file is; mxkit reads only safetensors"},
+    };
+    for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
+        if (memcmp(start, kinds[i][0], strlen(kinds[i][0])) == 0) return kinds[i][1];
+    return NULL;
 }
 
 static bool read_header_length(st_reader *reader, int *length) {
     struct stat status;
-    reader->fd = open(reader->path, O_RDONLY | O_NONBLOCK); /* a pipe must not make this wait */
-    if (reader->fd < 0 || fstat(reader->fd, &status) != 0)
-        return REFUSE(reader, "%s", strerror(errno));
-    if (!S_ISREG(status.st_mode))
-        return REFUSE(reader, "is %s; give one .safetensors file",
-                      S_ISDIR(status.st_mode) ? "a folder" : "not a regular file");
+    if ((reader->fd = open_regular(reader->path, &status)) < 0) return false;
     reader->file_bytes = status.st_size;
+#ifdef __APPLE__
+    reader->modified = status.st_mtimespec;
+#else
+    reader->modified = status.st_mtim;
+#endif
     if (reader->file_bytes < ST_LENGTH_BYTES)
         return REFUSE(reader, "truncated: %" PRId64 " bytes cannot hold a safetensors header",
                       reader->file_bytes);
 
-    uint8_t bytes[ST_LENGTH_BYTES];
+    char bytes[ST_LENGTH_BYTES];
     if (!st_read(reader, 0, bytes, sizeof bytes)) return false;
     uint64_t claimed = 0;
-    for (int i = 0; i < ST_LENGTH_BYTES; i++) claimed |= (uint64_t)bytes[i] << 8 * i;
-    if (claimed > ST_MAX_HEADER_BYTES)
+    for (int i = 0; i < ST_LENGTH_BYTES; i++) claimed |= (uint64_t)(uint8_t)bytes[i] << 8 * i;
+    if (claimed > JSON_MAX_BYTES && other_kind(bytes))
+        return REFUSE(reader, "%s", other_kind(bytes));
+    if (claimed > JSON_MAX_BYTES)
         return REFUSE(reader,
                       "not a safetensors file: its header would take %" PRIu64
                       " bytes, and the limit is %d",
-                      claimed, ST_MAX_HEADER_BYTES);
+                      claimed, JSON_MAX_BYTES);
     *length = (int)claimed;
     return *length <= reader->file_bytes - ST_LENGTH_BYTES ||
            REFUSE(reader, "truncated: the file ends inside its header of %d bytes", *length);
@@ -222,6 +220,7 @@ bool st_open(st_reader *reader, const char *path) {
         }
         st_tensor *tensor = &reader->tensors[reader->count++];
         tensor->name = entry.key;
+        tensor->file = reader;
         if (!read_entry(reader, entry.val, tensor)) return false;
     }
     return check_coverage(reader, ST_LENGTH_BYTES + length);

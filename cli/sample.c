@@ -16,18 +16,28 @@ static float random_weight(void) {
     return ((float)sum - 510) * (0.02F / 147.8F); /* the mean and deviation of four bytes' sum */
 }
 
+static st_tensor matrix(const char *module, int64_t rows, int64_t columns) {
+    return st_new_tensor(format_text("%s.weight", module), st_dtype_for(MXK_BF16),
+                         st_new_shape(2, (int64_t[]){rows, columns}));
+}
+
 int main(int argc, char **argv) {
     if (argc != 2) fatal("usage: mxkit-sample OUT");
     st_tensor tensors[] = {
-        st_new_matrix("model.embed_tokens.weight", MXK_BF16, VOCABULARY, HIDDEN),
-        st_new_matrix("model.layers.0.self_attn.qkv_proj.weight", MXK_BF16, INT64_C(3) * HIDDEN,
-                      HIDDEN),
-        st_new_matrix("model.layers.0.self_attn.o_proj.weight", MXK_BF16, HIDDEN, HIDDEN),
-        st_new_matrix("model.layers.0.mlp.up_proj.weight", MXK_BF16, INNER, HIDDEN),
-        st_new_matrix("model.layers.0.mlp.down_proj.weight", MXK_BF16, HIDDEN, INNER),
+        matrix("model.embed_tokens", VOCABULARY, HIDDEN),
+        matrix("model.layers.0.self_attn.qkv_proj", INT64_C(3) * HIDDEN, HIDDEN),
+        matrix("model.layers.0.self_attn.o_proj", HIDDEN, HIDDEN),
+        matrix("model.layers.0.mlp.up_proj", INNER, HIDDEN),
+        matrix("model.layers.0.mlp.down_proj", HIDDEN, INNER),
     };
-    output_open(argv[1], true, -1);
-    st_write_header(tensors, MXK_COUNT(tensors), NULL);
+    st_tensor *order[MXK_COUNT(tensors)];
+    for (size_t i = 0; i < MXK_COUNT(tensors); i++) order[i] = &tensors[i];
+    json_object *metadata = new_object();
+    const st_header header = st_lay_out(order, MXK_COUNT(tensors), metadata);
+    output_open(argv[1], NULL, header.file_bytes);
+    output_write(0, header.bytes, header.length);
+    json_object_put(metadata);
+    free(header.bytes);
     srand48(1);
     for (st_tensor *tensor = tensors; tensor < tensors + MXK_COUNT(tensors); tensor++) {
         uint16_t run[HIDDEN];
@@ -35,8 +45,8 @@ int main(int argc, char **argv) {
             for (int i = 0; i < HIDDEN; i++) run[i] = mxk_f32_to_bf16(random_weight());
             output_write(tensor->offset + at, run, sizeof run);
         }
-        json_object_put(tensor->shape);
+        st_release(tensor);
     }
-    output_commit();
+    output_commit(false);
     return 0;
 }

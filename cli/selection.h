@@ -1,13 +1,19 @@
-/* Which tensors of a checkpoint to quantise. A file does not record what kind of module a tensor
- * belongs to, so this goes by name and shape. */
+/* Applies the rules to a checkpoint, from its headers alone. */
 #ifndef MXKIT_CLI_SELECTION_H
 #define MXKIT_CLI_SELECTION_H
 
-#include "options.h"
-#include "safetensors.h"
+#include "conversion.h"
 
-/* A flag for each tensor, which the caller frees. Says which weight matrices are kept, and why.
- * Fatal if the file cannot be converted safely, or has nothing to convert. */
-bool *select_tensors(const st_reader *input, const options *given);
+/* Makes and plans the tasks, with a reason each. Fatal if the checkpoint cannot be converted
+ * safely, or has nothing to convert. */
+void select_weights(conversion *run);
+
+/* The name of the module that a weight belongs to, as a new string. */
+char *module_of(const weight *w);
+
+/* A matrix named M.weight, which a runtime may take for a linear layer's. */
+static inline bool is_weight_matrix(const weight *w) {
+    return w->is_matrix && is_weight_name(w->name, "");
+}
 
 #endif

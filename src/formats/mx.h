@@ -146,10 +146,10 @@ static inline float mxk_add_error(const mxk_mx_codec *codec, uint8_t first, uint
                                   float value, float sum) {
     const mxk_element *element = &codec->element;
     const float exact = fabsf(value * mxk_multiplier_for(codec, tried));
-    const float weight =
+    const float unit =
         mxk_scales_are_e4m3(codec) ? mxk_decode(MXK_ELEMENT_E4M3, tried) : mxk_pow2(tried - first);
     const float error =
-        (exact - mxk_decode(element, mxk_encode(element, MXK_ROUNDING_RINT, exact))) * weight;
+        (exact - mxk_decode(element, mxk_encode(element, MXK_ROUNDING_RINT, exact))) * unit;
     return fmaf(error, error, sum);
 }
 

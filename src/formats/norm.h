@@ -60,12 +60,12 @@ typedef struct mxk_row_map {
     float correction; /* for what `centre` lacks of a large mean, or else MXK_NO_TERM */
 } mxk_row_map;
 
-/* y, before its last rounding. `weight` includes the offset. */
+/* y, before its last rounding. `factor` is the weight with its offset. */
 static inline float mxk_norm_value(const mxk_norm_recipe *recipe, const mxk_row_map *map, float h,
-                                   float weight, float norm_bias) {
+                                   float factor, float norm_bias) {
     float n = fmaf(h * map->zoom - map->centre, map->inv_std, map->correction);
     if (recipe->round_before_weight) n = mxk_round_to(recipe->dtype, n);
-    return n * weight + norm_bias;
+    return n * factor + norm_bias;
 }
 
 static inline uint8_t mxk_static_code(const mxk_norm_recipe *recipe, float y) {

@@ -21,7 +21,7 @@ TEST(wrong_usage) {
         {"mxkit quantize in --format mxfp4", "needs IN and OUT"},
         {"mxkit quantize in out", "needs --format"},
         {"mxkit quantize in out --format", "--format needs a value"},
-        {"mxkit quantize in out --format int4", "\"int4\"; it must be mxfp4 or mxfp8"},
+        {"mxkit quantize in out --format int4", "\"int4\"; it must be mxfp4, mxfp8 or nvfp4"},
         {QUANTIZE " more", "unexpected argument \"more\""},
         {QUANTIZE " --scale-rule up", "--scale-rule is \"up\""},
         {QUANTIZE " --threads 0", "--threads is \"0\""},
@@ -37,7 +37,7 @@ TEST(wrong_usage) {
 
 TEST(inputs_that_are_no_checkpoint) {
     expect_refusal(QUANTIZE, 1, "in: No such file");
-    expect_run("mkdir folder && mkfifo pipe && echo 'version https://example' > text", 0, "");
+    expect_run("mkdir folder && mkfifo pipe && echo 'some words in a file' > text", 0, "");
     expect_refusal("mxkit quantize folder out --format mxfp4", 1, "is a folder");
     expect_refusal("mxkit quantize pipe out --format mxfp4", 1, "not a regular file");
     expect_refusal("mxkit quantize text out --format mxfp4", 1, "not a safetensors file");
@@ -109,11 +109,13 @@ TEST(weights_that_cannot_be_quantised) {
 TEST(weights_that_cannot_be_dequantised) {
     const test_tensor codes = {"a.weight_packed", "U8", "[1,16]", 16, "wwwwwwwwwwwwwwww"};
     const test_tensor scales = {"a.weight_scale", "U8", "[1,1]", 1, "\xC0"};
-    REFUSES(DEQUANTIZE, "has no MXFP4 or MXFP8 weight", weight);
+    REFUSES(DEQUANTIZE, "has no MXFP4, MXFP8, NVFP4 or block FP8 weight", weight);
     REFUSES(DEQUANTIZE, "a.weight_packed has no weight_scale", codes);
-    REFUSES(DEQUANTIZE, "a.weight_scale has no MXFP4 or MXFP8 weight", scales);
+    REFUSES(DEQUANTIZE, "a.weight_scale has no MXFP4, MXFP8, NVFP4 or block FP8 weight", scales);
     REFUSES(DEQUANTIZE, "blocks of 32", codes, {"a.weight_scale", "U8", "[1,2]", 2, NULL});
-    REFUSES(DEQUANTIZE, "a.weight_scale is F8_E4M3", codes,
+    REFUSES(DEQUANTIZE, "a.weight_scale is F16", codes,
+            {"a.weight_scale", "F16", "[1,1]", 2, NULL});
+    REFUSES(DEQUANTIZE, "no weight_global_scale", codes,
             {"a.weight_scale", "F8_E4M3", "[1,2]", 2, NULL});
     REFUSES(DEQUANTIZE, "two tensors named a.weight", codes, scales, weight);
     REFUSES(DEQUANTIZE " --dtype f16", "too large for f16", codes, scales);

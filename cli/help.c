@@ -1,0 +1,43 @@
+#include <stdio.h>
+
+#include "options.h"
+
+void print_help(void) {
+    puts(
+        "usage: mxkit quantize IN OUT --format mxfp4|mxfp8|nvfp4 [options]\n"
+        "       mxkit dequantize IN OUT [options]\n"
+        "       mxkit inspect PATH      its tensors, formats and sizes\n"
+        "       mxkit compare A B       each tensor's error against A's, worst first\n"
+        "       mxkit info              the version, the CPU, the kernels and the ops\n"
+        "       mxkit --help | --version\n"
+        "\n"
+        "IN is a Hugging Face model folder or one .safetensors file, and OUT is of the same kind.\n"
+        "quantize writes compressed-tensors: it finds the linear layers itself, and keeps the\n"
+        "embeddings, heads, routers, norms and vision towers. dequantize makes a plain model "
+        "again.\n"
+        "\n"
+        "  mxkit quantize Qwen3-8B Qwen3-8B-mxfp4 --format mxfp4 --dry-run\n"
+        "\n"
+        "quantize:\n"
+        "  --format F       mxfp4, mxfp8 or nvfp4\n"
+        "  --scale-rule R   compressed_tensors (default), or mse for the least error; the MX "
+        "formats\n"
+        "                   also take floor, ceil, even and rceil\n"
+        "  --ignore RE      keep a weight if this POSIX extended regular expression matches in\n"
+        "                   its name or its module's; may be repeated\n"
+        "dequantize:\n"
+        "  --dtype D        bf16 (default), f16 or f32\n"
+        "both:\n"
+        "  --dry-run        print each tensor's fate, why, and the final size; write nothing\n"
+        "  --force          replace OUT if it exists\n"
+        "  --part I/N       convert share I of N of the shards; the last part to end completes "
+        "OUT\n"
+        "any command:\n"
+        "  --json           print one JSON object instead (not info)\n"
+        "  --threads N      default: MXKIT_NUM_THREADS, else all\n"
+        "  --plugin FILE    load kernels from this shared library first; may be repeated\n"
+        "\n"
+        "After a failure, run the same command again: it keeps the shards that were finished.\n"
+        "MXKIT_ISA=scalar|avx2|avx512|avx512vbmi caps the kernels' tier.\n"
+        "Exit status: 0, 1 for a failure, 2 for wrong usage.");
+}

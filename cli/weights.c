@@ -1,0 +1,179 @@
+#include "weights.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/common.h"
+#include "report.h"
+
+json_object *shape_of(const weight *w) {
+    return w->is_matrix ? st_new_shape(2, (int64_t[]){w->rows, w->columns})
+                        : json_object_get(w->data->shape);
+}
+
+const char *encoding_name(const weight *w) {
+    return w->encoding == PACKED      ? w->format->name
+           : w->encoding == BLOCK_FP8 ? "block FP8"
+                                      : w->data->dtype->name;
+}
+
+int64_t stored_bytes(const weight *w) {
+    if (w->is_expert) return elements_of(w) * w->data->dtype->bits / 8;
+    return w->data->bytes + (w->scales ? w->scales->bytes : 0) +
+           (w->global_scale ? w->global_scale->bytes : 0);
+}
+
+weight plain_weight(const st_tensor *data) {
+    const bool is_matrix = st_rank(data) == 2;
+    return (weight){.name = format_text("%s", data->name),
+                    .data = data,
+                    .is_matrix = is_matrix,
+                    .rows = is_matrix ? st_dimension(data, 0) : 1,
+                    .columns = is_matrix ? st_dimension(data, 1) : data->elements};
+}
+
+static bool has_shape(const st_tensor *tensor, int64_t rows, int64_t columns) {
+    return st_rank(tensor) == 2 && st_dimension(tensor, 0) == rows &&
+           st_dimension(tensor, 1) == columns;
+}
+
+/* The block size comes from the config, since partial tiles hide it. */
+static void read_block_fp8(const model *from, weight *w) {
+    json_object *tile =
+        json_object_object_get(config_value(from, "quantization_config"), "weight_block_size");
+    if (json_object_is_type(tile, json_type_array) && json_object_array_length(tile) == 2) {
+        w->tile_rows = json_object_get_int(json_object_array_get_idx(tile, 0));
+        w->tile_columns = json_object_get_int(json_object_array_get_idx(tile, 1));
+    }
+    const mxk_dtype dtype = w->scales->dtype->ours;
+    if (w->tile_rows < 1 || w->tile_columns < 1)
+        w->fault = format_text(
+            "%s is FP8, whose blocks need the weight_block_size of a folder's " CONFIG_FILE,
+            w->name);
+    else if (!st_is_float(w->scales) && dtype != MXK_E8M0 && dtype != MXK_U8)
+        w->fault =
+            format_text("%s is %s, which holds no scales", w->scales->name, w->scales->dtype->name);
+    else if (!w->is_matrix || !has_shape(w->scales, mxk_div_up(w->rows, w->tile_rows),
+                                         mxk_div_up(w->columns, w->tile_columns)))
+        w->fault = format_text(
+            "the shapes of %s and %s are not those of a matrix in blocks of %" PRId64 " x %" PRId64,
+            w->name, w->scales->name, w->tile_rows, w->tile_columns);
+    else
+        w->encoding = BLOCK_FP8;
+}
+
+/* `stem` is the length of "M.weight". */
+static void read_packed(const model *from, size_t stem, weight *w) {
+    const st_tensor *codes = w->data, *scales = w->scales;
+    const mxk_dtype scale_dtype = scales->dtype->ours == MXK_E8M0 ? MXK_U8 : scales->dtype->ours;
+    for (const layout *each = layouts; each < layouts + LAYOUT_COUNT; each++)
+        if (strcmp(codes->name + stem, each->codes_suffix) == 0 &&
+            codes->dtype->ours == each->codes_dtype && scale_dtype == each->scale_dtype)
+            w->format = each;
+    const layout *format = w->format;
+    if (!format) {
+        w->fault = format_text("%s is %s and %s is %s, which is not MXFP4, MXFP8 or NVFP4",
+                               codes->name, codes->dtype->name, scales->name, scales->dtype->name);
+        return;
+    }
+    const int64_t columns = w->columns * codes_per_byte(format);
+    const st_tensor *global =
+        format->has_global_scale ? find_tensor(from, codes->name, stem, GLOBAL_SCALE_SUFFIX) : NULL;
+    if (!w->is_matrix || columns % format->block ||
+        !has_shape(scales, w->rows, columns / format->block)) {
+        w->fault = format_text("the shapes of %s and %s are not those of a matrix in blocks of %d",
+                               codes->name, scales->name, format->block);
+    } else if (format->has_global_scale &&
+               !(global && global->dtype->ours == MXK_F32 && global->elements == 1)) {
+        w->fault = format_text("%s has no weight_global_scale of one F32 beside it", codes->name);
+    } else {
+        w->encoding = PACKED;
+        w->name[stem] = '\0';
+        w->columns = columns;
+        w->global_scale = global;
+    }
+}
+
+static weight weight_from(const model *from, const st_tensor *data) {
+    weight w = plain_weight(data);
+    const bool is_packed = is_weight_name(data->name, "_packed");
+    if (!is_packed && !(is_weight_name(data->name, "") && data->dtype->ours == MXK_E4M3)) return w;
+
+    const size_t stem = strlen(data->name) - (is_packed ? strlen("_packed") : 0);
+    if ((w.scales = find_tensor(from, data->name, stem, SCALE_SUFFIX)))
+        read_packed(from, stem, &w);
+    else if (!is_packed &&
+             ((w.scales = find_tensor(from, data->name, stem, "_scale_inv")) ||
+              (w.scales = find_tensor(from, data->name, stem - strlen("weight"), "scale"))))
+        read_block_fp8(from, &w);
+    else
+        w.fault = format_text("%s has no weight_scale beside it", data->name);
+    if (w.fault) w.scales = NULL;
+    return w;
+}
+
+static int by_name(const void *a, const void *b) {
+    return strcmp(((const weight *)a)->name, ((const weight *)b)->name);
+}
+
+void add_weight(weight_list *list, weight added) {
+    if (list->count == list->capacity) {
+        list->capacity = 2 * list->capacity + 64;
+        list->items = require_memory(realloc(list->items, list->capacity * sizeof added));
+    }
+    list->items[list->count++] = added;
+}
+
+void settle_weights(weight_list *list) {
+    size_t count = 0;
+    for (weight *w = list->items; w < list->items + list->count; w++) {
+        if (w->data)
+            list->items[count++] = *w;
+        else
+            free(w->name), free(w->fault);
+    }
+    list->count = count;
+    qsort(list->items, count, sizeof(weight), by_name);
+    for (size_t i = 1; i < count; i++)
+        if (by_name(&list->items[i - 1], &list->items[i]) == 0)
+            fatal("there would be two tensors named %s", list->items[i].name);
+}
+
+static void drop(weight_list *list, const st_tensor *tensor) {
+    weight *w = tensor ? find_weight(list, tensor->name) : NULL;
+    if (w && w->data == tensor) w->data = NULL;
+}
+
+weight_list find_weights(const model *from) {
+    weight_list list = {require_memory(calloc(from->tensor_count + 1, sizeof(weight))), 0,
+                        from->tensor_count + 1};
+    for (size_t i = 0; i < from->tensor_count; i++)
+        add_weight(&list, weight_from(from, from->tensors[i]));
+    settle_weights(&list);
+    for (weight *w = list.items; w < list.items + list.count; w++) {
+        drop(&list, w->scales);
+        drop(&list, w->global_scale);
+    }
+    settle_weights(&list);
+    for (weight *w = list.items; w < list.items + list.count; w++)
+        if (is_weight_name(w->name, SCALE_SUFFIX) || is_weight_name(w->name, "_scale_inv"))
+            w->fault =
+                format_text("%s has no MXFP4, MXFP8, NVFP4 or block FP8 weight beside it", w->name);
+    return list;
+}
+
+void free_weights(weight_list *list) {
+    for (weight *w = list->items; w < list->items + list->count; w++) free(w->name), free(w->fault);
+    free(list->items);
+}
+
+weight *find_weight(const weight_list *list, const char *name) {
+    return bsearch(&(weight){.name = (char *)name}, list->items, list->count, sizeof(weight),
+                   by_name);
+}
+
+void require_sound(const weight_list *list, const model *from) {
+    for (const weight *w = list->items; w < list->items + list->count; w++)
+        if (w->fault) fatal("%s: %s", from->path, w->fault);
+}
