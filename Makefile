@@ -1,7 +1,7 @@
 # A thin front for CMake. Each target first installs the packages that it lacks.
 #
 #   make                   the libraries and the command, in build/release
-#   make demo              quantise a generated sample, or MODEL=file.safetensors
+#   make demo              quantise a generated sample, or MODEL=folder-or-file
 #   make install           into PREFIX, by default /usr/local
 #   make test              the C and Python tests; PYTHON=... picks the interpreter
 #   make test-oracles      the Python package against PyTorch, torchao, Paddle, JAX and a real model
@@ -9,16 +9,19 @@
 #   make test-pip          install by ROUTE=wheel, sdist or git into a new environment, and use it
 #   make sanitize          the tests under AddressSanitizer and UndefinedBehaviorSanitizer
 #   make test-races        threaded puts and takes, plans and plug-ins under ThreadSanitizer
+#   make fuzz              the safetensors reader under libFuzzer, with FUZZ=... for its options
 #   make lint              formatting, linters, types, and warnings as errors in gcc and clang
 #   make lint-paddle       clang-tidy on integrations/paddle, which needs Paddle
 #   make format            reformat the sources
 #   make bench             the kernels against their ceilings, with ARGS=... for options
 #   make bench-calls       plans and calls by name against direct calls
+#   make bench-convert     mxkit quantize against cp and llm-compressor; its memory and its accuracy
 #   make bench-peers       the Python package against its peers; rewrites their page in docs/
 
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 PREFIX ?= /usr/local
 ROUTE ?= wheel
+FUZZ ?= -seed=1 -runs=300000
 RELEASE := build/release
 SOURCES = $(shell find bench cli examples include integrations python src tests -name '*.[ch]' \
 	-o -name '*.cpp')
@@ -41,7 +44,7 @@ run_tests = cd $(1) && ctest --parallel $(JOBS) --output-on-failure
 python = PYTHONPATH="$(CURDIR)/$(1)/python" PATH="$(CURDIR)/$(1):$$PATH" $(2)/bin/python
 
 .PHONY: all demo install test-tools test-build test test-oracles test-emulated test-pip sanitize \
-	test-races lint lint-paddle format bench bench-calls bench-peers clean
+	test-races fuzz lint lint-paddle format bench bench-calls bench-convert bench-peers clean
 .NOTPARALLEL:
 .SILENT:
 
@@ -56,7 +59,7 @@ install: all
 	cmake --install $(RELEASE) --prefix "$(PREFIX)"
 
 test-tools:
-	scripts/setup.sh build test python c++
+	scripts/setup.sh build test python c++ commands
 	scripts/venv.sh $(VENV) test
 
 test-build: test-tools
@@ -102,6 +105,15 @@ test-races:
 	for test in $(RACE_TESTS); do \
 		$$(setarch -R true && echo setarch -R) build/races/tests/$$test || exit; done
 
+WITH_CLANG := $(WITH_ALL) -DCMAKE_C_COMPILER=clang -DCMAKE_C_FLAGS=-Werror
+fuzz: test-tools
+	scripts/setup.sh clang fuzz
+	cmake -S . -B build/clang --log-level=WARNING $(WITH_CLANG)
+	cmake --build build/clang --parallel $(JOBS) --target fuzz_reader -- --quiet
+	rm -rf build/fuzz && mkdir -p build/fuzz/corpus
+	cd build/fuzz && $$(setarch -R true && echo setarch -R) ../clang/fuzz_reader -close_fd_mask=2 \
+		-verbosity=0 -print_final_stats=1 $(FUZZ) corpus ../../tests/fuzz/seeds
+
 lint: test-tools
 	scripts/setup.sh gcc clang lint
 	scripts/venv.sh $(VENV) lint
@@ -111,7 +123,7 @@ lint: test-tools
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/mypy
 	$(call build,build/gcc,$(WITH_ALL) -DCMAKE_C_COMPILER=gcc -DCMAKE_C_FLAGS=-Werror)
-	$(call build,build/clang,$(WITH_ALL) -DCMAKE_C_COMPILER=clang -DCMAKE_C_FLAGS=-Werror)
+	$(call build,build/clang,$(WITH_CLANG))
 	printf '%s\n' $(filter %.c,$(SOURCES)) | xargs -P $(JOBS) -n 1 clang-tidy --quiet -p build/clang
 	clang-tidy --quiet examples/aclnn/client.cpp -- -std=c++11 -Iinclude/mxkit-aclnn
 
@@ -135,6 +147,12 @@ bench: all
 
 bench-calls: all
 	$(RELEASE)/mxkit-bench-calls
+
+# llm-compressor pins its own PyTorch, so it has an environment to itself.
+bench-convert: test-build
+	scripts/venv.sh $(HEAVY_VENV) oracles
+	scripts/venv.sh build/venv-llm-compressor llm-compressor
+	$(call python,$(RELEASE),$(HEAVY_VENV)) -m bench.convert $(ARGS)
 
 # The heap spares peers their page faults, and oneDNN needs its own, newer, C++ library.
 # The report names any peer that did not install.

@@ -4,24 +4,28 @@
 #include "rules.h"
 #include "selection.h"
 
-/* The files are right in these cases, and it is transformers 5.27 that is not. */
-static void warn_of_loaders(conversion *run) {
-    bool has_experts = false, has_split = false;
+/* NULL if there is none. The files are right in these cases, and it is transformers 5.27 that is
+ * not. */
+static const char *loader_fault(const conversion *run) {
+    bool quantised = false, kept = false, split = false;
     for (const task *t = run->tasks; t < run->tasks + run->weights.count; t++) {
-        has_experts |= t->fate == QUANTISED && strstr(t->from->name, ".experts.");
-        has_split |= t->from->is_expert;
+        if (!is_weight_matrix(t->from) || !strstr(t->from->name, ".experts.")) continue;
+        *(t->fate == QUANTISED ? &quantised : &kept) = true;
+        split |= t->from->is_expert;
     }
     const layout *format = run->given->format;
-    if (!has_experts || is_of_type(&run->input, always_split_types)) return;
-    if (has_split && is_of_type(&run->input, never_split_types))
-        warn(run, "transformers cannot load this model_type's experts from compressed-tensors; use "
-                  "another "
-                  "runtime, or keep them with --ignore experts");
-    else if (format->has_global_scale || format->element == MXK_E4M3)
-        warn(run,
-             "transformers decodes %s experts wrongly, and may not say so; use another runtime, or "
-             "mxfp4",
-             format->name);
+    if (is_of_type(&run->input, always_split_types)) return NULL;
+    if (split && !is_of_type(&run->input, split_loading_types))
+        return "may not find this model_type's experts once they are split; use another runtime, "
+               "or keep them with --ignore experts";
+    if (kept)
+        return "cannot load experts that are kept, one matrix each, in a quantised model; use "
+               "another runtime";
+    if (quantised && format->has_global_scale)
+        return "decodes nvfp4 experts wrongly, and does not say so; use another runtime, or mxfp4";
+    if (quantised && format->element == MXK_E4M3)
+        return "cannot load mxfp8 experts; use another runtime, or mxfp4";
+    return NULL;
 }
 
 void run_quantize(const options *given) {
@@ -30,7 +34,8 @@ void run_quantize(const options *given) {
     select_weights(&run);
     if (run.config) {
         put(run.config, "quantization_config", new_quantization_config(&run));
-        warn_of_loaders(&run);
+        const char *fault = loader_fault(&run);
+        if (fault) warn(&run, "transformers %s", fault);
     }
     finish_conversion(&run);
 }

@@ -69,4 +69,7 @@ const char conv1d_types[] = " gpt2 openai-gpt imagegpt decision_transformer ";
 const char transposed_expert_types[] = " llama4 llama4_text qwen3_vl_moe qwen3_vl_moe_text ";
 const char alternating_expert_types[] = " gpt_oss ";
 const char always_split_types[] = " llama4 llama4_text ";
-const char never_split_types[] = " qwen3_vl_moe qwen3_vl_moe_text gemma4 gemma4_text ";
+const char split_loading_types[] =
+    " afmoe deepseek_v2 deepseek_v3 deepseek_v32 dots1 ernie4_5_moe exaone_moe flex_olmo glm4_moe "
+    "glm4_moe_lite glm4v_moe glm_moe_dsa hunyuan_v1_moe jamba longcat_flash olmoe qwen2_moe "
+    "qwen3_5_moe_text qwen3_moe qwen3_next ";

@@ -37,6 +37,6 @@ extern const char conv1d_types[];             /* whose linear layers are stored 
 extern const char transposed_expert_types[];  /* whose transposed gate_up_proj is in two halves */
 extern const char alternating_expert_types[]; /* whose gate and up take turns instead */
 extern const char always_split_types[]; /* which load only split experts under compressed-tensors */
-extern const char never_split_types[];  /* which transformers loads only with fused experts */
+extern const char split_loading_types[]; /* whose split experts transformers fuses again */
 
 #endif

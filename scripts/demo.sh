@@ -1,5 +1,5 @@
 #!/bin/sh
-# demo.sh BUILD [MODEL]: quantises a .safetensors file, or a generated one, to both formats.
+# demo.sh BUILD [MODEL]: quantises a model folder or a .safetensors file, or a generated one.
 set -eu
 build=$1 model=${2:-}
 mkdir -p build/demo
@@ -18,5 +18,7 @@ show() {
 
 show "$build/mxkit" info
 for format in mxfp8 mxfp4; do
-    show "$build/mxkit" quantize "$model" "build/demo/$format.safetensors" --format $format --force
+    out=build/demo/$format
+    [ -d "$model" ] || out=$out.safetensors
+    show "$build/mxkit" quantize "$model" "$out" --format $format --force
 done

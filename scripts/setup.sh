@@ -23,6 +23,11 @@ links_openmp() {
         "$1" -fopenmp -x c - -o /dev/null
 }
 
+links_fuzzer() {
+    echo 'int LLVMFuzzerTestOneInput(void) { return 0; }' |
+        clang -fsanitize=fuzzer,address -x c - -o /dev/null
+}
+
 for group; do
     case $group in
     build)
@@ -33,6 +38,10 @@ for group; do
     test)
         need pkg-config pkg-config --version
         need libcmocka-dev pkg-config --exists cmocka
+        ;;
+    commands)
+        need parallel parallel --version
+        need time env time --version
         ;;
     python)
         need python3-venv "${PYTHON:-python3}" -c 'import ensurepip'
@@ -45,6 +54,7 @@ for group; do
         need clang clang --version
         need libomp-dev links_openmp clang
         ;;
+    fuzz) need libclang-rt-dev links_fuzzer ;;
     emulation) need libsimde-dev has_header simde/x86/avx512.h ;;
     lint)
         need clang-format clang-format --version

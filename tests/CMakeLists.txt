@@ -91,3 +91,14 @@ endforeach()
 
 add_test(NAME install COMMAND sh "${CMAKE_CURRENT_SOURCE_DIR}/install.sh"
          "${PROJECT_BINARY_DIR}" "${PROJECT_SOURCE_DIR}" "${CMAKE_C_COMPILER}")
+
+# It has its own copy of the reader, so that the library need not be built for the fuzzer.
+if(CMAKE_C_COMPILER_ID STREQUAL Clang)
+  get_target_property(reader_sources mxkit_files SOURCES)
+  list(TRANSFORM reader_sources PREPEND ../cli/)
+  add_executable(fuzz_reader EXCLUDE_FROM_ALL fuzz/reader.c ${reader_sources})
+  set(fuzz_flags -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
+  target_compile_options(fuzz_reader PRIVATE ${fuzz_flags})
+  target_include_directories(fuzz_reader PRIVATE ../cli)
+  target_link_libraries(fuzz_reader PRIVATE ${fuzz_flags} mxkit_static json_c m)
+endif()

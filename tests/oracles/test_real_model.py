@@ -1,4 +1,4 @@
-"""A pretrained model's weights, against compressed-tensors and its own norms."""
+"""A pretrained model: its bytes against compressed-tensors', its answers, and its own norms."""
 
 import re
 import subprocess
@@ -11,21 +11,34 @@ import transformers
 from compressed_tensors.compressors.nvfp4.helpers import pack_fp4_to_uint8
 from compressed_tensors.quantization import preset_name_to_scheme
 from compressed_tensors.quantization.lifecycle.forward import quantize
-from compressed_tensors.quantization.utils import calculate_qparams
-from huggingface_hub import hf_hub_download
+from compressed_tensors.quantization.utils import calculate_qparams, generate_gparam
+from huggingface_hub import snapshot_download
 from safetensors.torch import load_file
 
+import checkpoints
+import families
 import mxkit
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+FUSED_SETS = [
+    ["self_attn.q", "self_attn.k", "self_attn.v"],
+    ["self_attn.o"],
+    ["mlp.gate", "mlp.up"],
+    ["mlp.down"],
+]
 
 
 @pytest.fixture(scope="module")
-def weights_file():
+def snapshot():
     try:
-        return hf_hub_download(MODEL, "model.safetensors")
+        return Path(snapshot_download(MODEL, allow_patterns=["*.json", "*.safetensors", "*.txt"]))
     except OSError as error:
         pytest.skip(f"cannot download {MODEL}: {error}")
+
+
+@pytest.fixture
+def weights_file(snapshot):
+    return snapshot / "model.safetensors"
 
 
 @pytest.mark.parametrize(("name", "format"), [("mxfp4", "e2m1"), ("mxfp8", "e4m3")])
@@ -50,20 +63,34 @@ def test_the_command_and_the_package_give_its_bytes(weights_file, tmp_path, name
         assert torch.equal(stored.view(torch.uint8), q.data)
 
 
-@pytest.mark.usefixtures("weights_file")
-def test_a_model_with_mxfp8_weights_still_answers():
-    model = transformers.AutoModelForCausalLM.from_pretrained(MODEL, dtype=torch.float32)
-    tokenizer = transformers.AutoTokenizer.from_pretrained(MODEL)
-    prompt = tokenizer("The capital of France is", return_tensors="pt")
-    with torch.no_grad():
-        before = model(**prompt).logits[0, -1]
-        for module in model.model.modules():
-            if isinstance(module, torch.nn.Linear):
-                q = mxkit.mx_quantize(module.weight, "e4m3", scale_rule="rceil")
-                mxkit.mx_dequantize(q, out=module.weight)
-        after = model(**prompt).logits[0, -1]
-    assert not torch.equal(after, before)
-    assert tokenizer.decode(after.argmax()) == " Paris"
+def test_nvfp4_has_its_bytes_for_f32(weights_file, tmp_path):
+    """From bf16, compressed-tensors would round each step to bf16."""
+    checkpoints.run("quantize", weights_file, tmp_path / "q", "--format=nvfp4")
+    written, weights = load_file(tmp_path / "q"), load_file(weights_file)
+    rules = preset_name_to_scheme("nvfp4a16", ["Linear"]).weights
+    for layer in range(30):
+        for fused in FUSED_SETS:
+            keys = [f"model.layers.{layer}.{name}_proj.weight" for name in fused]
+            together = torch.cat([weights[key] for key in keys]).float()
+            g = generate_gparam(together.min(), together.max())
+            blocks = together.unflatten(-1, (-1, 16))
+            scales, zeros = calculate_qparams(blocks.amin(-1), blocks.amax(-1), rules, g)
+            codes = pack_fp4_to_uint8(quantize(together, scales, zeros, rules, global_scale=g))
+            assert all(torch.equal(written[key + "_global_scale"], g) for key in keys)
+            assert torch.equal(torch.cat([written[key + "_scale"].float() for key in keys]), scales)
+            assert torch.equal(torch.cat([written[key + "_packed"] for key in keys]), codes)
+
+
+@pytest.mark.parametrize("format", checkpoints.FORMATS)
+def test_the_converted_snapshot_still_answers(snapshot, tmp_path, format):
+    checkpoints.run("quantize", snapshot, tmp_path / "q", "--format", format)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(tmp_path / "q")
+    question = [{"role": "user", "content": "What is the capital of France?"}]
+    prompt = tokenizer.apply_chat_template(
+        question, add_generation_prompt=True, return_tensors="pt"
+    )
+    answer = families.load(tmp_path / "q").generate(**prompt, max_new_tokens=8, do_sample=False)
+    assert "Paris" in tokenizer.decode(answer[0])
 
 
 @pytest.mark.usefixtures("weights_file")

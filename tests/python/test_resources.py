@@ -3,7 +3,10 @@
 import contextlib
 import ctypes
 import gc
+import json
+import math
 import re
+import subprocess
 import sys
 from pathlib import Path
 
@@ -105,3 +108,32 @@ def test_large_results_have_huge_pages_advised():
         int(begin, 16) <= data.ctypes.data <= int(end, 16) - data.nbytes and "hg" in flags.split()
         for begin, end, flags in mappings
     )
+
+
+@pytest.mark.parametrize("format", ["mxfp8", "nvfp4"])
+def test_the_command_holds_no_tensor(tmp_path, format):
+    """On all the threads it will use, with tensors of twice the limit, one of them transposed."""
+    shapes = {
+        "a.weight": (2, 1 << 26),
+        "l.experts.gate_up_proj": (1, 8192, 16384),
+        "l.experts.down_proj": (1, 8192, 8192),
+    }
+    header, end = {}, 0
+    for name, shape in shapes.items():
+        offsets = [end, end := end + 2 * math.prod(shape)]
+        header[name] = {"dtype": "BF16", "shape": shape, "data_offsets": offsets}
+    (tmp_path / "config.json").write_text('{"model_type": "llama4"}')
+    with (tmp_path / "model.safetensors").open("wb") as file:
+        text = json.dumps(header).encode()
+        file.truncate(file.write(len(text).to_bytes(8, "little") + text) + end)
+
+    out, plain = (f"{tmp_path}-{ending}" for ending in (format, "plain"))
+    for command in (
+        ["quantize", tmp_path, out, "--format", format],
+        ["dequantize", out, plain],
+        ["compare", plain, out],
+    ):
+        timed = ["time", "--format=%M", "mxkit", *command, "--threads=64"]
+        kibibytes = subprocess.run(timed, check=True, capture_output=True).stderr
+        assert int(kibibytes) <= 128 * 1024
+    subprocess.run(["rm", "-r", out, plain], check=True)

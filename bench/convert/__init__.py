@@ -1,0 +1,1 @@
+"""`mxkit quantize` on whole models: time, memory, and the change in predictions."""

@@ -1,0 +1,128 @@
+"""Runs that replace, fail, are killed or are shared out. Nothing is lost, or seems complete."""
+
+import os
+import resource
+import signal
+import subprocess
+
+import pytest
+
+import checkpoints as ck
+from checkpoints import FORMATS, contents, matrix, quantize, report, run
+
+
+@pytest.fixture
+def model(tmp_path):
+    """The third shard is the largest."""
+    shards = ck.layers(5)
+    shards[2]["model.layers.2.mlp.down_proj.weight"] = matrix(4096, 1024)
+    folder = ck.write_model(tmp_path / "the model", *shards)
+    (folder / "tokenizer.json").write_text("{}")
+    return folder
+
+
+def command(model, format="nvfp4"):
+    return "quantize", model, model.with_name("out"), "--format", format
+
+
+def assert_as_a_single_run(model, format="nvfp4", *options):
+    assert sorted(path.name for path in model.parent.iterdir()) == ["out", model.name]
+    single = quantize(model, format, "--threads=1", *options)
+    assert contents(model.with_name("out")) == contents(single)
+
+
+def fail_in_the_third_shard(model, *options):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+
+    assert "File too large" in run(*command(model), *options, status=1, preexec_fn=limit)
+
+
+def test_only_force_replaces_and_only_when_all_is_written(model):
+    out = model.with_name("out")
+    out.mkdir()
+    (out / "precious").write_text("words")
+    assert "exists; --force replaces it" in run(*command(model), status=1)
+    fail_in_the_third_shard(model, "--force")
+    assert contents(out) == {"precious": b"words"}
+    run(*command(model), "--force")
+    assert_as_a_single_run(model)
+
+
+@pytest.mark.parametrize("out", [".", "..", "inside", "../link", "../link/inside"])
+def test_the_input_is_never_written_to(model, out):
+    before = contents(model)
+    model.with_name("link").symlink_to(model)
+    assert "the input" in run("quantize", model, model / out, "--format=mxfp4", "--force", status=1)
+    assert contents(model) == before
+
+
+def test_after_a_write_error_the_finished_shards_are_kept(model):
+    fail_in_the_third_shard(model)
+    assert not model.with_name("out").exists()
+    assert not list(model.with_name("out.mxkit-partial").rglob("config.json"))
+    again = report(*command(model))
+    assert (again["shards_reused"], again["shards_written"]) == (2, 3)
+    assert_as_a_single_run(model)
+    assert again["error"] == pytest.approx(report(*command(model), "--force")["error"])
+
+
+def test_after_a_kill_too(model):
+    """The stamp of the third shard is a pipe, so the run waits there, to be killed."""
+    fail_in_the_third_shard(model)
+    staging = model.with_name("out.mxkit-partial")
+    stamp = staging / f"{ck.shard_name(3, 5)}.json"
+    os.mkfifo(stamp)
+    with subprocess.Popen(["mxkit", *command(model)]) as child, stamp.open("w"):
+        child.kill()
+        assert child.wait() == -signal.SIGKILL
+    stamp.unlink()
+    (staging / f"{ck.shard_name(4, 5)}.tmp").write_bytes(b"half a shard" * 1000)
+    assert not model.with_name("out").exists()
+    assert report(*command(model))["shards_reused"] == 2
+    assert_as_a_single_run(model)
+
+
+def test_a_shard_that_lost_bytes_is_written_again(model):
+    fail_in_the_third_shard(model)
+    shard = model.with_name("out.mxkit-partial") / "model" / ck.shard_name(1, 5)
+    shard.write_bytes(shard.read_bytes()[:-64] + bytes(64))
+    assert report(*command(model))["shards_reused"] == 1
+    assert_as_a_single_run(model)
+
+
+def test_shards_of_another_rule_are_not_reused(model):
+    fail_in_the_third_shard(model)
+    assert report(*command(model), "--scale-rule=mse")["shards_reused"] == 0
+    assert_as_a_single_run(model, "nvfp4", "--scale-rule=mse")
+
+
+def test_nor_are_those_of_an_input_that_changed(model):
+    """The first shard's global scale comes from the second."""
+    fail_in_the_third_shard(model)
+    second = model / ck.shard_name(2, 5)
+    ck.write_file(second, {name: w + w for name, w in ck.read_file(second).items()})
+    assert report(*command(model))["shards_reused"] == 0
+    assert_as_a_single_run(model)
+
+
+@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("parts", [3, 5, 8])
+def test_parts_under_gnu_parallel_give_the_same_bytes(model, format, parts):
+    numbers = [str(number) for number in range(1, parts + 1)]
+    each = ["mxkit", *command(model, format), "--part", f"{{}}/{parts}"]
+    subprocess.run(["parallel", "--quote", f"-j{parts}", *each, ":::", *numbers], check=True)
+    assert_as_a_single_run(model, format)
+
+
+def test_parts_may_count_from_zero_and_end_in_any_order(model):
+    for part in 2, 0:
+        assert not report(*command(model), f"--part={part}/3")["complete"]
+        assert not model.with_name("out").exists()
+    assert report(*command(model), "--part=1/3")["complete"]
+    assert_as_a_single_run(model)
+
+
+@pytest.mark.parametrize("part", ["4/3", "1", "1/0", "-1/3", "1/3x"])
+def test_a_part_that_is_none(model, part):
+    assert "--part" in run(*command(model), f"--part={part}", status=2)
