@@ -6,6 +6,8 @@
 #   make test              the C and Python tests; PYTHON=... picks the interpreter
 #   make test-oracles      the Python package against PyTorch, torchao, Paddle, JAX and a real model
 #   make test-emulated     the kernel tests on both AVX-512 tiers, on a CPU that has only AVX2
+#   make test-cuda         compile the CUDA module, and run its kernels on the host under ASan
+#   make gpu-check         build, test and measure the CUDA module on a GPU; needs no network
 #   make test-pip          install by ROUTE=wheel, sdist or git into a new environment, and use it
 #   make sanitize          the tests under AddressSanitizer and UndefinedBehaviorSanitizer
 #   make test-races        threaded puts and takes, plans and plug-ins under ThreadSanitizer
@@ -24,7 +26,8 @@ ROUTE ?= wheel
 FUZZ ?= -seed=1 -runs=300000
 RELEASE := build/release
 SOURCES = $(shell find bench cli examples include integrations python src tests -name '*.[ch]' \
-	-o -name '*.cpp')
+	-o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
+export PATH := $(PATH):$(CURDIR)/build/cuda/bin
 export MXKIT_VECTORS ?= $(CURDIR)/../shared/vectors
 export PYTHONPYCACHEPREFIX := $(CURDIR)/build/cache/python
 export TORCHINDUCTOR_CACHE_DIR := $(CURDIR)/build/cache/inductor
@@ -35,22 +38,27 @@ VENV := build/venv
 HEAVY_VENV := build/venv-heavy
 WITH_ALL := -DMXKIT_TESTS=ON -DMXKIT_PYTHON=ON -DPython_EXECUTABLE="$(CURDIR)/$(VENV)/bin/python"
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
+# Under this, a main kernel that spills registers does not build.
+STRICT_CUDA := --no-warn-unused-cli -DCMAKE_CUDA_FLAGS='-Werror=all-warnings -Xptxas=--warning-as-error'
+EMULATED_CUDA := -DMXKIT_CUDA=OFF -DMXKIT_CUDA_EMULATE=ON
 
 # $(call build,FOLDER,CMAKE OPTIONS)
 build = cmake -S . -B $(1) --log-level=WARNING -DCMAKE_RULE_MESSAGES=OFF -DMXKIT_EXTRAS=ON $(2) \
 	&& cmake --build $(1) --parallel $(JOBS) -- --no-print-directory
-run_tests = cd $(1) && ctest --parallel $(JOBS) --output-on-failure
+run_tests = cd $(1) && ctest --parallel $(JOBS) --output-on-failure --no-tests=error
 # $(call python,BUILD FOLDER,ENVIRONMENT)
 python = PYTHONPATH="$(CURDIR)/$(1)/python" PATH="$(CURDIR)/$(1):$$PATH" $(2)/bin/python
 
-.PHONY: all demo install test-tools test-build test test-oracles test-emulated test-pip sanitize \
+.PHONY: all demo install test-tools test-build test test-oracles test-emulated test-pip cuda-tools \
+	sanitize-build test-cuda gpu-check sanitize \
 	test-races fuzz lint lint-paddle format bench bench-calls bench-convert bench-peers clean
 .NOTPARALLEL:
 .SILENT:
 
 all:
 	scripts/setup.sh build
-	$(call build,$(RELEASE),-DCMAKE_TARGET_MESSAGES=OFF -DMXKIT_TESTS=OFF -DMXKIT_PYTHON=OFF)
+	$(call build,$(RELEASE),-DCMAKE_TARGET_MESSAGES=OFF -DMXKIT_TESTS=OFF -DMXKIT_PYTHON=OFF \
+		-DMXKIT_GPU_CHECK=OFF)
 
 demo: all
 	scripts/demo.sh $(RELEASE) "$$MODEL"
@@ -63,10 +71,10 @@ test-tools:
 	scripts/venv.sh $(VENV) test
 
 test-build: test-tools
-	$(call build,$(RELEASE),$(WITH_ALL))
+	$(call build,$(RELEASE),$(WITH_ALL) $(STRICT_CUDA))
 
 test: test-build
-	$(call run_tests,$(RELEASE))
+	$(call run_tests,$(RELEASE)) --exclude-regex '^gpu_'
 	$(call python,$(RELEASE),$(VENV)) -m pytest tests/python
 
 test-oracles: test-build
@@ -76,37 +84,56 @@ test-oracles: test-build
 test-emulated:
 	scripts/setup.sh build test clang emulation
 	$(call build,build/emulated,-DMXKIT_TESTS=ON -DMXKIT_EMULATE=ON -DCMAKE_C_COMPILER=clang \
-		-DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS=-O1)
+		-DMXKIT_CUDA=OFF -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS=-O1)
 	$(call run_tests,build/emulated) --exclude-regex 'aclnn|cli|core|install|large|plugins'
 
 test-pip: all
 	scripts/setup.sh python git
 	tests/pip_install.sh $(ROUTE) $(RELEASE)/mxkit-sample
 
-# The install test links programs that have no sanitizer. Python leaks at exit, and the tests of
-# resources would measure the sanitizer's allocator.
-sanitize: test-tools
-	scripts/setup.sh gcc
-	$(call build,build/sanitize,$(WITH_ALL) -DCMAKE_C_COMPILER=gcc -DCMAKE_BUILD_TYPE=None \
-		-DCMAKE_C_FLAGS='-O1 -g1 $(SANITIZERS)')
-	$(call run_tests,build/sanitize) --exclude-regex install
-	LD_PRELOAD=$$(gcc -print-file-name=libasan.so) ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc \
-		$(call python,build/sanitize,$(VENV)) -m pytest tests/python --capture=sys \
-		--ignore tests/python/test_resources.py
+cuda-tools: test-tools
+	scripts/setup.sh gcc fibers
+	scripts/nvcc.sh
+
+sanitize-build: cuda-tools
+	$(call build,build/sanitize,$(WITH_ALL) $(EMULATED_CUDA) -DCMAKE_BUILD_TYPE=None \
+		-DCMAKE_C_COMPILER=gcc -DCMAKE_C_FLAGS='-O1 -g1 $(SANITIZERS)' \
+		-DCMAKE_CXX_COMPILER=g++ -DCMAKE_CXX_FLAGS='-O1 -g1 $(SANITIZERS)')
+
+# Python leaks at exit.
+sanitized_pytest = LD_PRELOAD=$$(gcc -print-file-name=libasan.so) ASAN_OPTIONS=detect_leaks=0 \
+	PYTHONMALLOC=malloc $(call python,build/sanitize,$(VENV)) -m pytest --capture=sys
+
+# The install test links programs that have no sanitizer, and the tests of resources would measure
+# the sanitizer's allocator.
+sanitize: sanitize-build
+	$(call run_tests,build/sanitize) --exclude-regex 'install|^cuda_'
+	$(sanitized_pytest) tests/python --ignore tests/python/test_resources.py
+
+test-cuda: sanitize-build
+	$(call build,$(RELEASE),$(WITH_ALL) $(STRICT_CUDA) -DMXKIT_GPU_CHECK=ON)
+	$(call run_tests,$(RELEASE)) --tests-regex '^cuda_'
+	$(call run_tests,build/sanitize) --tests-regex '^cuda_'
+	MXKIT_CUDA_MODULE=build/sanitize/libmxkit_cuda_emulated.so \
+		$(sanitized_pytest) tests/python/test_cuda.py
+
+gpu-check:
+	scripts/gpu_check.sh $(JOBS)
 
 # ThreadSanitizer cannot follow libgomp, so the tests bring threads of their own. GCC 12's runtime
 # also needs its addresses not randomised, on kernels that use many bits for that.
 RACE_TESTS := test_index_threads test_plans test_plugins
 test-races:
 	scripts/setup.sh build test gcc
-	cmake -S . -B build/races --log-level=WARNING -DMXKIT_TESTS=ON -DMXKIT_OPENMP=OFF \
+	cmake -S . -B build/races --log-level=WARNING -DMXKIT_TESTS=ON -DMXKIT_OPENMP=OFF -DMXKIT_CUDA=OFF \
 		-DCMAKE_C_COMPILER=gcc -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS='-O1 -g1 -fsanitize=thread'
 	cmake --build build/races --parallel $(JOBS) --target $(RACE_TESTS) -- --quiet
 	for test in $(RACE_TESTS); do \
 		$$(setarch -R true && echo setarch -R) build/races/tests/$$test || exit; done
 
-WITH_CLANG := $(WITH_ALL) -DCMAKE_C_COMPILER=clang -DCMAKE_C_FLAGS=-Werror
-fuzz: test-tools
+STRICT := $(WITH_ALL) $(EMULATED_CUDA) -DCMAKE_C_FLAGS=-Werror -DCMAKE_CXX_FLAGS=-Werror
+WITH_CLANG := $(STRICT) -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++
+fuzz: cuda-tools
 	scripts/setup.sh clang fuzz
 	cmake -S . -B build/clang --log-level=WARNING $(WITH_CLANG)
 	cmake --build build/clang --parallel $(JOBS) --target fuzz_reader -- --quiet
@@ -114,7 +141,7 @@ fuzz: test-tools
 	cd build/fuzz && $$(setarch -R true && echo setarch -R) ../clang/fuzz_reader -close_fd_mask=2 \
 		-verbosity=0 -print_final_stats=1 $(FUZZ) corpus ../../tests/fuzz/seeds
 
-lint: test-tools
+lint: cuda-tools
 	scripts/setup.sh gcc clang lint
 	scripts/venv.sh $(VENV) lint
 	clang-format --dry-run --Werror $(SOURCES)
@@ -122,9 +149,9 @@ lint: test-tools
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/mypy
-	$(call build,build/gcc,$(WITH_ALL) -DCMAKE_C_COMPILER=gcc -DCMAKE_C_FLAGS=-Werror)
+	$(call build,build/gcc,$(STRICT) -DCMAKE_C_COMPILER=gcc -DCMAKE_CXX_COMPILER=g++)
 	$(call build,build/clang,$(WITH_CLANG))
-	printf '%s\n' $(filter %.c,$(SOURCES)) | xargs -P $(JOBS) -n 1 clang-tidy --quiet -p build/clang
+	printf '%s\n' $(filter %.c %.cu tests/%.cpp,$(SOURCES)) | xargs -P $(JOBS) -n 1 clang-tidy --quiet -p build/clang
 	clang-tidy --quiet examples/aclnn/client.cpp -- -std=c++11 -Iinclude/mxkit-aclnn
 
 lint-paddle: test-tools

@@ -7,7 +7,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64" AND CMAKE_SIZEOF_VOID_P E
   set(MXKIT_FLAGS_avx512 ${MXKIT_FLAGS_avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
   set(MXKIT_FLAGS_avx512vbmi ${MXKIT_FLAGS_avx512} -mavx512vbmi)
   # GCC would zero each view with a string instruction, whose start-up shows in a small call.
-  add_compile_options($<$<C_COMPILER_ID:GNU>:-mstringop-strategy=libcall>)
+  add_compile_options($<$<COMPILE_LANG_AND_ID:C,GNU>:-mstringop-strategy=libcall>)
   if(MXKIT_EMULATE)
     set(MXKIT_FLAGS_avx512 ${MXKIT_FLAGS_avx2} -Wno-psabi "-I${PROJECT_SOURCE_DIR}/tests/emulation")
     set(MXKIT_FLAGS_avx512vbmi ${MXKIT_FLAGS_avx512})

@@ -12,7 +12,7 @@ if(NOT EXISTS "${tvm_ffi}/include/dlpack/dlpack.h")
 endif()
 
 add_library(mxkit_python MODULE
-  native/arguments.c native/borrow.c native/by_name.c native/call.c native/dtypes.c
+  native/arguments.c native/borrow.c native/by_name.c native/call.c native/cuda.c native/dtypes.c
   native/indexing.c native/module.c native/mx.c native/mx_tensor.c native/norm.c native/result.c
   native/route.c)
 target_compile_definitions(mxkit_python PRIVATE Py_LIMITED_API=0x030B0000)
@@ -26,6 +26,9 @@ set_target_properties(mxkit_python PROPERTIES
 
 if(SKBUILD)
   install(TARGETS mxkit_python DESTINATION mxkit)
+  if(MXKIT_HAS_CUDA)
+    install(TARGETS mxkit_cuda DESTINATION mxkit)
+  endif()
   if(MXKIT_CLI)
     install(TARGETS mxkit_command DESTINATION "${SKBUILD_SCRIPTS_DIR}")
   endif()
@@ -39,3 +42,7 @@ foreach(source IN LISTS sources)
   file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/${source}" "${CMAKE_CURRENT_BINARY_DIR}/${source}"
        SYMBOLIC)
 endforeach()
+if(MXKIT_HAS_CUDA)
+  file(CREATE_LINK "${PROJECT_BINARY_DIR}/mxkit-cuda.so"
+       "${CMAKE_CURRENT_BINARY_DIR}/mxkit/mxkit-cuda.so" SYMBOLIC)
+endif()

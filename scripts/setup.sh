@@ -23,6 +23,10 @@ links_openmp() {
         "$1" -fopenmp -x c - -o /dev/null
 }
 
+has_boost_context() {
+    echo 'int main() {}' | c++ -x c++ - -lboost_context -o /dev/null
+}
+
 links_fuzzer() {
     echo 'int LLVMFuzzerTestOneInput(void) { return 0; }' |
         clang -fsanitize=fuzzer,address -x c - -o /dev/null
@@ -54,6 +58,7 @@ for group; do
         need clang clang --version
         need libomp-dev links_openmp clang
         ;;
+    fibers) need libboost-context-dev has_boost_context ;;
     fuzz) need libclang-rt-dev links_fuzzer ;;
     emulation) need libsimde-dev has_header simde/x86/avx512.h ;;
     lint)

@@ -12,6 +12,7 @@ add_library(mxkit_portable OBJECT
   core/context.c
   core/dims.c
   core/fpenv.c
+  core/index_error.c
   core/machine.c
   core/operands.c
   core/parallel.c
@@ -129,3 +130,10 @@ target_include_directories(mxkit_plugin INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/mxkit-plugin>
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+
+# So the CUDA module has a private copy of what it needs.
+add_library(mxkit_cuda_views STATIC EXCLUDE_FROM_ALL core/dims.c core/index_error.c core/tensor.c)
+target_link_libraries(mxkit_cuda_views PUBLIC mxkit_internal)
+if(MXKIT_HAS_CUDA)
+  add_subdirectory(cuda)
+endif()

@@ -30,6 +30,9 @@ user/bin/python example.py >printed
 sed -n 's/^print.*  # //p' example.py | diff - printed
 test -s printed
 test -f "$(user/bin/python -c 'import mxkit; print(mxkit.__path__[0])')/py.typed"
+if command -v nvcc >/dev/null; then
+    user/bin/python -c 'import mxkit._cuda; mxkit._cuda.load()'
+fi
 
 user/bin/mxkit quantize model.safetensors mxfp4.safetensors --format mxfp4 | grep '4 weights converted'
 if ldd user/bin/mxkit | grep -e json-c -e libmxkit; then

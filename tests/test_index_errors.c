@@ -82,7 +82,7 @@ TEST(dtypes_and_parameters) {
     PUT_REFUSES(params.reduce = (mxk_reduce)6, VALUE, "reduce is 6");
     PUT_REFUSES(params.include_self = 2, VALUE, "include_self is 2");
     PUT_REFUSES(params.propagate_nan = -1, VALUE, "propagate_nan is -1");
-    PUT_REFUSES(params.reserved = 1, VALUE, "reserved is 1");
+    PUT_REFUSES(params.ordered = 2, VALUE, "ordered is 2");
     PUT_REFUSES(params.size = 0, VALUE, "MXK_PUT_PARAMS");
     TAKE_REFUSES(take.broadcast = 2, VALUE, "broadcast is 2");
     PUT_REFUSES(indices.data = NULL, NULL, "indices->data is NULL");
@@ -111,7 +111,7 @@ TEST(scratch) {
     reset();
     arr.data = out.data = indices.data = values.data = NULL;
     assert_ok(mxk_put_along_axis_scratch(NULL, &arr, &indices, &values, &params, &out, &bytes));
-    PUT_REFUSES((context.scratch = memory, context.scratch_bytes = bytes - 1), MEMORY,
+    PUT_REFUSES((context.scratch = memory + 1024, context.scratch_bytes = bytes - 1), MEMORY,
                 "this call needs");
     PUT_REFUSES((context.scratch = memory, context.scratch_bytes = 513), OVERLAP,
                 "context->scratch overlaps arr");

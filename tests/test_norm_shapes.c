@@ -9,9 +9,9 @@ enum { ROUNDS = 900 };
 
 /* The widths cross those at which the driver and the kernels change ways. */
 static mxk_tensor random_shape(mxk_dtype dtype, bool even, int32_t *begin_axis) {
-    static const int sizes[] = {1,    2,    7,    16,   31,   32,   33,    48,   64,
-                                72,   80,   96,   127,  128,  511,  512,   513,  576,
-                                1024, 1100, 2880, 4096, 7169, 8200, 16384, 17000};
+    static const int sizes[] = {1,    2,    7,    16,   31,   32,   33,    48,    64,
+                                72,   80,   96,   127,  128,  511,  512,   513,   576,
+                                1024, 1100, 2880, 4096, 7169, 8200, 16384, 17000, 17408};
     const int rank = random_below(8) ? random_between(1, 4) : random_between(5, MXK_MAX_RANK - 1);
     const bool large = rank > 1 && random_below(25) == 0;
     *begin_axis = random_below(2) ? -1 : random_between(-rank, rank - 1);

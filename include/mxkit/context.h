@@ -38,7 +38,7 @@ typedef struct mxk_context {
     mxk_isa max_isa;
     mxk_parallel_for_fn *parallel_for; /* NULL: OpenMP, if the library was built with it */
     void *pool;                        /* passed to parallel_for */
-    void *stream;                      /* a device's stream; the CPU kernels ignore it */
+    void *stream;                      /* a cudaStream_t; the CPU kernels ignore it */
     /* Working memory on the tensors' device, at any alignment, for the ops that have a _scratch
      * function. With it no call allocates, and one that needs more fails. NULL: the heap. */
     void *scratch;

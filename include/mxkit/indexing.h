@@ -44,11 +44,12 @@ typedef struct mxk_put_params {
     /* For amin and amax. 1: any NaN wins. 0, Paddle's rule: a NaN in place stays, and a NaN update
      * is dropped. */
     int32_t propagate_nan;
-    int32_t reserved; /* must be 0 */
+    /* 0 lets a GPU apply an element's updates in any order, which is faster. The CPU ignores it. */
+    int32_t ordered;
 } mxk_put_params;
 
 #define MXK_PUT_PARAMS(axis, reduce) \
-    { sizeof(mxk_put_params), (int32_t)(axis), reduce, 1, 1, 1, 0 }
+    { sizeof(mxk_put_params), (int32_t)(axis), reduce, 1, 1, 1, 1 }
 
 /* Start from MXK_TAKE_PARAMS(axis). The fields are those of a put. */
 typedef struct mxk_take_params {

@@ -54,7 +54,7 @@ typedef struct mxk_mx_params {
     mxk_scale_layout scale_layout;
     float dst_type_max;  /* CANN's dstTypeMax: 0, or from 6 to 12 under MXK_SCALE_CANN_ALG2 */
     float max_low_bound; /* CANN's maxLowBound: 0, or positive under ALG1 and ALG3 */
-    /* Under the three MXK_SCALE_NVFP4 rules only. Each is one f32 element on the data's device.
+    /* Under the three MXK_SCALE_NVFP4 rules only. Each is one f32 element.
      * Quantising needs one of the two, or both; dequantising needs the first. */
     const mxk_tensor *global_scale;     /* a positive normal number; NULL: compute it from x */
     const mxk_tensor *global_scale_out; /* receives the global scale that was used */

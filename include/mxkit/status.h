@@ -18,6 +18,7 @@ typedef enum mxk_status {
     MXK_ERROR_UNSUPPORTED = 9, /* no kernel serves this device and dtype */
     MXK_ERROR_INDEX = 10,      /* an index is out of range */
     MXK_ERROR_MEMORY = 11,     /* the context's scratch is too small, or the heap is */
+    MXK_ERROR_DRIVER = 12,     /* a device or its driver is missing, or has failed */
 } mxk_status;
 
 /* Why this thread's latest failed call failed: the function, the argument, what it was and what it

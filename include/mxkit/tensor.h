@@ -48,6 +48,8 @@ typedef enum mxk_device_type {
     MXK_DEVICE_CUSTOM = 2, /* whatever a plug-in of your own makes of it */
 } mxk_device_type;
 
+/* A call's tensors lie on one device. Only a global scale, or a put's values of one element, may
+ * stay on the CPU. */
 typedef struct mxk_device {
     mxk_device_type type;
     int32_t index;

@@ -79,11 +79,11 @@ def _export_dlpack(array: Array, name: str) -> object:
                 return array.__dlpack__()
     except (BufferError, RuntimeError, ValueError) as error:
         raise ValueError(
-            f"{name} cannot share its memory ({error}); it must be a dense array on the CPU"
+            f"{name} cannot share its memory ({error}); it must be a dense array on the CPU or a GPU"
         ) from error
     raise ValueError(
-        f"{name} is on device {_DEVICE_NAMES.get(device, device)}, and mxkit runs on the CPU; "
-        "move it there first"
+        f"{name} is on device {_DEVICE_NAMES.get(device, device)}. mxkit takes CUDA tensors that "
+        "have DLPack's C exchange API, and any other on the CPU; move it there first"
     )
 
 

@@ -22,6 +22,7 @@ def put_along_axis(
     broadcast: bool = True,
     *,
     propagate_nan: bool = True,
+    ordered: bool = True,
     out: Array | None = None,
 ) -> Array:
     """A copy of `arr`, into which each value is combined at its index along `axis`.
@@ -41,6 +42,7 @@ def put_along_axis(
             as in NumPy. If false, `indices` picks out the leading corner of both, as in PyTorch.
         propagate_nan: If false, "amin" and "amax" follow Paddle: a NaN update is dropped, but a NaN
             in place stays.
+        ordered: If false, a GPU may apply an element's updates in any order, which is faster.
         out: Where the result goes. With `arr` itself, only the updated elements cost time.
 
     Raises:
@@ -51,7 +53,7 @@ def put_along_axis(
         values = scalar_like(arr, values)
     try:
         return kernels.put_along_axis(
-            arr, indices, values, axis, reduce, include_self, broadcast, propagate_nan, out
+            arr, indices, values, axis, reduce, include_self, broadcast, propagate_nan, ordered, out
         )
     except TypeError:
         if not is_foreign(arr):
@@ -62,7 +64,9 @@ def put_along_axis(
         values = expand(values, shape_of(indices, "indices"))
 
     def put(at: Array, on: int, target: Array, source: Array, updates: Array) -> Array:
-        return _native.put_along_axis(source, at, updates, on, reduce, 1, broadcast, 1, target)
+        return _native.put_along_axis(
+            source, at, updates, on, reduce, 1, broadcast, 1, ordered, target
+        )
 
     return Carrier(arr).along(put, indices, axis, out, arr=arr, values=values)
 

@@ -51,6 +51,7 @@ def put_along_axis(
     include_self: int,
     broadcast: int,
     propagate_nan: int,
+    ordered: int,
     out: Any,
     /,
 ) -> Any: ...

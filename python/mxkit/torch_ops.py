@@ -20,7 +20,9 @@ _Norm = tuple[Tensor, Tensor, Tensor, Tensor, Tensor]
 
 
 def _op(name: str, mutates: tuple[str, ...] = ()) -> Any:
-    return torch.library.custom_op(f"mxkit::{name}", mutates_args=mutates, device_types="cpu")
+    return torch.library.custom_op(
+        f"mxkit::{name}", mutates_args=mutates, device_types=("cpu", "cuda")
+    )
 
 
 def _or_nothing(tensor: Tensor | None, like: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
@@ -223,8 +225,9 @@ def put_along_axis(
     include_self: bool = True,
     broadcast: bool = True,
     propagate_nan: bool = True,
+    ordered: bool = True,
 ) -> Tensor:
-    options = axis, reduce, include_self, broadcast, propagate_nan
+    options = axis, reduce, include_self, broadcast, propagate_nan, ordered
     return _native.put_along_axis(arr, indices, values, *options, None)
 
 
@@ -243,8 +246,9 @@ def put_along_axis_(
     include_self: bool = True,
     broadcast: bool = True,
     propagate_nan: bool = True,
+    ordered: bool = True,
 ) -> None:
-    options = axis, reduce, include_self, broadcast, propagate_nan
+    options = axis, reduce, include_self, broadcast, propagate_nan, ordered
     _native.put_along_axis(arr, indices, values, *options, arr)
 
 

@@ -60,12 +60,11 @@ static bool is_on_host(const DLTensor *tensor) {
     return type == kDLCPU || type == kDLCUDAHost || type == kDLROCMHost;
 }
 
+static bool is_on_cuda(const DLTensor *tensor) { return tensor->device.device_type == kDLCUDA; }
+
 static bool view_dlpack(const DLTensor *tensor, uint64_t flags, const char *name, bool writable,
                         mxk_tensor *view) {
     mxk_dtype dtype;
-    if (!is_on_host(tensor))
-        return RAISE(ValueError, "%s is on DLPack device %d; move it to the CPU first", name,
-                     (int)tensor->device.device_type);
     if (!dtype_from_dlpack(name, tensor->dtype, &dtype) || !check_rank(name, tensor->ndim))
         return false;
     if (writable && flags & (DLPACK_FLAG_BITMASK_READ_ONLY | DLPACK_FLAG_BITMASK_IS_COPIED))
@@ -82,6 +81,7 @@ static bool view_dlpack(const DLTensor *tensor, uint64_t flags, const char *name
         view->shape[d] = tensor->shape[d];
         view->strides[d] = tensor->strides[d];
     }
+    if (is_on_cuda(tensor)) view->device = (mxk_device){MXK_DEVICE_CUDA, tensor->device.device_id};
     if (tensor->data)
         view->data = (char *)tensor->data + tensor->byte_offset;
     else if (mxk_numel(view) > 0)
@@ -90,12 +90,20 @@ static bool view_dlpack(const DLTensor *tensor, uint64_t flags, const char *name
     return tensor->dtype.lanes == 1 || unpack_nibbles(name, dtype, view);
 }
 
+/* Without the exchange API, there is no stream to work on. */
+static bool view_on_host(const DLTensor *tensor, uint64_t flags, const char *name, bool writable,
+                         mxk_tensor *view) {
+    if (is_on_host(tensor)) return view_dlpack(tensor, flags, name, writable, view);
+    return RAISE(ValueError, "%s is on DLPack device %d; move it to the CPU first", name,
+                 (int)tensor->device.device_type);
+}
+
 static bool view_versioned(const DLManagedTensorVersioned *managed, const char *name, bool writable,
                            mxk_tensor *view) {
     if (managed->version.major != DLPACK_MAJOR_VERSION)
         return RAISE(ValueError, "%s speaks DLPack %u, and mxkit speaks %d", name,
                      managed->version.major, DLPACK_MAJOR_VERSION);
-    return view_dlpack(&managed->dl_tensor, managed->flags, name, writable, view);
+    return view_on_host(&managed->dl_tensor, managed->flags, name, writable, view);
 }
 
 /* The capsule is left unconsumed, so that its own destructor ends the loan. */
@@ -108,8 +116,8 @@ static bool view_capsule(const loan *held, const char *name, bool writable, mxk_
                      held->exported);
     /* The old kind cannot say that it is read-only, so only a guard can vouch for it. */
     const DLManagedTensor *managed = PyCapsule_GetPointer(held->exported, "dltensor");
-    return view_dlpack(&managed->dl_tensor, held->route.guard ? 0 : DLPACK_FLAG_BITMASK_READ_ONLY,
-                       name, writable, view);
+    return view_on_host(&managed->dl_tensor, held->route.guard ? 0 : DLPACK_FLAG_BITMASK_READ_ONLY,
+                        name, writable, view);
 }
 
 /* False, with no exception, if the exchange cannot serve. The slower way can then say why. */
@@ -122,7 +130,7 @@ static bool ask_exchange(PyObject *array, bool writable, loan *held, DLTensor *t
     if (exchange->dltensor_from_py_object_no_sync && (!writable || held->route.guard)) {
         if (exchange->dltensor_from_py_object_no_sync(array, tensor) == 0 &&
             tensor->dtype.bits >= 8)
-            return is_on_host(tensor);
+            return is_on_host(tensor) || is_on_cuda(tensor);
         PyErr_Clear();
     }
     if (exchange->managed_tensor_from_py_object_no_sync(array, &managed) != 0) {
@@ -132,7 +140,7 @@ static bool ask_exchange(PyObject *array, bool writable, loan *held, DLTensor *t
     held->managed = managed;
     *tensor = managed->dl_tensor;
     *flags = managed->flags;
-    return is_on_host(tensor);
+    return is_on_host(tensor) || is_on_cuda(tensor);
 }
 
 static bool passes_guard(const route *way, PyObject *array, const char *name, bool writable) {

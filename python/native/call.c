@@ -1,5 +1,6 @@
 #include "call.h"
 
+#include "cuda.h"
 #include "result.h"
 
 mxk_context default_context = MXK_CONTEXT;
@@ -12,6 +13,7 @@ PyObject *run_binding(binding *body, Py_ssize_t expected, PyObject *const *args,
     c.held = c.own_held;
     c.loan_count = c.held_count = 0;
     c.context = default_context;
+    c.device = (mxk_device){MXK_DEVICE_CPU, 0};
     PyObject *result = new_reference(body(&c, args));
 
     /* A producer's deleter may run Python code, which must not find an exception pending. */
@@ -41,10 +43,18 @@ bool borrow(call *c, const char *name, PyObject *array, access_mode mode, mxk_te
     loan *held = &c->loans[c->loan_count++];
     if (!borrow_array(array, name, mode != READ, held, view)) return false;
     if (mode == WRITE && held->route.written) held->output = array;
-    return true;
+    if (held != c->loans || view->device.type != MXK_DEVICE_CUDA) return true;
+    c->device = view->device;
+    return find_cuda_stream(held->route.exchange, c->device.index, &c->context.stream);
 }
 
-PyObject *allocate(call *c, mxk_tensor *view) { return hold(c, new_result(view)); }
+static bool is_on_cuda(const call *c) { return c->device.type == MXK_DEVICE_CUDA; }
+
+PyObject *allocate(call *c, mxk_tensor *view) {
+    view->device = c->device;
+    return hold(c,
+                is_on_cuda(c) ? new_cuda_array(c->loans->route.exchange, view) : new_result(view));
+}
 
 PyObject *allocate_bytes(call *c, mxk_tensor *view) {
     mxk_tensor bytes = *view;
@@ -52,11 +62,12 @@ PyObject *allocate_bytes(call *c, mxk_tensor *view) {
     bytes = mxk_contiguous(NULL, MXK_U8, bytes.rank, bytes.shape);
     PyObject *result = allocate(c, &bytes);
     view->data = bytes.data;
+    view->device = bytes.device;
     return result;
 }
 
 PyObject *publish(call *c, PyObject *result) {
-    return hold(c, adopt_result(result, &c->loans[0].route));
+    return is_on_cuda(c) ? result : hold(c, adopt_result(result, &c->loans->route));
 }
 
 bool succeeded(mxk_status status) {
@@ -66,14 +77,16 @@ bool succeeded(mxk_status status) {
     case MXK_ERROR_DTYPE: return RAISE(TypeError, "%s", message);
     case MXK_ERROR_INDEX: return RAISE(IndexError, "%s", message);
     case MXK_ERROR_MEMORY: return RAISE(MemoryError, "%s", message);
+    case MXK_ERROR_DRIVER: return RAISE(RuntimeError, "%s", message);
     default: return RAISE(ValueError, "%s", message);
     }
 }
 
-/* Getting the GIL back can take milliseconds, so calls of a few microseconds keep it. */
+/* Getting the GIL back can take milliseconds, so calls of a few microseconds keep it. Any call
+ * may have to wait for a GPU. */
 void unlock_for(call *c, int64_t elements) {
     enum { LEAST_ELEMENTS = 64 * 1024 };
-    c->unlocked = elements >= LEAST_ELEMENTS ? PyEval_SaveThread() : NULL;
+    c->unlocked = elements >= LEAST_ELEMENTS || is_on_cuda(c) ? PyEval_SaveThread() : NULL;
 }
 
 bool relock_after(call *c, mxk_status status) {

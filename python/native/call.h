@@ -11,6 +11,7 @@ typedef struct call {
     loan *loans, own_loans[MAX_LOANS];
     PyObject **held, *own_held[MAX_HELD];
     int loan_count, held_count;
+    mxk_device device; /* of the first array borrowed, and so of the results */
     mxk_context context;
     PyThreadState *unlocked;
 } call;

@@ -34,8 +34,19 @@ static int64_t most_work(const mxk_tensor *arr, const mxk_tensor *indices, int a
     return count < INT32_MAX ? (int64_t)count : INT32_MAX;
 }
 
-OPERATOR(put_along_axis, 9) {
-    enum { ARR, INDICES, VALUES, AXIS, REDUCE, INCLUDE_SELF, BROADCAST, PROPAGATE_NAN, OUT };
+OPERATOR(put_along_axis, 10) {
+    enum {
+        ARR,
+        INDICES,
+        VALUES,
+        AXIS,
+        REDUCE,
+        INCLUDE_SELF,
+        BROADCAST,
+        PROPAGATE_NAN,
+        ORDERED,
+        OUT
+    };
     mxk_put_params params = MXK_PUT_PARAMS(0, MXK_REDUCE_ASSIGN);
     mxk_tensor arr, indices, values, out;
     const bool in_place = args[OUT] == args[ARR];
@@ -43,6 +54,7 @@ OPERATOR(put_along_axis, 9) {
         !read_flag(args[INCLUDE_SELF], &params.include_self) ||
         !read_flag(args[BROADCAST], &params.broadcast) ||
         !read_flag(args[PROPAGATE_NAN], &params.propagate_nan) ||
+        !read_flag(args[ORDERED], &params.ordered) ||
         !borrow(c, "arr", args[ARR], in_place ? WRITE : READ, &arr) ||
         !borrow(c, "indices", args[INDICES], READ, &indices) ||
         !borrow(c, "values", args[VALUES], READ, &values))

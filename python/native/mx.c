@@ -17,7 +17,9 @@ static bool check_global_scale(const mxk_tensor *global) {
 OPERATOR(mx_describe, 1) {
     mx_tensor q;
     if (!read_mx_input(c, args[0], &q)) return NULL;
-    if (q.params.global_scale && !check_global_scale(&q.global)) return NULL;
+    if (q.params.global_scale && q.global.device.type == MXK_DEVICE_CPU &&
+        !check_global_scale(&q.global))
+        return NULL;
     return hold(c, Py_BuildValue("Ni", shape_tuple(&q.data), q.params.block_size));
 }
 

@@ -94,7 +94,9 @@ static bool fit_shape(call *c, const char *name, const mxk_tensor *expected, boo
         memcmp(view->shape, expected->shape, (size_t)view->rank * sizeof(int64_t)) == 0)
         return true;
     if (may_reshape && mxk_numel(view) == mxk_numel(expected) && mxk_is_contiguous(view)) {
+        const mxk_device device = view->device;
         *view = mxk_contiguous(view->data, view->dtype, expected->rank, expected->shape);
+        view->device = device;
         return true;
     }
     PyObject *got = hold(c, shape_tuple(view)), *wanted = hold(c, shape_tuple(expected));

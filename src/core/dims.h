@@ -4,6 +4,8 @@
 
 #include <mxkit/tensor.h>
 
+#include "core/common.h"
+
 /* Maps a flat row-major index to an element offset. The innermost dimension comes first, and there
  * is always one. */
 typedef struct mxk_dims {
@@ -22,7 +24,7 @@ static inline bool mxk_dims_are_dense(const mxk_dims *dims) {
     return dims->rank == 1 && dims->stride[0] == 1;
 }
 
-static inline int64_t mxk_dims_offset(const mxk_dims *dims, int64_t index) {
+MXK_SHARED int64_t mxk_dims_offset(const mxk_dims *dims, int64_t index) {
     int64_t offset = 0;
     for (int d = 0; d < dims->rank - 1; d++) {
         offset += index % dims->size[d] * dims->stride[d];

@@ -50,6 +50,7 @@ static mxk_status refuse_overflow(const char *name) {
 
 static mxk_role role_of(const mxk_footprint *footprint, mxk_tensors tensors, int i) {
     const mxk_role role = footprint->operands[i].role;
+    if (role == MXK_INPUT_OR_HOST_NUMBER) return MXK_INPUT;
     const bool holds_codes =
         role == MXK_OUTPUT_OR_IN_PLACE && tensors[i]->dtype != tensors[0]->dtype;
     return holds_codes ? MXK_OUTPUT : role;
@@ -59,7 +60,9 @@ static mxk_status check_operand(mxk_footprint *footprint, mxk_tensors tensors, i
     const char *name = footprint->operands[i].name;
     const mxk_tensor *tensor = tensors[i];
     const mxk_device device = tensor->device, expected = tensors[0]->device;
-    if (device.type != expected.type || device.index != expected.index)
+    if ((device.type != expected.type || device.index != expected.index) &&
+        !(footprint->operands[i].role == MXK_INPUT_OR_HOST_NUMBER &&
+          device.type == MXK_DEVICE_CPU && mxk_numel(tensor) == 1))
         return MXK_FAIL(MXK_ERROR_DEVICE, "%s is on %s:%d, but %s is on %s:%d", name,
                         mxk_device_name(device.type), device.index, footprint->operands[0].name,
                         mxk_device_name(expected.type), expected.index);
@@ -98,7 +101,7 @@ static mxk_status refuse_overlap(const char *output, const char *other) {
 static mxk_status check_sharing(const mxk_footprint *footprint, mxk_tensors tensors, int earlier,
                                 int later) {
     const mxk_operand *operands = footprint->operands;
-    const int output = operands[later].role == MXK_INPUT ? earlier : later;
+    const int output = role_of(footprint, tensors, later) == MXK_INPUT ? earlier : later;
     const int other = output == later ? earlier : later, partner = output - 1;
     const char *name = operands[output].name, *other_name = operands[other].name;
     const mxk_role role = role_of(footprint, tensors, output);
@@ -106,7 +109,7 @@ static mxk_status check_sharing(const mxk_footprint *footprint, mxk_tensors tens
     if (role != MXK_OUTPUT_OR_IN_PLACE) return refuse_overlap(name, other_name);
     const bool in_place = tensors[partner] && is_same_view(tensors[output], tensors[partner]);
     if (in_place && other == partner) return MXK_OK;
-    if (in_place && operands[other].role == MXK_INPUT)
+    if (in_place && role_of(footprint, tensors, other) == MXK_INPUT)
         return MXK_FAIL(MXK_ERROR_OVERLAP, "%s overlaps %s; to work in place, pass a copy of %s",
                         name, other_name, other_name);
     return MXK_FAIL(

@@ -6,8 +6,9 @@
 
 typedef enum mxk_role {
     MXK_INPUT,
-    MXK_OUTPUT,         /* must be contiguous */
-    MXK_STRIDED_OUTPUT, /* may have any strides that keep its elements apart */
+    MXK_INPUT_OR_HOST_NUMBER, /* with one element, it may be on the CPU whatever the rest is on */
+    MXK_OUTPUT,               /* must be contiguous */
+    MXK_STRIDED_OUTPUT,       /* may have any strides that keep its elements apart */
     /* Likewise, and may be the same view as the operand just before it. But in another dtype than
      * the first operand's it holds codes, and is an MXK_OUTPUT. */
     MXK_OUTPUT_OR_IN_PLACE,

@@ -24,6 +24,15 @@ typedef struct mxk_kernel {
     size_t (*scratch_bytes)(const mxk_context *context, const void *job);
 } mxk_kernel;
 
+/* For tables of kernels: X(dtype, ...) for each unquantised float, and each size that is only
+ * moved. */
+#define MXK_EACH_FLOAT(X, ...) \
+    X(MXK_F32, __VA_ARGS__) X(MXK_F16, __VA_ARGS__) X(MXK_BF16, __VA_ARGS__)
+#define MXK_EACH_SIZE(X, ...)                                                        \
+    X(MXK_BITS8, __VA_ARGS__)                                                        \
+    X(MXK_BITS16, __VA_ARGS__) X(MXK_BITS32, __VA_ARGS__) X(MXK_BITS64, __VA_ARGS__) \
+        X(MXK_BITS128, __VA_ARGS__)
+
 /* A back end's kernels. */
 typedef struct mxk_kernel_list {
     const char *plugin; /* its name, or NULL if it is built in */

@@ -20,27 +20,18 @@ static const char *index_tier(const mxk_context *context) {
 }
 
 #define KERNEL(dtype, op, ...) {{op, MXK_DEVICE_CPU, MXK_LAYOUT_STRIDED, dtype}, __VA_ARGS__},
-#define FLOAT_KERNELS(...) \
-    KERNEL(MXK_F32, __VA_ARGS__) KERNEL(MXK_F16, __VA_ARGS__) KERNEL(MXK_BF16, __VA_ARGS__)
-#define NUMBER_KERNELS(...) MXK_EACH_NUMBER(KERNEL, __VA_ARGS__)
-#define MOVING_KERNELS(...)         \
-    KERNEL(MXK_BITS8, __VA_ARGS__)  \
-    KERNEL(MXK_BITS16, __VA_ARGS__) \
-    KERNEL(MXK_BITS32, __VA_ARGS__) \
-    KERNEL(MXK_BITS64, __VA_ARGS__) \
-    KERNEL(MXK_BITS128, __VA_ARGS__)
 
 // clang-format off
 static const mxk_kernel kernels[] = {
-    FLOAT_KERNELS(MXK_OP_MX_QUANTIZE, mxk_cpu_mx_quantize, mx_tier, NULL)
-    FLOAT_KERNELS(MXK_OP_MX_DEQUANTIZE, mxk_cpu_mx_dequantize, mx_tier, NULL)
-    FLOAT_KERNELS(MXK_OP_RMS_NORM, mxk_cpu_norm, norm_tier, NULL)
-    FLOAT_KERNELS(MXK_OP_LAYER_NORM, mxk_cpu_norm, norm_tier, NULL)
-    FLOAT_KERNELS(MXK_OP_RESIDUAL_ADD, mxk_cpu_norm, norm_tier, NULL)
-    NUMBER_KERNELS(MXK_OP_PUT_ALONG_AXIS, mxk_cpu_index, index_tier, mxk_cpu_index_scratch)
-    MOVING_KERNELS(MXK_OP_PUT_ALONG_AXIS, mxk_cpu_index, index_tier, mxk_cpu_index_scratch)
-    MOVING_KERNELS(MXK_OP_TAKE_ALONG_AXIS, mxk_cpu_index, index_tier, mxk_cpu_index_scratch)
-    MOVING_KERNELS(MXK_OP_BROADCAST_COPY, mxk_cpu_copy, index_tier, NULL)
+    MXK_EACH_FLOAT(KERNEL, MXK_OP_MX_QUANTIZE, mxk_cpu_mx_quantize, mx_tier, NULL)
+    MXK_EACH_FLOAT(KERNEL, MXK_OP_MX_DEQUANTIZE, mxk_cpu_mx_dequantize, mx_tier, NULL)
+    MXK_EACH_FLOAT(KERNEL, MXK_OP_RMS_NORM, mxk_cpu_norm, norm_tier, NULL)
+    MXK_EACH_FLOAT(KERNEL, MXK_OP_LAYER_NORM, mxk_cpu_norm, norm_tier, NULL)
+    MXK_EACH_FLOAT(KERNEL, MXK_OP_RESIDUAL_ADD, mxk_cpu_norm, norm_tier, NULL)
+    MXK_EACH_NUMBER(KERNEL, MXK_OP_PUT_ALONG_AXIS, mxk_cpu_index, index_tier, mxk_cpu_index_scratch)
+    MXK_EACH_SIZE(KERNEL, MXK_OP_PUT_ALONG_AXIS, mxk_cpu_index, index_tier, mxk_cpu_index_scratch)
+    MXK_EACH_SIZE(KERNEL, MXK_OP_TAKE_ALONG_AXIS, mxk_cpu_index, index_tier, mxk_cpu_index_scratch)
+    MXK_EACH_SIZE(KERNEL, MXK_OP_BROADCAST_COPY, mxk_cpu_copy, index_tier, NULL)
 };
 // clang-format on
 

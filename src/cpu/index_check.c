@@ -1,11 +1,10 @@
 #include "cpu/index_check.h"
 
-#include <inttypes.h>
 #include <stdalign.h>
 #include <stdatomic.h>
 
+#include "core/index_error.h"
 #include "core/parallel.h"
-#include "core/status.h"
 #include "core/tensor.h"
 #include "cpu/grid.h"
 
@@ -56,17 +55,7 @@ static mxk_status refuse_first(const mxk_tensor *indices, const mxk_index_job *j
         const int64_t offset = mxk_dims_offset(&plane.columns, at);
         index = mxk_load_integer(indices->dtype, plane.data + offset * (plane.bits / 8));
     } while (index >= least && index < length && ++at < count);
-
-    mxk_tensor position = {.rank = indices->rank};
-    for (int d = indices->rank - 1; d >= 0; at /= indices->shape[d--])
-        position.shape[d] = at % indices->shape[d];
-    if (length == 0)
-        return MXK_FAIL(MXK_ERROR_INDEX, "indices%s is %" PRId64 ", but axis %d of arr is empty",
-                        mxk_format_shape(&position).text, index, job->axis);
-    return MXK_FAIL(MXK_ERROR_INDEX,
-                    "indices%s is %" PRId64 "; axis %d of arr has size %" PRId64
-                    ", so it must be from %" PRId64 " to %" PRId64,
-                    mxk_format_shape(&position).text, index, job->axis, length, least, length - 1);
+    return mxk_refuse_index(indices, at, index, job->axis, least, length);
 }
 
 mxk_status mxk_check_indices(const mxk_context *context, const mxk_index_job *job, bool *wraps) {

@@ -1,7 +1,7 @@
 #include "cpu/mx_scales.h"
 
+#include "core/global_scale.h"
 #include "core/parallel.h"
-#include "core/status.h"
 #include "cpu/lattice.h"
 
 /* A position in the grid of scales. */
@@ -146,7 +146,5 @@ void mxk_zero_scale_padding(const mxk_context *context, const mxk_mx_job *job) {
 
 mxk_status mxk_read_global_scale(const mxk_mx_job *job, float *global) {
     *global = job->global_scale ? mxk_load_float(MXK_F32, job->global_scale, 0) : 1;
-    if (*global >= FLT_MIN && *global <= FLT_MAX) return MXK_OK;
-    return MXK_FAIL(MXK_ERROR_VALUE, "global_scale is %g; it must be a positive normal number",
-                    (double)*global);
+    return mxk_check_global_scale(*global);
 }

@@ -10,7 +10,7 @@ static void search_strip(const mxk_microkernels *kernels, const mxk_mx_codec *co
     alignas(MXK_CACHE_LINE) float least[WIDTH], errors[WIDTH];
     int32_t best[WIDTH] = {0};
     for (int i = 0; i <= codec->steps_up + codec->steps_down; i++) {
-        const int step = i <= codec->steps_up ? i : codec->steps_up - i;
+        const int step = mxk_search_step(codec, i);
         float *sums = memset(i ? errors : least, 0, sizeof errors);
         for (int part = 0; part < blocks->parts; part++) {
             mxk_rect strip = blocks->parts > 1 ? blocks->open(blocks->state, part) : blocks->rect;

@@ -99,14 +99,14 @@ mxk_status mxk_route_scalar(mxk_mapping *m, int slot, int operand, const mxk_ten
 
     const mxk_arg *arg = m->arguments.slots[slot].arg;
     const char *dtype = mxk_dtype_name(like->dtype);
-    if (!mxk_number_bytes(like->dtype) || like->device.type != MXK_DEVICE_CPU)
-        return MXK_FAIL(MXK_ERROR_DTYPE,
-                        "%s is a number; for %s on %s it must be a tensor of rank 0", arg->name,
-                        dtype, mxk_device_name(like->device.type));
+    if (!mxk_number_bytes(like->dtype))
+        return MXK_FAIL(MXK_ERROR_DTYPE, "%s is a number; for %s it must be a tensor of rank 0",
+                        arg->name, dtype);
     if (!store_number(arg, like->dtype, step->constant))
         return MXK_FAIL(MXK_ERROR_VALUE, "%s is %.17g, which %s cannot hold", arg->name,
                         mxk_number_in(m, slot), dtype);
-    mxk_init_contiguous(&step->views[operand], like->device, like->dtype, 0, NULL);
+    mxk_init_contiguous(&step->views[operand], (mxk_device){MXK_DEVICE_CPU, 0}, like->dtype, 0,
+                        NULL);
     step->views[operand].data = step->constant;
     step->launch.tensors[operand] = &step->views[operand];
     step->slots[operand] = MXK_NO_SLOT;

@@ -245,7 +245,7 @@ static mxk_status map_layer_norm(mxk_mapping *m) { return map_norm(m, &mxk_op_la
 
 /* Indexing. */
 
-enum { REDUCE = MXK_SLOT_VALUES + 1, INCLUDE_SELF, PROPAGATE_NAN, PUT_BROADCAST };
+enum { REDUCE = MXK_SLOT_VALUES + 1, INCLUDE_SELF, PROPAGATE_NAN, PUT_BROADCAST, ORDERED };
 enum { TAKE_BROADCAST = MXK_SLOT_OUT + 1 };
 
 #define INDEXING                                                                   \
@@ -261,6 +261,7 @@ static const mxk_slot put_slots[] = {
     {"include_self", MXK_FLAG_OR(1)},
     {"propagate_nan", MXK_FLAG_OR(1)},
     {"broadcast", MXK_FLAG_OR(1)},
+    {"ordered", MXK_FLAG_OR(1)},
 };
 static const mxk_slot take_slots[] = {INDEXING, {"broadcast", MXK_FLAG_OR(1)}};
 
@@ -275,6 +276,7 @@ static mxk_status map_put(mxk_mapping *m) {
     params->include_self = mxk_int_in(m, INCLUDE_SELF);
     params->propagate_nan = mxk_int_in(m, PROPAGATE_NAN);
     params->broadcast = mxk_int_in(m, PUT_BROADCAST);
+    params->ordered = mxk_int_in(m, ORDERED);
     return mxk_route_scalar(m, MXK_SLOT_VALUES, MXK_INDEX_VALUES, mxk_tensor_in(m, MXK_SLOT_ARR));
 }
 

@@ -24,12 +24,18 @@ typedef struct mxk_element {
 
 enum { MXK_ELEMENT_COUNT = 7 };
 
+/* A GPU cannot read the table, so these rows have names. */
+#define MXK_E2M1_ROW \
+    { MXK_E2M1, 4, 1, 1, 2, 0x07, 6.0F, false, false }
+#define MXK_E4M3_ROW \
+    { MXK_E4M3, 8, 3, 7, 8, 0x7E, 448.0F, false, false }
+
 static const mxk_element mxk_elements[MXK_ELEMENT_COUNT] = {
-    {MXK_E4M3, 8, 3, 7, 8, 0x7E, 448.0F, false, false},
+    MXK_E4M3_ROW,
     {MXK_E5M2, 8, 2, 15, 15, 0x7B, 57344.0F, true, false},
     {MXK_E2M3, 6, 3, 1, 2, 0x1F, 7.5F, false, false},
     {MXK_E3M2, 6, 2, 3, 4, 0x1F, 28.0F, false, false},
-    {MXK_E2M1, 4, 1, 1, 2, 0x07, 6.0F, false, false},
+    MXK_E2M1_ROW,
     {MXK_E1M2, 4, 2, 1, 0, 0x07, 1.75F, false, false},
     {MXK_I8, 8, 6, 1, 0, 0x7F, 127.0F / 64, false, true},
 };
@@ -45,8 +51,13 @@ static inline int mxk_element_index(mxk_dtype dtype) {
 #define MXK_ELEMENT_E4M3 (&mxk_elements[0])
 enum { MXK_E4M3_NAN = 0x7F };
 
+MXK_SHARED uint8_t mxk_signed_code(const mxk_element *element, int magnitude, bool negative) {
+    if (element->is_integer) return (uint8_t)((magnitude ^ -negative) + negative);
+    return (uint8_t)(magnitude | negative << element->bits >> 1);
+}
+
 /* The code of `value`, which is not NaN. Saturates, and keeps the sign of a zero. */
-static inline uint8_t mxk_encode(const mxk_element *element, mxk_rounding rounding, float value) {
+MXK_SHARED uint8_t mxk_encode(const mxk_element *element, mxk_rounding rounding, float value) {
     const bool negative = mxk_f32_bits(value) >> 31;
     const float magnitude = fabsf(value) < element->max ? fabsf(value) : element->max;
     const int emin = 1 - element->bias, own = (int)(mxk_f32_bits(magnitude) >> 23) - 127;
@@ -63,13 +74,12 @@ static inline uint8_t mxk_encode(const mxk_element *element, mxk_rounding roundi
     default: up = (rest > 0.5F) | ((rest == 0.5F) & whole); break;
     }
 
-    const int code = ((exponent - emin) << element->mantissa_bits) + whole + up;
-    if (element->is_integer) return (uint8_t)((code ^ -negative) + negative);
-    return (uint8_t)(code | negative << element->bits >> 1);
+    return mxk_signed_code(element, ((exponent - emin) << element->mantissa_bits) + whole + up,
+                           negative);
 }
 
 /* The value of `code`. Bits above the format's width are ignored. */
-static inline float mxk_decode(const mxk_element *element, uint8_t code) {
+MXK_SHARED float mxk_decode(const mxk_element *element, uint8_t code) {
     if (element->is_integer) return (float)(int8_t)code / 64;
     const int m = element->mantissa_bits, sign = code >> (element->bits - 1) & 1;
     const int magnitude = code & ((1 << (element->bits - 1)) - 1);
@@ -78,6 +88,16 @@ static inline float mxk_decode(const mxk_element *element, uint8_t code) {
     if (magnitude > element->top)
         value = element->has_inf && magnitude == element->top + 1 ? INFINITY : NAN;
     return mxk_f32_from_bits(mxk_f32_bits(value) | (uint32_t)sign << 31);
+}
+
+MXK_SHARED uint8_t mxk_encode_e4m3(float value) {
+    const mxk_element e4m3 = MXK_E4M3_ROW;
+    return mxk_encode(&e4m3, MXK_ROUNDING_RINT, value);
+}
+
+MXK_SHARED float mxk_decode_e4m3(uint8_t code) {
+    const mxk_element e4m3 = MXK_E4M3_ROW;
+    return mxk_decode(&e4m3, code);
 }
 
 #endif

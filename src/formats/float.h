@@ -7,6 +7,8 @@
 
 #include <mxkit/tensor.h>
 
+#include "core/common.h"
+
 #define MXK_F32_SIGN 0x80000000U
 #define MXK_F32_MAGNITUDE 0x7FFFFFFFU
 #define MXK_F32_INF 0x7F800000U /* also the mask of the exponent field */
@@ -14,42 +16,40 @@
 /* The only NaN that mxkit writes, so that no tier's habits with payloads show. */
 #define MXK_F32_NAN 0x7FC00000U
 
-static inline uint32_t mxk_f32_bits(float value) {
+MXK_SHARED uint32_t mxk_f32_bits(float value) {
     uint32_t bits;
     memcpy(&bits, &value, sizeof bits);
     return bits;
 }
 
-static inline float mxk_f32_from_bits(uint32_t bits) {
+MXK_SHARED float mxk_f32_from_bits(uint32_t bits) {
     float value;
     memcpy(&value, &bits, sizeof value);
     return value;
 }
 
-static inline float mxk_canonical(float value) {
+MXK_SHARED float mxk_canonical(float value) {
     return isnan(value) ? mxk_f32_from_bits(MXK_F32_NAN) : value;
 }
 
-static inline float mxk_clamp(float value, float low, float high) {
+MXK_SHARED float mxk_clamp(float value, float low, float high) {
     const float raised = value > low ? value : low;
     return raised < high ? raised : high;
 }
 
 /* 2^exponent, from 2^-127 to 2^127. */
-static inline float mxk_pow2(int exponent) {
+MXK_SHARED float mxk_pow2(int exponent) {
     return mxk_f32_from_bits(exponent > -127 ? (uint32_t)(exponent + 127) << 23 : 1U << 22);
 }
 
 /* bits >> shift, to nearest even. */
-static inline uint32_t mxk_shift_rint(uint32_t bits, int shift) {
+MXK_SHARED uint32_t mxk_shift_rint(uint32_t bits, int shift) {
     return (bits + (1U << (shift - 1)) - 1 + (bits >> shift & 1)) >> shift;
 }
 
-static inline float mxk_bf16_to_f32(uint16_t half) {
-    return mxk_f32_from_bits((uint32_t)half << 16);
-}
+MXK_SHARED float mxk_bf16_to_f32(uint16_t half) { return mxk_f32_from_bits((uint32_t)half << 16); }
 
-static inline float mxk_f16_to_f32(uint16_t half) {
+MXK_SHARED float mxk_f16_to_f32(uint16_t half) {
     const uint32_t sign = (uint32_t)(half & 0x8000) << 16, magnitude = half & 0x7FFFU;
     const uint32_t subnormal = mxk_f32_bits((float)(int32_t)magnitude * 0x1p-24F);
     const uint32_t rebias = magnitude < 0x7C00 ? 127 - 15 : 255 - 31;
@@ -58,11 +58,11 @@ static inline float mxk_f16_to_f32(uint16_t half) {
 }
 
 /* Both narrow to nearest even. The only NaN that they take is MXK_F32_NAN. */
-static inline uint16_t mxk_f32_to_bf16(float value) {
+MXK_SHARED uint16_t mxk_f32_to_bf16(float value) {
     return (uint16_t)mxk_shift_rint(mxk_f32_bits(value), 16);
 }
 
-static inline uint16_t mxk_f32_to_f16(float value) {
+MXK_SHARED uint16_t mxk_f32_to_f16(float value) {
     const uint32_t bits = mxk_f32_bits(value), magnitude = bits & MXK_F32_MAGNITUDE;
     uint32_t half;
     if (magnitude >= mxk_f32_bits(0x1p16F))
@@ -75,16 +75,16 @@ static inline uint16_t mxk_f32_to_f16(float value) {
 }
 
 /* The nearest value that `dtype` holds. */
-static inline float mxk_round_to(mxk_dtype dtype, float value) {
+MXK_SHARED float mxk_round_to(mxk_dtype dtype, float value) {
     value = mxk_canonical(value);
     if (dtype == MXK_F16) return mxk_f16_to_f32(mxk_f32_to_f16(value));
     return dtype == MXK_BF16 ? mxk_bf16_to_f32(mxk_f32_to_bf16(value)) : value;
 }
 
-static inline int mxk_float_bytes(mxk_dtype dtype) { return dtype == MXK_F32 ? 4 : 2; }
+MXK_SHARED int mxk_float_bytes(mxk_dtype dtype) { return dtype == MXK_F32 ? 4 : 2; }
 
 /* Element `index` of an array that need not be aligned. */
-static inline float mxk_load_float(mxk_dtype dtype, const uint8_t *array, int64_t index) {
+MXK_SHARED float mxk_load_float(mxk_dtype dtype, const uint8_t *array, int64_t index) {
     if (dtype == MXK_F32) {
         float value;
         memcpy(&value, array + 4 * index, 4);
@@ -95,7 +95,7 @@ static inline float mxk_load_float(mxk_dtype dtype, const uint8_t *array, int64_
     return dtype == MXK_F16 ? mxk_f16_to_f32(half) : mxk_bf16_to_f32(half);
 }
 
-static inline void mxk_store_float(mxk_dtype dtype, uint8_t *array, int64_t index, float value) {
+MXK_SHARED void mxk_store_float(mxk_dtype dtype, uint8_t *array, int64_t index, float value) {
     if (dtype == MXK_F32) {
         memcpy(array + 4 * index, &value, 4);
         return;

@@ -41,23 +41,23 @@ typedef struct mxk_mx_codec {
     float underflow_to; /* a product up to this magnitude has underflowed to zero */
 } mxk_mx_codec;
 
-static inline bool mxk_scales_are_e4m3(const mxk_mx_codec *codec) {
+MXK_SHARED bool mxk_scales_are_e4m3(const mxk_mx_codec *codec) {
     return codec->formula >= MXK_FORMULA_NVFP4;
 }
 
 /* Then a block's "multiplier" is what its elements are divided by, since no reciprocal is exact. */
-static inline bool mxk_divides(const mxk_mx_codec *codec) {
+MXK_SHARED bool mxk_divides(const mxk_mx_codec *codec) {
     return codec->formula == MXK_FORMULA_NVFP4_DIVISOR;
 }
 
-static inline bool mxk_peak_skips_nan(const mxk_mx_codec *codec) {
+MXK_SHARED bool mxk_peak_skips_nan(const mxk_mx_codec *codec) {
     return codec->formula == MXK_FORMULA_NVFP4_CANN;
 }
 
 /* From the largest finite magnitude, which maps to 448 * 6 or, to leave a search room for larger
  * scales, to 256 * 6. It is kept normal, so that it has an inverse, and a tensor of zeros gets 1.
  */
-static inline float mxk_global_scale_for(float peak, bool divides, bool searches) {
+MXK_SHARED float mxk_global_scale_for(float peak, bool divides, bool searches) {
     const float top = searches ? 1536 : 2688;
     if (peak == 0) return 1;
     if (!divides) return mxk_clamp(peak / top, FLT_MIN, FLT_MAX);
@@ -65,7 +65,7 @@ static inline float mxk_global_scale_for(float peak, bool divides, bool searches
     return divisor <= FLT_MAX ? divisor : 1;
 }
 
-static inline uint8_t mxk_choose_e8m0(const mxk_mx_codec *codec, uint32_t peak) {
+MXK_SHARED uint8_t mxk_choose_e8m0(const mxk_mx_codec *codec, uint32_t peak) {
     int scale = 0;
     if (codec->formula == MXK_FORMULA_CARRY) {
         scale = (int)((peak + codec->carry) >> 23) - codec->element.emax;
@@ -79,8 +79,8 @@ static inline uint8_t mxk_choose_e8m0(const mxk_mx_codec *codec, uint32_t peak) 
 }
 
 /* A block's scale byte, and in `multiplier` what its elements are multiplied by. */
-static inline uint8_t mxk_choose_scale(const mxk_mx_codec *codec, int32_t signed_peak,
-                                       float *multiplier) {
+MXK_SHARED uint8_t mxk_choose_scale(const mxk_mx_codec *codec, int32_t signed_peak,
+                                    float *multiplier) {
     const uint32_t peak = (uint32_t)signed_peak & MXK_F32_MAGNITUDE;
     if (peak >= codec->nan_from) {
         *multiplier = NAN;
@@ -95,10 +95,9 @@ static inline uint8_t mxk_choose_scale(const mxk_mx_codec *codec, int32_t signed
     const float magnitude = mxk_f32_from_bits(peak);
     float ideal;
     if (mxk_divides(codec)) {
-        const uint8_t nearest =
-            mxk_encode(MXK_ELEMENT_E4M3, MXK_ROUNDING_RINT, codec->global * (magnitude / 6));
+        const uint8_t nearest = mxk_encode_e4m3(codec->global * (magnitude / 6));
         const uint8_t scale = nearest ? nearest : (uint8_t)MXK_E4M3_EIGHTH;
-        *multiplier = mxk_decode(MXK_ELEMENT_E4M3, scale) / codec->global;
+        *multiplier = mxk_decode_e4m3(scale) / codec->global;
         return scale;
     }
     if (codec->formula == MXK_FORMULA_NVFP4) {
@@ -109,13 +108,12 @@ static inline uint8_t mxk_choose_scale(const mxk_mx_codec *codec, int32_t signed
         *multiplier = 0;
         return 0;
     }
-    const uint8_t scale = mxk_encode(MXK_ELEMENT_E4M3, MXK_ROUNDING_RINT, ideal);
-    *multiplier = codec->inverse_global / mxk_decode(MXK_ELEMENT_E4M3, scale);
+    const uint8_t scale = mxk_encode_e4m3(ideal);
+    *multiplier = codec->inverse_global / mxk_decode_e4m3(scale);
     return scale;
 }
 
-static inline uint8_t mxk_quantize_element(const mxk_mx_codec *codec, float value,
-                                           float multiplier) {
+MXK_SHARED uint8_t mxk_quantize_element(const mxk_mx_codec *codec, float value, float multiplier) {
     float product = mxk_divides(codec) ? value / multiplier : value * multiplier;
     if (isnan(product)) product = codec->nan_product;
     if (fabsf(product) <= codec->underflow_to) product = copysignf(0, product);
@@ -123,44 +121,48 @@ static inline uint8_t mxk_quantize_element(const mxk_mx_codec *codec, float valu
 }
 
 /* A search tries no scale under which a finite value could decode as Inf. */
-static inline uint8_t mxk_last_candidate(const mxk_mx_codec *codec) {
+MXK_SHARED uint8_t mxk_last_candidate(const mxk_mx_codec *codec) {
     return (uint8_t)(mxk_scales_are_e4m3(codec) ? MXK_E4M3_NAN - 1 : 254 - codec->element.emax);
 }
 
+/* The steps in the order in which they are tried, for an earlier one wins a tie. */
+MXK_SHARED int mxk_search_step(const mxk_mx_codec *codec, int turn) {
+    return turn <= codec->steps_up ? turn : codec->steps_up - turn;
+}
+
 /* The scale that is `step` from the formula's own. The NaN scale stays. */
-static inline uint8_t mxk_candidate(const mxk_mx_codec *codec, uint8_t first, int step) {
+MXK_SHARED uint8_t mxk_candidate(const mxk_mx_codec *codec, uint8_t first, int step) {
     const int least = mxk_scales_are_e4m3(codec), last = mxk_last_candidate(codec),
               tried = first + step;
     return (uint8_t)(first > last ? first : tried < least ? least : tried > last ? last : tried);
 }
 
-static inline float mxk_multiplier_for(const mxk_mx_codec *codec, uint8_t scale) {
-    if (mxk_scales_are_e4m3(codec))
-        return codec->inverse_global / mxk_decode(MXK_ELEMENT_E4M3, scale);
+MXK_SHARED float mxk_multiplier_for(const mxk_mx_codec *codec, uint8_t scale) {
+    if (mxk_scales_are_e4m3(codec)) return codec->inverse_global / mxk_decode_e4m3(scale);
     return scale == MXK_E8M0_NAN ? NAN : mxk_pow2(127 - scale);
 }
 
 /* Adds an element's squared error under that candidate, in a unit that the block's candidates share
  * and that cannot overflow. */
-static inline float mxk_add_error(const mxk_mx_codec *codec, uint8_t first, uint8_t tried,
-                                  float value, float sum) {
+MXK_SHARED float mxk_add_error(const mxk_mx_codec *codec, uint8_t first, uint8_t tried, float value,
+                               float sum) {
     const mxk_element *element = &codec->element;
     const float exact = fabsf(value * mxk_multiplier_for(codec, tried));
     const float unit =
-        mxk_scales_are_e4m3(codec) ? mxk_decode(MXK_ELEMENT_E4M3, tried) : mxk_pow2(tried - first);
+        mxk_scales_are_e4m3(codec) ? mxk_decode_e4m3(tried) : mxk_pow2(tried - first);
     const float error =
         (exact - mxk_decode(element, mxk_encode(element, MXK_ROUNDING_RINT, exact))) * unit;
     return fmaf(error, error, sum);
 }
 
 /* What the decoded elements of a block are multiplied by. */
-static inline float mxk_scale_value(const mxk_mx_codec *codec, uint8_t scale) {
-    if (mxk_divides(codec)) return mxk_decode(MXK_ELEMENT_E4M3, scale) / codec->global;
-    if (mxk_scales_are_e4m3(codec)) return mxk_decode(MXK_ELEMENT_E4M3, scale) * codec->global;
+MXK_SHARED float mxk_scale_value(const mxk_mx_codec *codec, uint8_t scale) {
+    if (mxk_divides(codec)) return mxk_decode_e4m3(scale) / codec->global;
+    if (mxk_scales_are_e4m3(codec)) return mxk_decode_e4m3(scale) * codec->global;
     return scale == MXK_E8M0_NAN ? NAN : mxk_pow2(scale - 127);
 }
 
-static inline float mxk_dequantize_element(const mxk_mx_codec *codec, uint8_t code, float scale) {
+MXK_SHARED float mxk_dequantize_element(const mxk_mx_codec *codec, uint8_t code, float scale) {
     return mxk_canonical(mxk_decode(&codec->element, code) * scale);
 }
 

@@ -27,8 +27,7 @@ typedef struct mxk_norm_recipe {
 #define MXK_NO_TERM (-0.0F)
 
 /* h, from x and the two other terms. `product` is alpha * residual. */
-static inline float mxk_norm_sum(const mxk_norm_recipe *recipe, float x, float product,
-                                 float bias) {
+MXK_SHARED float mxk_norm_sum(const mxk_norm_recipe *recipe, float x, float product, float bias) {
     const mxk_dtype dtype = recipe->dtype;
     if (recipe->sum_order == MXK_NORM_SUM_IN_F32) return mxk_round_to(dtype, x + product + bias);
     product = mxk_round_to(dtype, product);
@@ -43,9 +42,7 @@ static inline float mxk_norm_sum(const mxk_norm_recipe *recipe, float x, float p
  * their chunks are shorter. */
 enum { MXK_ROW_LANES = 32, MXK_LONGEST_CHUNK = 512 };
 
-static inline int mxk_row_chunk(mxk_dtype dtype) {
-    return dtype == MXK_F32 ? 128 : MXK_LONGEST_CHUNK;
-}
+MXK_SHARED int mxk_row_chunk(mxk_dtype dtype) { return dtype == MXK_F32 ? 128 : MXK_LONGEST_CHUNK; }
 
 typedef struct mxk_row_totals {
     double sum; /* only if the recipe centres */
@@ -60,20 +57,27 @@ typedef struct mxk_row_map {
     float correction; /* for what `centre` lacks of a large mean, or else MXK_NO_TERM */
 } mxk_row_map;
 
+#define MXK_FIRST_ROW_MAP \
+    { 1, 0, 0, MXK_NO_TERM }
+
+/* n, before it is rounded. */
+MXK_SHARED float mxk_normalised(const mxk_row_map *map, float h) {
+    return fmaf(h * map->zoom - map->centre, map->inv_std, map->correction);
+}
+
 /* y, before its last rounding. `factor` is the weight with its offset. */
-static inline float mxk_norm_value(const mxk_norm_recipe *recipe, const mxk_row_map *map, float h,
-                                   float factor, float norm_bias) {
-    float n = fmaf(h * map->zoom - map->centre, map->inv_std, map->correction);
+MXK_SHARED float mxk_norm_value(const mxk_norm_recipe *recipe, const mxk_row_map *map, float h,
+                                float factor, float norm_bias) {
+    float n = mxk_normalised(map, h);
     if (recipe->round_before_weight) n = mxk_round_to(recipe->dtype, n);
     return n * factor + norm_bias;
 }
 
-static inline uint8_t mxk_static_code(const mxk_norm_recipe *recipe, float y) {
+MXK_SHARED uint8_t mxk_static_code(const mxk_norm_recipe *recipe, float y) {
     const float quotient = y * recipe->multiplier / recipe->scale;
     if (isnan(quotient)) return recipe->element == MXK_E4M3 ? MXK_E4M3_NAN : 0;
     const float bounded = mxk_clamp(quotient, recipe->min, recipe->max);
-    if (recipe->element == MXK_E4M3)
-        return mxk_encode(MXK_ELEMENT_E4M3, MXK_ROUNDING_RINT, bounded);
+    if (recipe->element == MXK_E4M3) return mxk_encode_e4m3(bounded);
     const bool away = recipe->rounding == MXK_ROUNDING_ROUND;
     return (uint8_t)(int)(away ? roundf(bounded) : rintf(bounded));
 }

@@ -28,25 +28,18 @@ typedef struct mxk_reduction {
     bool propagate_nan;
 } mxk_reduction;
 
-static inline bool mxk_is_float(mxk_dtype dtype) {
+MXK_SHARED bool mxk_is_float(mxk_dtype dtype) {
     return dtype == MXK_F32 || dtype == MXK_F16 || dtype == MXK_BF16 || dtype == MXK_F64;
 }
 
 /* 0 for a dtype that has no arithmetic. */
-static inline int mxk_number_bytes(mxk_dtype dtype) {
-    switch (dtype) {
-    case MXK_I8:
-    case MXK_U8: return 1;
-    case MXK_F16:
-    case MXK_BF16:
-    case MXK_I16: return 2;
-    case MXK_F32:
-    case MXK_I32: return 4;
-    case MXK_F64:
-    case MXK_I64: return 8;
-    default: return 0;
-    }
-}
+#define MXK_NUMBER_BYTES(dtype)                                            \
+    ((dtype) == MXK_I8 || (dtype) == MXK_U8                            ? 1 \
+     : (dtype) == MXK_F16 || (dtype) == MXK_BF16 || (dtype) == MXK_I16 ? 2 \
+     : (dtype) == MXK_F32 || (dtype) == MXK_I32                        ? 4 \
+     : (dtype) == MXK_F64 || (dtype) == MXK_I64                        ? 8 \
+                                                                       : 0)
+MXK_SHARED int mxk_number_bytes(mxk_dtype dtype) { return MXK_NUMBER_BYTES(dtype); }
 
 /* An integer's value, or a float's bits. */
 MXK_INLINE int64_t mxk_load_integer(mxk_dtype dtype, const uint8_t *element) {
@@ -115,13 +108,13 @@ MXK_INLINE void mxk_accumulate(mxk_dtype dtype, bool multiplies, uint8_t *elemen
 }
 
 /* The bits of +Inf. */
-static inline int64_t mxk_infinity_bits(mxk_dtype dtype) {
+MXK_SHARED int64_t mxk_infinity_bits(mxk_dtype dtype) {
     if (dtype == MXK_F64) return INT64_C(0x7FF) << 52;
     return dtype == MXK_F32 ? MXK_F32_INF : dtype == MXK_F16 ? 0x7C00 : 0x7F80;
 }
 
 /* Sign-extended, as mxk_load_integer gives it. */
-static inline int64_t mxk_sign_bit(mxk_dtype dtype) {
+MXK_SHARED int64_t mxk_sign_bit(mxk_dtype dtype) {
     const int bytes = mxk_number_bytes(dtype);
     return bytes == 1 ? INT8_MIN : bytes == 2 ? INT16_MIN : bytes == 4 ? INT32_MIN : INT64_MIN;
 }
@@ -184,7 +177,7 @@ MXK_INLINE void mxk_divide(mxk_dtype dtype, uint8_t *element, int64_t count) {
 }
 
 /* Stores the element that its first update replaces. Only -0 does so for a sum of floats. */
-static inline void mxk_store_identity(mxk_dtype dtype, mxk_reduce reduce, uint8_t *element) {
+MXK_SHARED void mxk_store_identity(mxk_dtype dtype, mxk_reduce reduce, uint8_t *element) {
     const bool is_float = mxk_is_float(dtype);
     const int64_t sign = mxk_sign_bit(dtype), infinity = mxk_infinity_bits(dtype);
     const int64_t least = is_float ? sign | infinity : dtype == MXK_U8 ? 0 : sign;

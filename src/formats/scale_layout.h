@@ -4,6 +4,8 @@
 
 #include <mxkit/mx.h>
 
+#include "core/common.h"
+
 /* cuBLAS's tile: 128 lines by 4 blocks, with line r at byte r % 32 * 16 + r / 32 * 4. */
 enum { MXK_SWIZZLE_LINES = 128, MXK_SWIZZLE_BLOCKS = 4, MXK_SWIZZLE_BYTES = 512 };
 
@@ -15,8 +17,8 @@ typedef struct mxk_scale_grid {
     int64_t padded_blocks;
 } mxk_scale_grid;
 
-static inline int64_t mxk_scale_offset(const mxk_scale_grid *grid, int64_t outer, int64_t block,
-                                       int64_t inner) {
+MXK_SHARED int64_t mxk_scale_offset(const mxk_scale_grid *grid, int64_t outer, int64_t block,
+                                    int64_t inner) {
     const int64_t row = outer * grid->padded_blocks, line = outer * grid->inner + inner;
     switch (grid->layout) {
     case MXK_SCALES_PAIRED: return (row + (block & ~1)) * grid->inner + 2 * inner + (block & 1);

@@ -12,7 +12,7 @@
 enum {
     MXK_LINES,   /* where each starts, in a put's out or a take's arr: stride 0 along the axis */
     MXK_INDICES, /* int32 or int64 */
-    MXK_VALUES,  /* a put's values, or a take's out */
+    MXK_VALUES,  /* a put's values, which may be one number on the CPU, or a take's out */
     MXK_INDEX_VIEWS
 };
 
@@ -27,6 +27,7 @@ typedef struct mxk_index_job {
     const mxk_tensor *arr, *out;
     mxk_reduction reduction;
     bool include_self;
+    bool ordered; /* else the updates may come in any order */
     /* It is reduced in f32 or int64, and all of `out` is narrowed from that, with the one NaN. */
     bool widens;
 } mxk_index_job;

@@ -1,5 +1,5 @@
 /* What the MX ops hand to a back end. Everything in a job has been checked, except the value of
- * the global scale, which lies on the device. */
+ * the global scale. */
 #ifndef MXKIT_JOBS_MX_H
 #define MXKIT_JOBS_MX_H
 
@@ -19,6 +19,7 @@ typedef struct mxk_mx_job {
     mxk_scale_grid grid;
     const void *global_scale; /* an f32, or NULL */
     void *global_scale_out;   /* likewise */
+    bool global_on_host;      /* the first of those, wherever the rest is */
 } mxk_mx_job;
 
 #endif

@@ -32,6 +32,7 @@ static mxk_status infer_put(mxk_launch *launch) {
     MXK_TRY(mxk_check_enum("reduce", "mxk_reduce", (int)params->reduce, MXK_REDUCE_AMAX));
     MXK_TRY(mxk_check_flag("include_self", params->include_self));
     MXK_TRY(mxk_check_flag("propagate_nan", params->propagate_nan));
+    MXK_TRY(mxk_check_flag("ordered", params->ordered));
     MXK_TRY(infer_indices(launch));
     const bool moves = params->reduce == MXK_REDUCE_ASSIGN;
     if (!moves && !mxk_number_bytes(arr->dtype) && !mxk_computes_in(launch->op->name, arr->dtype))
@@ -44,6 +45,7 @@ static mxk_status infer_put(mxk_launch *launch) {
     job->puts = true;
     job->reduction = (mxk_reduction){arr->dtype, params->reduce, params->propagate_nan};
     job->include_self = params->include_self;
+    job->ordered = params->ordered;
     job->widens = widens(launch->options.index.widens, &job->reduction);
     launch->key_dtype = moves ? mxk_dtype_as_bits(arr->dtype) : arr->dtype;
     mxk_init_contiguous(&launch->values, arr->device, arr->dtype, arr->rank, arr->shape);
@@ -56,7 +58,7 @@ static mxk_status infer_take(mxk_launch *launch) {
     MXK_TRY(infer_indices(launch));
     job->puts = job->widens = false;
     job->reduction = (mxk_reduction){arr->dtype, MXK_REDUCE_ASSIGN, true};
-    job->include_self = true;
+    job->include_self = job->ordered = true;
     launch->key_dtype = mxk_dtype_as_bits(arr->dtype);
     mxk_init_contiguous(&launch->values, arr->device, arr->dtype, arr->rank,
                         job->views[MXK_INDICES].shape);
@@ -83,7 +85,7 @@ static void bind(mxk_job *job, mxk_tensors tensors) {
 static const mxk_operand put_operands[] = {{"arr", MXK_INPUT},
                                            {"out", MXK_OUTPUT_OR_IN_PLACE},
                                            {"indices", MXK_INPUT},
-                                           {"values", MXK_INPUT}};
+                                           {"values", MXK_INPUT_OR_HOST_NUMBER}};
 static const mxk_operand take_operands[] = {
     {"arr", MXK_INPUT}, {"out", MXK_STRIDED_OUTPUT}, {"indices", MXK_INPUT}};
 
@@ -106,14 +108,13 @@ static void start(mxk_launch *launch, const mxk_op *op, const mxk_tensor *arr,
 static mxk_status start_put(mxk_launch *launch, const mxk_tensor *arr, const mxk_tensor *indices,
                             const mxk_tensor *values, const mxk_put_params *given,
                             const mxk_tensor *out) {
-    static const mxk_sized_type type = {
-        "MXK_PUT_PARAMS", MXK_SIZE_THROUGH(mxk_put_params, reserved), sizeof(mxk_put_params)};
+    static const mxk_sized_type type = {"MXK_PUT_PARAMS", MXK_SIZE_THROUGH(mxk_put_params, ordered),
+                                        sizeof(mxk_put_params)};
     mxk_put_params *params = &launch->options.index.params;
     start(launch, &mxk_op_put_along_axis, arr, indices, out);
     launch->tensors[MXK_INDEX_VALUES] = values;
     MXK_TRY(mxk_sized_read(&type, "params", given, params));
-    if (!params->reserved) return mxk_launch_infer(launch);
-    return MXK_FAIL(MXK_ERROR_VALUE, "reserved is %d; it must be 0", params->reserved);
+    return mxk_launch_infer(launch);
 }
 
 static mxk_status start_take(mxk_launch *launch, const mxk_tensor *arr, const mxk_tensor *indices,

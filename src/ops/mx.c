@@ -57,10 +57,12 @@ static void bind(mxk_job *job, mxk_tensors tensors) {
 static const mxk_operand quantize_operands[] = {{"x", MXK_INPUT},
                                                 {"data", MXK_OUTPUT},
                                                 {"scales", MXK_OUTPUT},
-                                                {"global_scale", MXK_INPUT},
+                                                {"global_scale", MXK_INPUT_OR_HOST_NUMBER},
                                                 {"global_scale_out", MXK_OUTPUT}};
-static const mxk_operand dequantize_operands[] = {
-    {"data", MXK_INPUT}, {"out", MXK_OUTPUT}, {"scales", MXK_INPUT}, {"global_scale", MXK_INPUT}};
+static const mxk_operand dequantize_operands[] = {{"data", MXK_INPUT},
+                                                  {"out", MXK_OUTPUT},
+                                                  {"scales", MXK_INPUT},
+                                                  {"global_scale", MXK_INPUT_OR_HOST_NUMBER}};
 
 const mxk_op mxk_op_mx_quantize = {
     MXK_OP_MX_QUANTIZE, quantize_operands, MXK_COUNT(quantize_operands),

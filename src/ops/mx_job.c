@@ -78,5 +78,6 @@ void mxk_mx_bind(mxk_mx_job *job, const mxk_tensor *target, mxk_tensors scales) 
     job->target = target;
     job->scales = scales[0];
     job->global_scale = scales[1] ? scales[1]->data : NULL;
+    job->global_on_host = scales[1] && scales[1]->device.type == MXK_DEVICE_CPU;
     job->global_scale_out = scales[2] ? scales[2]->data : NULL;
 }

@@ -137,7 +137,7 @@ static const mxk_operand operands[] = {
     {"inv_std", MXK_OUTPUT},
     {"variance", MXK_OUTPUT},
     {"scales", MXK_OUTPUT},
-    {"global_scale", MXK_INPUT},
+    {"global_scale", MXK_INPUT_OR_HOST_NUMBER},
     {"global_scale_out", MXK_OUTPUT},
 };
 

@@ -10,6 +10,11 @@ const mxk_dtype float_dtypes[3] = {MXK_F32, MXK_F16, MXK_BF16};
 const mxk_dtype element_dtypes[7] = {MXK_E4M3, MXK_E5M2, MXK_E2M3, MXK_E3M2,
                                      MXK_E2M1, MXK_E1M2, MXK_I8};
 
+void load_test_plugin(void) {
+    const char *path = getenv("MXKIT_TEST_PLUGIN");
+    if (path) assert_ok(mxk_plugin_load(path));
+}
+
 bool next_tier(mxk_context *context) {
     while (++context->max_isa <= MXK_ISA_NEON) {
         mxk_context resolved = MXK_CONTEXT;

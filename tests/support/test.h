@@ -16,10 +16,14 @@
 #define COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))
 #define TEST(name) static void name(__attribute__((unused)) void **state)
 
+/* The one that MXKIT_TEST_PLUGIN names, if any. Its kernels are then the ones under test. */
+void load_test_plugin(void);
+
 /* Runs tests in order. An argument to the program filters them by name. */
 #define TEST_MAIN(...)                                    \
     int main(int argc, char **argv) {                     \
         const struct CMUnitTest tests[] = {__VA_ARGS__};  \
+        load_test_plugin();                               \
         if (argc > 1) cmocka_set_test_filter(argv[1]);    \
         return cmocka_run_group_tests(tests, NULL, NULL); \
     }

@@ -146,7 +146,8 @@ mxk_status any_way_put(const mxk_context *context, const mxk_tensor *arr, const 
         ARGS(IN("arr", arr), IN("indices", indices), IN("values", values),
              INT("axis", params->axis), STRING("reduce", reductions[params->reduce]),
              INT("include_self", params->include_self), INT("broadcast", params->broadcast),
-             INT("propagate_nan", params->propagate_nan), output("out", out)));
+             INT("propagate_nan", params->propagate_nan), INT("ordered", params->ordered),
+             output("out", out)));
 }
 
 mxk_status any_way_take(const mxk_context *context, const mxk_tensor *arr,

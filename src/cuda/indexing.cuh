@@ -1,0 +1,41 @@
+/* What puts and takes share. */
+#ifndef MXKIT_CUDA_INDEXING_CUH
+#define MXKIT_CUDA_INDEXING_CUH
+
+#include "cuda/walk.cuh"
+
+struct index_arguments {
+    walk over;
+    void *data[MXK_INDEX_VIEWS];
+    int index_bytes;
+    int64_t length, pitch; /* of a line; the pitch is in bytes */
+    mxk_reduction reduction;
+    bool include_self;
+};
+
+DEVICE int64_t load_index(void *indices, int bytes, int64_t offset) {
+    return bytes == 4 ? int32_t(unit_at<4>(indices, offset)) : int64_t(unit_at<8>(indices, offset));
+}
+
+/* The bytes from data[MXK_LINES] to the element that an index names. It has been checked. */
+DEVICE int64_t target_of(const index_arguments &a, const offsets &at) {
+    const int64_t index = load_index(a.data[MXK_INDICES], a.index_bytes, at.of[MXK_INDICES]);
+    return at.of[MXK_LINES] + (index < 0 ? index + a.length : index) * a.pitch;
+}
+
+/* The arguments of a walk over the `chosen` dimensions. */
+index_arguments arguments_of(const mxk_index_job &job, unsigned chosen = ~0U);
+
+/* The bytes that can move at once: more than an element's where one index serves a run. */
+int unit_of(const mxk_index_job &job);
+
+/* The job in units of that many bytes. */
+mxk_index_job in_units(const mxk_index_job &job, int bytes);
+
+/* Each takes a job that is not empty, whose indices are good and whose `out` holds arr. */
+int64_t ordered_put_bytes(const mxk_index_job &job);
+mxk_status put_in_order(const mxk_context *context, const mxk_index_job &job, uint8_t *scratch);
+bool has_atomics(const mxk_index_job &job);
+mxk_status put_atomically(const mxk_context *context, const mxk_index_job &job);
+
+#endif

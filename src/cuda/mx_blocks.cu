@@ -1,0 +1,73 @@
+#include "cuda/mx_blocks.cuh"
+
+static float host_global(const mxk_mx_job &job) {
+    return mxk_load_float(MXK_F32, static_cast<const uint8_t *>(job.global_scale), 0);
+}
+
+mxk_status check_globals(const mxk_mx_job &job) {
+    const mxk_tensor given = mxk_vector(job.global_scale, MXK_F32, 1);
+    const mxk_tensor used = mxk_vector(job.global_scale_out, MXK_F32, 1);
+    if (job.global_on_host) MXK_TRY(mxk_check_global_scale(host_global(job)));
+    return require_aligned({job.global_on_host ? nullptr : &given, &used});
+}
+
+mx_blocks blocks_of(const mxk_mx_job &job, const mxk_tensor *codes) {
+    mx_blocks mx{
+        job.codec,
+        job.grid,
+        static_cast<uint8_t *>(codes->data),
+        static_cast<uint8_t *>(job.scales->data),
+        static_cast<const float *>(job.global_scale ? job.global_scale : job.global_scale_out),
+        codes->shape[job.axis]};
+    if (!job.global_on_host) return mx;
+    mx.global = nullptr;
+    mx.codec.global = host_global(job);
+    mx.codec.inverse_global = 1 / mx.codec.global;
+    return mx;
+}
+
+namespace {
+
+struct hand_on_arguments {
+    mx_blocks mx;
+    float *used;
+};
+
+__global__ void hand_on_global_scale(ARGUMENTS(hand_on_arguments) a) {
+    *a.used = a.mx.global ? *a.mx.global : a.mx.codec.global;
+}
+
+} // namespace
+
+mxk_status begin_quantising(const mxk_context *context, const mxk_mx_job &job) {
+    const mxk_scale_grid &grid = job.grid;
+    MXK_TRY(check_globals(job));
+    if (mxk_numel(job.scales) > grid.outer * grid.blocks * grid.inner)
+        CUDA_TRY(cudaMemsetAsync, job.scales->data, 0, mxk_nbytes(job.scales), stream_of(context));
+    if (!job.global_scale || !job.global_scale_out) return MXK_OK;
+    const hand_on_arguments a{blocks_of(job, job.target),
+                              static_cast<float *>(job.global_scale_out)};
+    return launch(context, hand_on_global_scale, 1, a, 1);
+}
+
+bool encodes_packs(const mx_blocks &mx, int count) {
+    const mxk_mx_codec &codec = mx.codec;
+    return !codec.steps_up && !mxk_peak_skips_nan(&codec) && !mxk_divides(&codec) &&
+           codec.rounding == MXK_ROUNDING_RINT &&
+           is_aligned(mx.codes, count * PACK >> (codec.element.bits == 4));
+}
+
+bool quantizes_packs(const mx_blocks &mx, int count, int lanes) {
+    const int block = mx.codec.block_size;
+    return encodes_packs(mx, count) && mx.grid.inner == 1 && mx.length % block == 0 &&
+           (block & (block - 1)) == 0 && block <= count * PACK * lanes;
+}
+
+void join_lines(mx_blocks &mx) {
+    mxk_scale_grid &grid = mx.grid;
+    if (grid.inner > 1 || grid.layout == MXK_SCALES_SWIZZLED || mx.length % mx.codec.block_size ||
+        grid.blocks != grid.padded_blocks)
+        return;
+    mx.length *= grid.outer;
+    grid = {MXK_SCALES_PLAIN, 1, grid.outer * grid.blocks, 1, grid.outer * grid.blocks};
+}

@@ -1,0 +1,29 @@
+/* The real module, with every GPU hidden or none there. */
+#include "support/test.h"
+
+TEST(a_call_says_what_is_missing) {
+    assert_int_equal(setenv("CUDA_VISIBLE_DEVICES", "", 1), 0);
+    assert_ok(mxk_plugin_load(MODULE));
+    mxk_tensor x = mxk_vector(guarded(4), MXK_U8, 4), out = mxk_vector(guarded(4), MXK_U8, 4);
+    x.device.type = out.device.type = MXK_DEVICE_CUDA;
+    assert_int_equal(mxk_broadcast_copy(NULL, &x, &out), MXK_ERROR_DRIVER);
+    assert_true(strstr(mxk_last_error(), "no NVIDIA driver") ||
+                strstr(mxk_last_error(), "no CUDA-capable device"));
+}
+
+/* Whatever the CPU has a kernel for, so has the GPU. */
+TEST(it_has_every_kernel) {
+    assert_ok(mxk_plugin_load(MODULE));
+    const int half = mxk_kernel_count() / 2;
+    assert_int_equal(mxk_kernel_count(), 2 * half);
+    for (int i = 0; i < half; i++) {
+        mxk_kernel_info cpu = MXK_KERNEL_INFO, gpu = MXK_KERNEL_INFO;
+        assert_ok(mxk_kernel_describe(NULL, i, &cpu));
+        assert_ok(mxk_kernel_describe(NULL, half + i, &gpu));
+        assert_true(cpu.device == MXK_DEVICE_CPU && gpu.device == MXK_DEVICE_CUDA);
+        assert_true(!strcmp(cpu.op, gpu.op) && !strcmp(cpu.layout, gpu.layout));
+        assert_int_equal(cpu.dtype, gpu.dtype);
+    }
+}
+
+TEST_MAIN(RUN(a_call_says_what_is_missing), RUN(it_has_every_kernel))
