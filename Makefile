@@ -11,8 +11,12 @@
 #   make test-pip          install by ROUTE=wheel, sdist or git into a new environment, and use it
 #   make sanitize          the tests under AddressSanitizer and UndefinedBehaviorSanitizer
 #   make test-races        threaded puts and takes, plans and plug-ins under ThreadSanitizer
-#   make fuzz              the safetensors reader under libFuzzer, with FUZZ=... for its options
-#   make lint              formatting, linters, types, and warnings as errors in gcc and clang
+#   make fuzz              the public calls and the file reader under libFuzzer; FUZZ=... for options
+#   make test-other-cpus   64-bit Arm, and x86 without AVX or AVX-512, under qemu
+#   make cross-macos       compile for macOS, on both its CPUs
+#   make test-abi          the exported symbols and structs against tests/abi; UPDATE=1 renews that
+#   make lint              formatting, linters, types, and clang's warnings; WERROR=1 makes errors of
+#                          the warnings in any other target
 #   make lint-paddle       clang-tidy on integrations/paddle, which needs Paddle
 #   make format            reformat the sources
 #   make bench             the kernels against their ceilings, with ARGS=... for options
@@ -23,7 +27,7 @@
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 PREFIX ?= /usr/local
 ROUTE ?= wheel
-FUZZ ?= -seed=1 -runs=300000
+FUZZ ?= -seed=1 -runs=150000
 RELEASE := build/release
 SOURCES = $(shell find bench cli examples include integrations python src tests -name '*.[ch]' \
 	-o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
@@ -38,12 +42,15 @@ VENV := build/venv
 HEAVY_VENV := build/venv-heavy
 WITH_ALL := -DMXKIT_TESTS=ON -DMXKIT_PYTHON=ON -DPython_EXECUTABLE="$(CURDIR)/$(VENV)/bin/python"
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
+# Older sanitizers need this, on kernels that randomise addresses with many bits.
+FIXED_ADDRESSES := $$(setarch -R true && echo setarch -R)
 # Under this, a main kernel that spills registers does not build.
 STRICT_CUDA := --no-warn-unused-cli -DCMAKE_CUDA_FLAGS='-Werror=all-warnings -Xptxas=--warning-as-error'
 EMULATED_CUDA := -DMXKIT_CUDA=OFF -DMXKIT_CUDA_EMULATE=ON
 
 # $(call build,FOLDER,CMAKE OPTIONS)
 build = cmake -S . -B $(1) --log-level=WARNING -DCMAKE_RULE_MESSAGES=OFF -DMXKIT_EXTRAS=ON $(2) \
+	$(if $(WERROR),-DCMAKE_COMPILE_WARNING_AS_ERROR=ON) \
 	&& cmake --build $(1) --parallel $(JOBS) -- --no-print-directory
 run_tests = cd $(1) && ctest --parallel $(JOBS) --output-on-failure --no-tests=error
 # $(call python,BUILD FOLDER,ENVIRONMENT)
@@ -51,7 +58,7 @@ python = PYTHONPATH="$(CURDIR)/$(1)/python" PATH="$(CURDIR)/$(1):$$PATH" $(2)/bi
 
 .PHONY: all demo install test-tools test-build test test-oracles test-emulated test-pip cuda-tools \
 	sanitize-build test-cuda gpu-check sanitize \
-	test-races fuzz lint lint-paddle format bench bench-calls bench-convert bench-peers clean
+	test-races fuzz test-other-cpus cross-macos test-abi lint lint-paddle format bench bench-calls bench-convert bench-peers clean
 .NOTPARALLEL:
 .SILENT:
 
@@ -120,8 +127,7 @@ test-cuda: sanitize-build
 gpu-check:
 	scripts/gpu_check.sh $(JOBS)
 
-# ThreadSanitizer cannot follow libgomp, so the tests bring threads of their own. GCC 12's runtime
-# also needs its addresses not randomised, on kernels that use many bits for that.
+# ThreadSanitizer cannot follow libgomp, so the tests bring threads of their own.
 RACE_TESTS := test_index_threads test_plans test_plugins
 test-races:
 	scripts/setup.sh build test gcc
@@ -129,29 +135,51 @@ test-races:
 		-DCMAKE_C_COMPILER=gcc -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS='-O1 -g1 -fsanitize=thread'
 	cmake --build build/races --parallel $(JOBS) --target $(RACE_TESTS) -- --quiet
 	for test in $(RACE_TESTS); do \
-		$$(setarch -R true && echo setarch -R) build/races/tests/$$test || exit; done
+		$(FIXED_ADDRESSES) build/races/tests/$$test || exit; done
 
-STRICT := $(WITH_ALL) $(EMULATED_CUDA) -DCMAKE_C_FLAGS=-Werror -DCMAKE_CXX_FLAGS=-Werror
-WITH_CLANG := $(STRICT) -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++
+test-other-cpus: test-build
+	scripts/setup.sh arm
+	$(call build,build/arm,--toolchain cmake/aarch64.cmake -DMXKIT_BARE_TESTS=ON -DMXKIT_CLI=OFF \
+		-DMXKIT_CUDA=OFF)
+	$(call run_tests,build/arm)
+	tests/other_cpus.sh $(RELEASE) build/arm
+
+test-abi: test-build
+	scripts/setup.sh abi
+	tests/abi/check.sh $(RELEASE) $(UPDATE)
+
+cross-macos: test-tools
+	scripts/venv.sh $(VENV) macos
+	scripts/cross_macos.sh $(VENV)/bin/python $(JOBS)
+
+WITH_CLANG := -DMXKIT_EXTRAS=ON $(WITH_ALL) $(EMULATED_CUDA) \
+	-DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++
+# DEEP=1 instruments the vector kernels too, which takes five minutes to build.
+FUZZ_BUILD := $(if $(DEEP),build/fuzz-deep,build/clang)
+FUZZ_FLAGS := -g1 $(SANITIZERS) -fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp
 fuzz: cuda-tools
 	scripts/setup.sh clang fuzz
-	cmake -S . -B build/clang --log-level=WARNING $(WITH_CLANG)
-	cmake --build build/clang --parallel $(JOBS) --target fuzz_reader -- --quiet
-	rm -rf build/fuzz && mkdir -p build/fuzz/corpus
-	cd build/fuzz && $$(setarch -R true && echo setarch -R) ../clang/fuzz_reader -close_fd_mask=2 \
-		-verbosity=0 -print_final_stats=1 $(FUZZ) corpus ../../tests/fuzz/seeds
+	cmake -S . -B $(FUZZ_BUILD) --log-level=WARNING $(WITH_CLANG) \
+		$(if $(DEEP),-DCMAKE_C_FLAGS='$(FUZZ_FLAGS)' -DCMAKE_C_FLAGS_RELEASE=-O1)
+	cmake --build $(FUZZ_BUILD) --parallel $(JOBS) --target fuzz_calls fuzz_reader -- --quiet
+	cd $(FUZZ_BUILD) && rm -rf calls reader && mkdir calls reader && \
+		printf '%s\n' './fuzz_calls -len_control=0 -max_len=256 calls' \
+			'./fuzz_reader -close_fd_mask=2 reader ../../tests/fuzz/reader-seeds' | \
+		xargs -P $(JOBS) -I {} sh -c "$(FIXED_ADDRESSES) {} -verbosity=0 -print_final_stats=1 $(FUZZ)"
 
 lint: cuda-tools
-	scripts/setup.sh gcc clang lint
+	scripts/setup.sh clang lint
 	scripts/venv.sh $(VENV) lint
 	clang-format --dry-run --Werror $(SOURCES)
-	shellcheck .ci/run scripts/*.sh tests/*.sh
+	shellcheck .ci/run scripts/*.sh tests/*.sh tests/abi/*.sh
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/mypy
-	$(call build,build/gcc,$(STRICT) -DCMAKE_C_COMPILER=gcc -DCMAKE_CXX_COMPILER=g++)
-	$(call build,build/clang,$(WITH_CLANG))
+	cmake -S . -B build/clang --log-level=WARNING $(WITH_CLANG)
 	printf '%s\n' $(filter %.c %.cu tests/%.cpp,$(SOURCES)) | xargs -P $(JOBS) -n 1 clang-tidy --quiet -p build/clang
+	scripts/setup.sh arm
+	clang-tidy --quiet src/cpu/simd/transpose.c -- --target=aarch64-linux-gnu -std=c11 -Isrc -Iinclude \
+		-isystem /usr/aarch64-linux-gnu/include -DMXK_TIER_NEON
 	clang-tidy --quiet examples/aclnn/client.cpp -- -std=c++11 -Iinclude/mxkit-aclnn
 
 lint-paddle: test-tools

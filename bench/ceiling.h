@@ -45,5 +45,6 @@ void move_bytes(void *argument, int64_t begin, int64_t end);
 void move_bytes_avx2(void *argument, int64_t begin, int64_t end);
 void move_bytes_avx512(void *argument, int64_t begin, int64_t end);
 void move_bytes_avx512vbmi(void *argument, int64_t begin, int64_t end);
+void move_bytes_neon(void *argument, int64_t begin, int64_t end);
 
 #endif

@@ -37,6 +37,8 @@ static mxk_range_fn *best_mover(void) {
     case MXK_ISA_AVX2: return move_bytes_avx2;
     case MXK_ISA_AVX512: return move_bytes_avx512;
     case MXK_ISA_AVX512_VBMI: return move_bytes_avx512vbmi;
+#elif defined(__aarch64__)
+    case MXK_ISA_NEON: return move_bytes_neon;
 #endif
     default: return move_bytes;
     }

@@ -2,9 +2,9 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 
 #include "core/common.h"
+#include "core/platform.h"
 #include "formats/float.h"
 
 static uint8_t *allocate(int64_t bytes, bool plain) {
@@ -15,9 +15,7 @@ static uint8_t *allocate(int64_t bytes, bool plain) {
         perror("mxkit-bench");
         exit(1);
     }
-#ifdef MADV_HUGEPAGE
-    if (!plain) madvise(memory, size, MADV_HUGEPAGE);
-#endif
+    if (!plain) mxk_advise_huge_pages(memory, size);
     return memset(memory, 1, size);
 }
 

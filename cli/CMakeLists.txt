@@ -17,7 +17,7 @@ set_target_properties(json_c PROPERTIES
 add_library(mxkit_files STATIC
   files.c json_text.c output_file.c report.c safetensors_read.c safetensors_write.c)
 target_include_directories(mxkit_files PUBLIC .)
-target_link_libraries(mxkit_files PUBLIC mxkit_static json_c m Threads::Threads)
+target_link_libraries(mxkit_files PUBLIC mxkit_static json_c m Threads::Threads PRIVATE mxkit_internal)
 
 mxkit_add_tiers(mxkit_squares squares.c)
 add_executable(mxkit_command

@@ -12,6 +12,8 @@ static squares_fn *quick_loop(mxk_isa isa) {
     case MXK_ISA_AVX2: return sum_squares_avx2;
     case MXK_ISA_AVX512: return sum_squares_avx512;
     case MXK_ISA_AVX512_VBMI: return sum_squares_avx512vbmi;
+#elif defined(__aarch64__)
+    case MXK_ISA_NEON: return sum_squares_neon;
 #endif
     default: return sum_squares;
     }

@@ -13,6 +13,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/platform.h"
 #include "report.h"
 
 static char final_path[PATH_MAX], temporary_path[PATH_MAX];
@@ -95,14 +96,8 @@ void output_open(const char *path, const char *temporary, int64_t bytes) {
         open_locked(temporary);
     else
         open_beside(path);
-#ifdef __linux__
-    /* This finds a full disk at once, and makes the writes cheaper. Not every file system has it.
-     */
-    if (bytes > 0 && fallocate(fd, 0, 0, bytes) != 0 && (errno == ENOSPC || errno == EDQUOT))
-        fail_to_write(path);
-#else
-    (void)bytes;
-#endif
+    /* This finds a full disk at once, and makes the writes cheaper. */
+    if (!mxk_reserve_file(fd, bytes)) fail_to_write(path);
 }
 
 uint64_t sum_of_bytes(const void *bytes, int64_t count) {

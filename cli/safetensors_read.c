@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "core/platform.h"
 #include "files.h"
 #include "report.h"
 #include "safetensors.h"
@@ -180,11 +181,7 @@ static bool read_header_length(st_reader *reader, int *length) {
     struct stat status;
     if ((reader->fd = open_regular(reader->path, &status)) < 0) return false;
     reader->file_bytes = status.st_size;
-#ifdef __APPLE__
-    reader->modified = status.st_mtimespec;
-#else
-    reader->modified = status.st_mtim;
-#endif
+    reader->modified = mxk_time_modified(&status);
     if (reader->file_bytes < ST_LENGTH_BYTES)
         return REFUSE(reader, "truncated: %" PRId64 " bytes cannot hold a safetensors header",
                       reader->file_bytes);

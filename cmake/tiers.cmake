@@ -12,6 +12,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64" AND CMAKE_SIZEOF_VOID_P E
     set(MXKIT_FLAGS_avx512 ${MXKIT_FLAGS_avx2} -Wno-psabi "-I${PROJECT_SOURCE_DIR}/tests/emulation")
     set(MXKIT_FLAGS_avx512vbmi ${MXKIT_FLAGS_avx512})
   endif()
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
+  set(MXKIT_TIERS neon)
 endif()
 
 # mxkit_add_tiers(NAME SOURCE...) compiles the sources once for each tier, and sets NAME_objects.

@@ -11,7 +11,7 @@ need() {
 }
 
 has_header() {
-    echo "#include <$1>" | ${CC:-cc} -E -
+    echo "#include <$1>" | ${CC:-cc} -I"${HOMEBREW_PREFIX:-/usr/local}/include" -E -
 }
 
 has_python_headers() {
@@ -58,6 +58,12 @@ for group; do
         need clang clang --version
         need libomp-dev links_openmp clang
         ;;
+    arm)
+        need gcc-aarch64-linux-gnu aarch64-linux-gnu-gcc --version
+        need libc6-dev-arm64-cross test -f /usr/aarch64-linux-gnu/include/stdio.h
+        need qemu-user qemu-aarch64 --version
+        ;;
+    abi) need abigail-tools abidiff --version ;;
     fibers) need libboost-context-dev has_boost_context ;;
     fuzz) need libclang-rt-dev links_fuzzer ;;
     emulation) need libsimde-dev has_header simde/x86/avx512.h ;;
@@ -70,6 +76,13 @@ for group; do
 done
 [ -n "$missing" ] || exit 0
 
+if [ "$(uname)" = Darwin ] && command -v brew >/dev/null; then
+    # Homebrew's names for what a build needs are Debian's, without the lib and the -dev.
+    missing=$(echo "$missing" | sed 's/ lib/ /g; s/-dev//g')
+    echo "Installing what is missing:$missing"
+    # shellcheck disable=SC2086 # a list of words
+    exec brew install $missing
+fi
 if ! command -v apt-get >/dev/null; then
     echo "Install these (the names are Debian's), then try again:$missing" >&2
     exit 1

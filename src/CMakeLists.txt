@@ -16,6 +16,7 @@ add_library(mxkit_portable OBJECT
   core/machine.c
   core/operands.c
   core/parallel.c
+  core/platform.c
   core/plugin.c
   core/registry.c
   core/scratch.c

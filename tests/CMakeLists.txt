@@ -1,6 +1,10 @@
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
 
+# For tests/abi, which reads the types.
+target_compile_options(mxkit_portable PRIVATE -g)
+target_compile_options(mxkit_aclnn PRIVATE -g)
+
 add_library(test_support STATIC
   support/guarded.c support/index_checks.c support/index_oracle.c support/mx_checks.c
   support/norm_checks.c support/norm_oracle.c support/oracle.c support/random.c
@@ -23,7 +27,12 @@ function(mxkit_test name)
   add_executable(test_${name} ${ARGN})
   set_target_properties(test_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
   target_link_libraries(test_${name} PRIVATE test_support)
-  add_test(NAME ${name} COMMAND test_${name})
+  # The random calls must fit the stack that docs/guarantees.md promises, which threads inherit.
+  set(launcher "")
+  if(name MATCHES "_shapes|index_threads" AND CMAKE_BUILD_TYPE STREQUAL Release)
+    set(launcher sh -c "ulimit -s 128 && exec \"$0\"")
+  endif()
+  add_test(NAME ${name} COMMAND ${launcher} $<TARGET_FILE:test_${name}>)
   set_tests_properties(${name} PROPERTIES TIMEOUT 900)
 endfunction()
 
@@ -48,6 +57,14 @@ mxkit_test(norm_errors)
 mxkit_test(norm_large)
 mxkit_test(norm_literals)
 mxkit_test(norm_shapes)
+
+mxkit_test(many_elements)
+
+get_target_property(aclnn_sources mxkit_aclnn SOURCES)
+list(TRANSFORM aclnn_sources PREPEND ../src/)
+mxkit_test(allocation test_allocation.c ${aclnn_sources})
+target_include_directories(test_allocation PRIVATE ../include/mxkit-aclnn ../src)
+target_link_options(test_allocation PRIVATE LINKER:--wrap=malloc,--wrap=free)
 
 mxkit_test(calls)
 mxkit_test(listing)
@@ -91,14 +108,9 @@ endforeach()
 
 add_test(NAME install COMMAND sh "${CMAKE_CURRENT_SOURCE_DIR}/install.sh"
          "${PROJECT_BINARY_DIR}" "${PROJECT_SOURCE_DIR}" "${CMAKE_C_COMPILER}")
-
-# It has its own copy of the reader, so that the library need not be built for the fuzzer.
+if(MXKIT_TIERS MATCHES avx2 AND CMAKE_BUILD_TYPE STREQUAL Release AND CMAKE_SYSTEM_NAME STREQUAL Linux)
+  add_test(NAME tiers COMMAND sh "${CMAKE_CURRENT_SOURCE_DIR}/tiers.sh" "${PROJECT_BINARY_DIR}")
+endif()
 if(CMAKE_C_COMPILER_ID STREQUAL Clang)
-  get_target_property(reader_sources mxkit_files SOURCES)
-  list(TRANSFORM reader_sources PREPEND ../cli/)
-  add_executable(fuzz_reader EXCLUDE_FROM_ALL fuzz/reader.c ${reader_sources})
-  set(fuzz_flags -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
-  target_compile_options(fuzz_reader PRIVATE ${fuzz_flags})
-  target_include_directories(fuzz_reader PRIVATE ../cli)
-  target_link_libraries(fuzz_reader PRIVATE ${fuzz_flags} mxkit_static json_c m)
+  add_subdirectory(fuzz)
 endif()

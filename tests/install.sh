@@ -41,6 +41,15 @@ check env LD_LIBRARY_PATH="$libdir" ./shared
 c++ examples/aclnn/client.cpp $(pkg-config --cflags --libs mxkit-aclnn) -Wl,-rpath,"$libdir" -o cann
 check_client ./cann
 
+# Each public header stands alone.
+find prefix/include/mxkit prefix/include/mxkit-aclnn -name '*.h' | while read -r header; do
+    echo "#include \"$header\"
+extern int nothing_else;" >alone.c
+    set -- -fsyntax-only -Wall -Wextra -Wpedantic -Werror -Iprefix/include -Iprefix/include/mxkit-aclnn
+    "$cc" "$@" -std=c11 alone.c
+    c++ "$@" -std=c++17 -x c++ alone.c
+done
+
 # A plug-in may be C++.
 for header in prefix/include/mxkit-plugin/core/plugin.h prefix/include/mxkit-plugin/jobs/*.h; do
     c++ -fsyntax-only -Wall -Werror -Iprefix/include -Iprefix/include/mxkit-plugin -include "$header" \

@@ -9,6 +9,7 @@ trap 'rm -rf "$work"' EXIT
 cd "$work"
 unset PYTHONPATH
 export PIP_DISABLE_PIP_VERSION_CHECK=1
+export CUDAARCHS=80-virtual # the quickest to build, and enough to show that the module is packed
 
 case $route in
 wheel | sdist)

@@ -37,6 +37,8 @@ class Route(NamedTuple):
     adopt: Callable[[Any, tuple[int, ...], str], Array]
     # (array): tells autograd, which may have saved the old values, that they were overwritten.
     written: Callable[[Array], None] | None = None
+    # (shape, dtype name, device): a new array on a GPU, where the exchange API's will not do.
+    empty: Callable[[tuple[int, ...], str, str], Array] | None = None
 
 
 def dtype_name(dtype: Any) -> str:
@@ -79,7 +81,7 @@ def _export_dlpack(array: Array, name: str) -> object:
                 return array.__dlpack__()
     except (BufferError, RuntimeError, ValueError) as error:
         raise ValueError(
-            f"{name} cannot share its memory ({error}); it must be a dense array on the CPU or a GPU"
+            f"{name} cannot share its memory ({error}); it must be dense, on the CPU or a GPU"
         ) from error
     raise ValueError(
         f"{name} is on device {_DEVICE_NAMES.get(device, device)}. mxkit takes CUDA tensors that "
@@ -125,8 +127,12 @@ def _torch_route(torch: Any, exchange: object | None) -> Route:
         if tensor.is_conj():
             raise ValueError(f"{name} is a lazily conjugated view; pass {name}.resolve_conj()")
 
+    def empty(shape: tuple[int, ...], dtype: str, device: str) -> Array:
+        """PyTorch's record_stream would pass over a tensor that came through DLPack."""
+        return torch.empty(shape, dtype=getattr(torch, dtype), device=device)
+
     written = torch.autograd.graph.increment_version
-    return Route(guard, exchange, _export_detached, _adopt_by(torch.from_dlpack), written)
+    return Route(guard, exchange, _export_detached, _adopt_by(torch.from_dlpack), written, empty)
 
 
 def _paddle_route(paddle: Any, exchange: object | None) -> Route:

@@ -48,12 +48,9 @@ bool borrow(call *c, const char *name, PyObject *array, access_mode mode, mxk_te
     return find_cuda_stream(held->route.exchange, c->device.index, &c->context.stream);
 }
 
-static bool is_on_cuda(const call *c) { return c->device.type == MXK_DEVICE_CUDA; }
-
 PyObject *allocate(call *c, mxk_tensor *view) {
     view->device = c->device;
-    return hold(c,
-                is_on_cuda(c) ? new_cuda_array(c->loans->route.exchange, view) : new_result(view));
+    return hold(c, is_on_cuda(c) ? new_cuda_array(&c->loans->route, view) : new_result(view));
 }
 
 PyObject *allocate_bytes(call *c, mxk_tensor *view) {
@@ -64,6 +61,13 @@ PyObject *allocate_bytes(call *c, mxk_tensor *view) {
     view->data = bytes.data;
     view->device = bytes.device;
     return result;
+}
+
+bool allocate_scratch(call *c) {
+    mxk_tensor bytes = mxk_vector(NULL, MXK_U8, (int64_t)c->context.scratch_bytes);
+    if (!allocate(c, &bytes)) return false;
+    c->context.scratch = bytes.data;
+    return true;
 }
 
 PyObject *publish(call *c, PyObject *result) {

@@ -47,6 +47,13 @@ PyObject *publish(call *c, PyObject *result);
 /* `allocate` for codes, which become uint8 because every framework has that. */
 PyObject *allocate_bytes(call *c, mxk_tensor *view);
 
+static inline bool is_on_cuda(const call *c) { return c->device.type == MXK_DEVICE_CUDA; }
+
+/* A GPU's scratch comes from the framework, which may hold all of its memory. `query` is a call
+ * that sets c->context.scratch_bytes. */
+#define GIVE_SCRATCH(c, query) (!is_on_cuda(c) || (succeeded(query) && allocate_scratch(c)))
+bool allocate_scratch(call *c);
+
 /* Raises the library's message, unless the status is MXK_OK. */
 bool succeeded(mxk_status status);
 

@@ -1,6 +1,7 @@
 #include "cuda.h"
 
 #include "dtypes.h"
+#include "result.h"
 
 static bool load_module(void) {
     static bool is_loaded;
@@ -22,7 +23,28 @@ static void raise_memory_error(void *context, const char *kind, const char *mess
     PyErr_SetString(PyExc_MemoryError, message);
 }
 
-PyObject *new_cuda_array(const DLPackExchangeAPI *exchange, mxk_tensor *view) {
+static void take_data(const DLManagedTensorVersioned *managed, mxk_tensor *view) {
+    const DLTensor *given = &managed->dl_tensor;
+    view->data = given->data ? (char *)given->data + given->byte_offset : NULL;
+}
+
+static PyObject *new_by_route(const route *way, mxk_tensor *view) {
+    PyObject *array =
+        PyObject_CallFunction(way->empty, "NsN", shape_tuple(view), dtype_name(view->dtype),
+                              PyUnicode_FromFormat("cuda:%d", view->device.index));
+    DLManagedTensorVersioned *managed;
+    if (!array || way->exchange->managed_tensor_from_py_object_no_sync(array, &managed) != 0) {
+        Py_DecRef(array);
+        return NULL;
+    }
+    take_data(managed, view);
+    if (managed->deleter) managed->deleter(managed); /* the array keeps the memory */
+    return array;
+}
+
+PyObject *new_cuda_array(const route *way, mxk_tensor *view) {
+    if (way->empty) return new_by_route(way, view);
+    const DLPackExchangeAPI *exchange = way->exchange;
     DLTensor wanted = {.device = {kDLCUDA, view->device.index},
                        .ndim = view->rank,
                        .dtype = dtype_to_dlpack(view->dtype),
@@ -31,7 +53,6 @@ PyObject *new_cuda_array(const DLPackExchangeAPI *exchange, mxk_tensor *view) {
     void *array;
     if (exchange->managed_tensor_allocator(&wanted, &managed, NULL, raise_memory_error) != 0)
         return NULL;
-    const DLTensor *given = &managed->dl_tensor;
-    view->data = given->data ? (char *)given->data + given->byte_offset : NULL;
+    take_data(managed, view);
     return exchange->managed_tensor_to_py_object_no_sync(managed, &array) == 0 ? array : NULL;
 }

@@ -3,12 +3,12 @@
 #ifndef MXKIT_PYTHON_CUDA_H
 #define MXKIT_PYTHON_CUDA_H
 
-#include "common.h"
+#include "route.h"
 
 /* Also loads the module, the first time. */
 bool find_cuda_stream(const DLPackExchangeAPI *exchange, int index, void **stream);
 
 /* A new array of the framework's for a contiguous view, which gets its data. */
-PyObject *new_cuda_array(const DLPackExchangeAPI *exchange, mxk_tensor *view);
+PyObject *new_cuda_array(const route *way, mxk_tensor *view);
 
 #endif

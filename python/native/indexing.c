@@ -64,9 +64,11 @@ OPERATOR(put_along_axis, 10) {
         return NULL;
     PyObject *opened = in_place ? args[ARR] : open_output(c, args[OUT], &out);
     const int64_t work = most_work(&arr, &indices, params.axis) + (in_place ? 0 : mxk_numel(&arr));
-    if (!opened || !RUN(c, work,
-                        mxk_put_along_axis(&c->context, &arr, &indices, &values, &params,
-                                           in_place ? &arr : &out)))
+    const mxk_tensor *target = in_place ? &arr : &out;
+    if (!opened ||
+        !GIVE_SCRATCH(c, mxk_put_along_axis_scratch(NULL, &arr, &indices, &values, &params, target,
+                                                    &c->context.scratch_bytes)) ||
+        !RUN(c, work, mxk_put_along_axis(&c->context, &arr, &indices, &values, &params, target)))
         return NULL;
     return finish(c, args[OUT], opened);
 }
@@ -85,6 +87,8 @@ OPERATOR(take_along_axis, 5) {
         return NULL;
     PyObject *opened = open_output(c, args[OUT], &out);
     if (!opened ||
+        !GIVE_SCRATCH(c, mxk_take_along_axis_scratch(NULL, &arr, &indices, &params, &out,
+                                                     &c->context.scratch_bytes)) ||
         !RUN(c, mxk_numel(&out), mxk_take_along_axis(&c->context, &arr, &indices, &params, &out)))
         return NULL;
     return finish(c, args[OUT], opened);

@@ -1,7 +1,6 @@
 #include "result.h"
 
-#include <sys/mman.h>
-
+#include "core/platform.h"
 #include "dtypes.h"
 
 /* The start of one allocation; the elements follow. Whoever owns it frees it, on any thread and
@@ -31,9 +30,7 @@ static block *allocate_block(const mxk_tensor *view) {
     block *fresh = malloc(sizeof(block) + alignment + bytes);
     if (!fresh) return NULL;
     char *data = (char *)(fresh + 1) + -(uintptr_t)(fresh + 1) % alignment;
-#ifdef MADV_HUGEPAGE
-    if (alignment == HUGE_PAGE) madvise(data, bytes - bytes % HUGE_PAGE, MADV_HUGEPAGE);
-#endif
+    if (alignment == HUGE_PAGE) mxk_advise_huge_pages(data, bytes - bytes % HUGE_PAGE);
     fresh->view = *view;
     fresh->view.data = data;
     const DLTensor tensor = {.data = data,

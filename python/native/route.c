@@ -34,7 +34,8 @@ static bool remember_route(PyObject *type) {
     PyObject *old_type = last_type, *old_fields = last.owner;
     last_type = new_reference(type);
     last = (route){fields,           field(fields, 0), exchange_in(field(fields, 1)),
-                   field(fields, 2), field(fields, 3), field(fields, 4)};
+                   field(fields, 2), field(fields, 3), field(fields, 4),
+                   field(fields, 5)};
     Py_DecRef(old_type);
     Py_DecRef(old_fields);
     return true;

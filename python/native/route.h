@@ -9,7 +9,7 @@ typedef struct route {
     PyObject *guard;                   /* or NULL */
     const DLPackExchangeAPI *exchange; /* or NULL */
     PyObject *export, *adopt;
-    PyObject *written; /* or NULL */
+    PyObject *written, *empty; /* or NULL */
 } route;
 
 bool init_routes(void);

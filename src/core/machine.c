@@ -1,10 +1,11 @@
 #include "core/machine.h"
 
 #include <pthread.h>
-#include <unistd.h>
 #ifdef __x86_64__
 #include <cpuid.h>
 #endif
+
+#include "core/platform.h"
 
 static const struct {
     const char *name;
@@ -57,6 +58,8 @@ static mxk_isa detect_isa(void) {
         __asm__ volatile("xgetbv" : "=a"(xcr0), "=d"(edx) : "c"(0));
         return mxk_x86_isa(leaf1_ecx, leaf7_ebx, leaf7_ecx, xcr0);
     }
+#elif defined(__aarch64__)
+    return MXK_ISA_NEON; /* which every one has */
 #endif
     return MXK_ISA_SCALAR;
 }
@@ -70,10 +73,8 @@ static int64_t cache_bytes = LARGEST_CACHE;
 
 static void detect(void) {
     best_isa = detect_isa();
-#ifdef _SC_LEVEL3_CACHE_SIZE
-    const long reported = sysconf(_SC_LEVEL3_CACHE_SIZE);
+    const int64_t reported = mxk_reported_cache_bytes();
     if (reported > 0 && reported < LARGEST_CACHE) cache_bytes = reported;
-#endif
 }
 
 mxk_isa mxk_cpu_isa(void) {

@@ -2,14 +2,11 @@
 
 #include "core/common.h"
 #include "core/fpenv.h"
+#include "core/platform.h"
 
 #ifdef _OPENMP
 #include <omp.h>
 #include <pthread.h>
-#include <stdbool.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 static int thread_limit = 1;
@@ -18,20 +15,8 @@ static int thread_limit = 1;
  * runs serially, whether the library was loaded before the fork or after it. */
 static void after_fork_in_child(void) { thread_limit = 1; }
 
-/* Linux tells, by PF_FORKNOEXEC in the seventh field after the command's name: see proc(5). */
-static bool is_forked_child(void) {
-    enum { FORKED_WITHOUT_EXEC = 0x40 };
-    char line[256] = "";
-    FILE *file = fopen("/proc/self/stat", "re");
-    if (!file) return false;
-    const char *field = fread(line, 1, sizeof line - 1, file) ? strrchr(line, ')') : NULL;
-    fclose(file);
-    for (int i = 0; field && i < 7; i++) field = strchr(field + 1, ' ');
-    return field && strtoul(field, NULL, 10) & FORKED_WITHOUT_EXEC;
-}
-
 __attribute__((constructor)) static void on_load(void) {
-    if (!is_forked_child() && pthread_atfork(NULL, NULL, after_fork_in_child) == 0)
+    if (!mxk_is_forked_child() && pthread_atfork(NULL, NULL, after_fork_in_child) == 0)
         thread_limit = (int)mxk_max(sysconf(_SC_NPROCESSORS_ONLN), 1);
 }
 

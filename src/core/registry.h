@@ -28,10 +28,10 @@ typedef struct mxk_kernel {
  * moved. */
 #define MXK_EACH_FLOAT(X, ...) \
     X(MXK_F32, __VA_ARGS__) X(MXK_F16, __VA_ARGS__) X(MXK_BF16, __VA_ARGS__)
-#define MXK_EACH_SIZE(X, ...)                                                        \
-    X(MXK_BITS8, __VA_ARGS__)                                                        \
-    X(MXK_BITS16, __VA_ARGS__) X(MXK_BITS32, __VA_ARGS__) X(MXK_BITS64, __VA_ARGS__) \
-        X(MXK_BITS128, __VA_ARGS__)
+#define MXK_EACH_SIZE(X, ...)  \
+    X(MXK_BITS8, __VA_ARGS__)  \
+    X(MXK_BITS16, __VA_ARGS__) \
+    X(MXK_BITS32, __VA_ARGS__) X(MXK_BITS64, __VA_ARGS__) X(MXK_BITS128, __VA_ARGS__)
 
 /* A back end's kernels. */
 typedef struct mxk_kernel_list {

@@ -15,6 +15,8 @@ static const struct {
     {MXK_ISA_AVX2, mxk_install_avx2},
     {MXK_ISA_AVX512, mxk_install_avx512},
     {MXK_ISA_AVX512_VBMI, mxk_install_avx512vbmi},
+#elif defined(__aarch64__)
+    {MXK_ISA_NEON, mxk_install_neon},
 #endif
 };
 

@@ -110,5 +110,6 @@ void mxk_install_scalar(mxk_microkernels *table);
 void mxk_install_avx2(mxk_microkernels *table);
 void mxk_install_avx512(mxk_microkernels *table);
 void mxk_install_avx512vbmi(mxk_microkernels *table);
+void mxk_install_neon(mxk_microkernels *table);
 
 #endif

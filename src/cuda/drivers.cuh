@@ -9,6 +9,6 @@ mxk_status run_mx_dequantize(const mxk_context *context, const mxk_mx_job &job);
 mxk_status run_norm(const mxk_context *context, const mxk_norm_job &job);
 mxk_status run_copy(const mxk_context *context, const mxk_copy_job &job);
 mxk_status run_index(const mxk_context *context, const mxk_index_job &job);
-size_t index_scratch(const mxk_context *context, const void *job);
+mxk_status measure_index_scratch(const mxk_index_job &job, int64_t *bytes);
 
 #endif

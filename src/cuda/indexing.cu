@@ -99,16 +99,22 @@ bool keeps_order(const mxk_index_job &job) {
     return job.puts && (job.ordered || !has_atomics(job));
 }
 
-/* Scratch starts with the check's word, and a place for a value that comes from the host. */
-int64_t scratch_bytes(const mxk_index_job &job) {
-    return SCRATCH_ALIGNMENT + (keeps_order(job) ? ordered_put_bytes(job) : 0);
+/* A wait would ruin the caller's capture. */
+mxk_status refuse_capture(const mxk_context *context) {
+    cudaStreamCaptureStatus status;
+    CUDA_TRY(cudaStreamIsCapturing, stream_of(context), &status);
+    if (status == cudaStreamCaptureStatusNone) return MXK_OK;
+    return MXK_FAIL(
+        MXK_ERROR_UNSUPPORTED,
+        "a CUDA graph cannot capture this call, which waits for its check of the indices");
 }
 
 mxk_status start_out(const mxk_context *context, const mxk_index_job &job) {
     return job.puts && job.arr ? run_copy(context, {job.arr, job.out}) : MXK_OK;
 }
 
-mxk_status run_with(const mxk_context *context, mxk_index_job job, uint8_t *scratch) {
+mxk_status run_with(const mxk_context *context, mxk_index_job job, uint8_t *scratch,
+                    int64_t bytes) {
     mxk_tensor &values = job.views[MXK_VALUES];
     if (values.device.type == MXK_DEVICE_CPU) {
         CUDA_TRY(cudaMemcpyAsync, scratch + WIDEST_UNIT, values.data, size_t(element_bytes(values)),
@@ -118,21 +124,29 @@ mxk_status run_with(const mxk_context *context, mxk_index_job job, uint8_t *scra
     MXK_TRY(require_aligned({&job.views[MXK_LINES], &job.views[MXK_INDICES], &values}));
     MXK_TRY(check_indices(context, job, scratch));
     MXK_TRY(start_out(context, job));
-    if (keeps_order(job)) return put_in_order(context, job, scratch + SCRATCH_ALIGNMENT);
+    if (keeps_order(job))
+        return put_in_order(context, job, scratch + SCRATCH_ALIGNMENT, bytes - SCRATCH_ALIGNMENT);
     return job.reduction.reduce == MXK_REDUCE_ASSIGN ? move(context, job)
                                                      : put_atomically(context, job);
 }
 
 } // namespace
 
-mxk_status run_index(const mxk_context *context, const mxk_index_job &job) {
-    if (mxk_numel(job.views) == 0) return start_out(context, job);
-    uint8_t *scratch;
-    MXK_TRY(acquire_scratch(context, scratch_bytes(job), &scratch));
-    return release_scratch(context, scratch, run_with(context, job, scratch));
+/* Scratch starts with the check's word, and a place for a value that comes from the host. */
+mxk_status measure_index_scratch(const mxk_index_job &job, int64_t *bytes) {
+    *bytes = 0;
+    if (mxk_numel(job.views) == 0) return MXK_OK;
+    if (keeps_order(job)) MXK_TRY(measure_ordered_put(job, bytes));
+    *bytes += SCRATCH_ALIGNMENT;
+    return MXK_OK;
 }
 
-size_t index_scratch(const mxk_context *, const void *given) {
-    const mxk_index_job &job = *static_cast<const mxk_index_job *>(given);
-    return mxk_numel(job.views) ? scratch_need(scratch_bytes(job)) : 0;
+mxk_status run_index(const mxk_context *context, const mxk_index_job &job) {
+    if (mxk_numel(job.views) == 0) return start_out(context, job);
+    int64_t bytes;
+    uint8_t *scratch;
+    MXK_TRY(refuse_capture(context));
+    MXK_TRY(measure_index_scratch(job, &bytes));
+    MXK_TRY(acquire_scratch(context, bytes, &scratch));
+    return release_scratch(context, scratch, run_with(context, job, scratch, bytes));
 }

@@ -33,8 +33,9 @@ int unit_of(const mxk_index_job &job);
 mxk_index_job in_units(const mxk_index_job &job, int bytes);
 
 /* Each takes a job that is not empty, whose indices are good and whose `out` holds arr. */
-int64_t ordered_put_bytes(const mxk_index_job &job);
-mxk_status put_in_order(const mxk_context *context, const mxk_index_job &job, uint8_t *scratch);
+mxk_status measure_ordered_put(const mxk_index_job &job, int64_t *bytes);
+mxk_status put_in_order(const mxk_context *context, const mxk_index_job &job, uint8_t *scratch,
+                        int64_t room);
 bool has_atomics(const mxk_index_job &job);
 mxk_status put_atomically(const mxk_context *context, const mxk_index_job &job);
 

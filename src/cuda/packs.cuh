@@ -8,9 +8,10 @@
 #include "cuda/runtime.cuh"
 
 constexpr int PACK = 8;
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares i
 #define EACH_ELEMENT(i) \
     UNROLLED            \
-    for (int i = 0; (i) < PACK; (i)++)
+    for (int i = 0; i < PACK; i++)
 
 template <mxk_dtype T> using bits_of = std::conditional_t<T == MXK_F32, uint32_t, uint16_t>;
 

@@ -162,12 +162,13 @@ mxk_status reduce(const mxk_context *context, const mxk_index_job &job, int byte
 
 } // namespace
 
-int64_t ordered_put_bytes(const mxk_index_job &job) {
-    return sort_bytes(arguments_of(job, ~carried_dimensions(job)).over.count,
-                      extent_of(*job.out).bits);
+mxk_status measure_ordered_put(const mxk_index_job &job, int64_t *bytes) {
+    const int64_t count = arguments_of(job, ~carried_dimensions(job)).over.count;
+    return measure_sort(count, extent_of(*job.out).bits, bytes);
 }
 
-mxk_status put_in_order(const mxk_context *context, const mxk_index_job &job, uint8_t *scratch) {
+mxk_status put_in_order(const mxk_context *context, const mxk_index_job &job, uint8_t *scratch,
+                        int64_t room) {
     const bool assigns = job.reduction.reduce == MXK_REDUCE_ASSIGN;
     const int size = element_bytes(*job.out), widest = unit_of(job);
     const int bytes = assigns || (widest == WIDEST_UNIT && !job.widens) ? widest : size;
@@ -177,7 +178,7 @@ mxk_status put_in_order(const mxk_context *context, const mxk_index_job &job, ui
     ordered_arguments a{keyed, arguments_of(in_units(job, bytes), carried).over, targets.lowest,
                         size, unsorted_pairs(scratch, keyed.over.count)};
     MXK_TRY(launch(context, make_pairs, keyed.over.count, a));
-    MXK_TRY(sort(context, scratch, keyed.over.count, targets.bits, &a.pairs));
+    MXK_TRY(sort(context, scratch, room, keyed.over.count, targets.bits, &a.pairs));
     if (assigns)
         return with_unit(bytes, [&](auto each) {
             return launch(context, assign_last<each()>, keyed.over.count * a.carried.count, a);

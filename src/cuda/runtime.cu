@@ -1,9 +1,10 @@
 #include "cuda/runtime.cuh"
 
 mxk_status from_cuda(cudaError_t error, const char *what) {
+    if (error == cudaSuccess) return MXK_OK;
+    (void)cudaGetLastError(); /* or CUB would later take it for one of its own */
     const char *const text = cudaGetErrorString(error);
     switch (error) {
-    case cudaSuccess: return MXK_OK;
     case cudaErrorMemoryAllocation: return MXK_FAIL(MXK_ERROR_MEMORY, "%s: %s", what, text);
     case cudaErrorInsufficientDriver:
     case cudaErrorStubLibrary:

@@ -16,12 +16,12 @@ static cudaError_t radix_sort(void *memory, size_t &bytes, sort_pairs &pairs, so
     return error;
 }
 
-/* Without a device this cannot tell, and nor will anything run. */
-int64_t sort_bytes(int64_t count, int bits) {
-    size_t bytes = 0;
+mxk_status measure_sort(int64_t count, int bits, int64_t *bytes) {
+    size_t own = 0;
     sort_pairs none{};
-    if (radix_sort(nullptr, bytes, none, none, count, bits, nullptr) != cudaSuccess) bytes = 0;
-    return 4 * array_bytes(count) + int64_t(bytes);
+    CUDA_TRY(radix_sort, nullptr, own, none, none, count, bits, nullptr);
+    *bytes = 4 * array_bytes(count) + int64_t(own);
+    return MXK_OK;
 }
 
 sort_pairs unsorted_pairs(uint8_t *scratch, int64_t count) {
@@ -29,10 +29,10 @@ sort_pairs unsorted_pairs(uint8_t *scratch, int64_t count) {
             reinterpret_cast<int64_t *>(scratch + array_bytes(count))};
 }
 
-mxk_status sort(const mxk_context *context, uint8_t *scratch, int64_t count, int bits,
+mxk_status sort(const mxk_context *context, uint8_t *scratch, int64_t room, int64_t count, int bits,
                 sort_pairs *sorted) {
     const int64_t half = 2 * array_bytes(count);
-    size_t bytes = size_t(sort_bytes(count, bits) - 2 * half);
+    size_t bytes = size_t(room - 2 * half);
     *sorted = unsorted_pairs(scratch, count);
     CUDA_TRY(radix_sort, scratch + 2 * half, bytes, *sorted, unsorted_pairs(scratch + half, count),
              count, bits, stream_of(context));

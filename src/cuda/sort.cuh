@@ -9,12 +9,12 @@ struct sort_pairs {
     int64_t *values;
 };
 
-int64_t sort_bytes(int64_t count, int bits);
+mxk_status measure_sort(int64_t count, int bits, int64_t *bytes);
 
 /* Where the caller puts them. */
 sort_pairs unsorted_pairs(uint8_t *scratch, int64_t count);
 
-mxk_status sort(const mxk_context *context, uint8_t *scratch, int64_t count, int bits,
+mxk_status sort(const mxk_context *context, uint8_t *scratch, int64_t room, int64_t count, int bits,
                 sort_pairs *sorted);
 
 #endif

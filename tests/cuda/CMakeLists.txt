@@ -1,16 +1,6 @@
 # The CUDA module's tests and benchmark, on the host under MXKIT_CUDA_EMULATE and on a GPU under MXKIT_GPU_CHECK.
 find_package(CUDAToolkit REQUIRED)
 
-set(cases mx_literals mx_shapes mx_exhaustive mx_errors norm_literals norm_shapes norm_errors
-          index_literals index_shapes index_errors)
-
-# These tests need no package, so they have their own build of the support, on a stand-in for cmocka.
-file(GLOB support CONFIGURE_DEPENDS ../support/*.c)
-list(FILTER support EXCLUDE REGEX "/(plugin|vectors).c$")
-add_library(bare_support STATIC ${support})
-target_include_directories(bare_support PUBLIC .. bare)
-target_link_libraries(bare_support PUBLIC mxkit_static m Threads::Threads)
-
 # with_module(TARGET MODULE LIBRARY...)
 function(with_module target module)
   target_compile_definitions(${target} PRIVATE MODULE="$<TARGET_FILE:${module}>")
@@ -29,6 +19,7 @@ function(add_cuda_tests kind module runtime prefix)
   add_executable(${kind}_bench ../../bench/cuda/main.c ../../bench/timing.c)
   with_module(${kind}_bench ${module} ${runtime} mxkit_static mxkit_internal m)
   foreach(case IN LISTS ARGN)
+    add_dependencies(${kind}_module ${prefix}${case})
     add_test(NAME ${kind}_${case} COMMAND ${prefix}${case})
     set_tests_properties(${kind}_${case} PROPERTIES TIMEOUT 900 SKIP_RETURN_CODE 77
       ENVIRONMENT "MXKIT_ISA=scalar;MXKIT_TEST_PLUGIN=$<TARGET_FILE:relay_${kind}>")
@@ -36,11 +27,7 @@ function(add_cuda_tests kind module runtime prefix)
 endfunction()
 
 if(MXKIT_GPU_CHECK)
-  foreach(case IN LISTS cases)
-    add_executable(bare_${case} ../test_${case}.c)
-    target_link_libraries(bare_${case} PRIVATE bare_support)
-  endforeach()
-  add_cuda_tests(gpu mxkit_cuda CUDA::cudart_static bare_ ${cases})
+  add_cuda_tests(gpu mxkit_cuda CUDA::cudart_static bare_ ${MXKIT_KERNEL_TESTS})
   add_executable(test_no_device test_no_device.c)
   with_module(test_no_device mxkit_cuda bare_support)
   add_test(NAME cuda_no_device COMMAND test_no_device)
@@ -63,7 +50,7 @@ if(MXKIT_CUDA_EMULATE)
   target_link_options(mxkit_cuda_emulated PRIVATE LINKER:--exclude-libs,ALL)
   set_target_properties(mxkit_cuda_emulated PROPERTIES CXX_VISIBILITY_PRESET hidden)
 
-  add_cuda_tests(cuda mxkit_cuda_emulated cuda_emulator test_ ${cases} mx_vectors)
+  add_cuda_tests(cuda mxkit_cuda_emulated cuda_emulator test_ ${MXKIT_KERNEL_TESTS} mx_vectors)
   target_compile_definitions(cuda_module PRIVATE EMULATED)
   add_test(NAME cuda_bench COMMAND cuda_bench 2 32)
   add_executable(test_codecs test_codecs.cpp)

@@ -73,6 +73,13 @@ TEST(the_callers_device_stays_current) {
     EXPECT(out, int32_t, 7, 7);
     x.device.index = out.device.index = device + 1;
     REFUSES(mxk_broadcast_copy, (&context, &x, &out), MXK_ERROR_DRIVER, "cudaSetDevice failed");
+
+    /* That error is over, and the sort does not meet it again. */
+    const mxk_tensor at = VECTOR(MXK_I32, int32_t, 1, 1);
+    x.device.index = out.device.index = device;
+    assert_ok(mxk_put_along_axis(&context, &out, &at, &x,
+                                 &(mxk_put_params)MXK_PUT_PARAMS(0, MXK_REDUCE_ADD), &out));
+    EXPECT(out, int32_t, 7, 21);
 }
 
 TEST(what_is_refused) {
@@ -87,6 +94,11 @@ TEST(what_is_refused) {
     own.scratch_bytes = 300;
     PUT(MXK_ERROR_MEMORY, "scratch_bytes is 300");
     own = context;
+    cudaGraph_t graph;
+    MUST(cudaStreamBeginCapture(context.stream, cudaStreamCaptureModeGlobal));
+    PUT(MXK_ERROR_UNSUPPORTED, "a CUDA graph cannot capture");
+    MUST(cudaStreamEndCapture(context.stream, &graph));
+    MUST(cudaGraphDestroy(graph));
     values = on_device(mxk_vector(NULL, MXK_F32, 3));
     values.data = (char *)values.data + 2, values.shape[0] = 2;
     PUT(MXK_ERROR_UNSUPPORTED, "not aligned");

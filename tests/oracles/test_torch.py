@@ -144,3 +144,12 @@ def test_the_openmp_pool_is_pytorchs(imports):
         print(mxkit.get_num_threads())
     """
     assert run_fresh(code).split() == ["True", "1"]
+
+
+def test_the_dtypes_of_results_have_pytorchs_names():
+    """On a GPU, PyTorch makes each result from the name that the extension gives its dtype."""
+    empty = mxkit._frameworks.route_for(torch.Tensor).empty
+    for name in mxkit._native.whole_byte_dtypes:
+        if hasattr(torch, name):
+            assert mxkit._native.describe(empty((2,), name, "cpu"), "x") == ((2,), name)
+    assert {"bfloat16", "float8_e4m3fn", "uint8"} <= set(mxkit._native.whole_byte_dtypes)

@@ -65,6 +65,27 @@ def test_the_other_operators():
 
 
 @emulated
+def test_a_route_may_make_results_and_scratch_itself(monkeypatch):
+    class Own(DeviceArray):
+        pass
+
+    def empty(*request):
+        requests.append(request)
+        return Own(np.zeros(*request[:2]), index=1)
+
+    def route(module, exchange):
+        return mxkit._frameworks.Route(None, exchange, None, None, None, empty)
+
+    requests = []
+    monkeypatch.setattr(mxkit._frameworks, "_framework_of_type", lambda array_type: "numpy")
+    monkeypatch.setitem(mxkit._frameworks._ROUTES, "numpy", route)
+    taken = mxkit.take_along_axis(Own(np.float32([4, 5]), 1), Own(np.array([1]), 1), 0)
+    assert to_host(taken).tolist() == [5]
+    assert requests[0] == ((1,), "float32", "cuda:1")
+    assert requests[1][1:] == ("uint8", "cuda:1")
+
+
+@emulated
 def test_errors():
     x = DeviceArray(normal((2, 32)))
     with pytest.raises(IndexError, match=r"indices\[0, 1\] is 2"):

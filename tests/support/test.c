@@ -28,6 +28,10 @@ void upset_floating_point(void) {
     fesetround(FE_UPWARD);
 #ifdef __x86_64__
     _mm_setcsr(_mm_getcsr() | 0x8040); /* flush to zero, denormals are zero */
+#elif defined(__aarch64__)
+    uint64_t control;
+    __asm__ volatile("mrs %0, fpcr" : "=r"(control));
+    __asm__ volatile("msr fpcr, %0" : : "r"(control | 1 << 24)); /* FZ, which does both */
 #endif
 }
 

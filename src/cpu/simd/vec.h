@@ -24,6 +24,10 @@
 #include "cpu/x86/avx512vbmi.h"
 #define TIER_ISA MXK_ISA_AVX512_VBMI
 #define TIER(name) name##_avx512vbmi
+#elif defined(MXK_TIER_NEON)
+#include "cpu/arm/neon.h"
+#define TIER_ISA MXK_ISA_NEON
+#define TIER(name) name##_neon
 #else
 #error "the build names the tier"
 #endif

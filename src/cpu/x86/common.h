@@ -106,7 +106,8 @@ MXK_INLINE uint16_t float_to_half(float value) {
 /* a * b + c and c - a * b, rounded once. */
 MXK_INLINE vecf mul_add(vecf a, vecf b, vecf c) { return MM(fmadd_ps)(a, b, c); }
 MXK_INLINE vecf mul_sub_from(vecf a, vecf b, vecf c) { return MM(fnmadd_ps)(a, b, c); }
-MXK_INLINE vec floats_to_i32(vecf v) { return MM(cvtps_epi32)(v); } /* to nearest even */
+/* To nearest even. NaN, and all that is too low, give INT32_MIN. */
+MXK_INLINE vec floats_to_i32(vecf v) { return MM(cvtps_epi32)(v); }
 MXK_INLINE vecf i32_to_floats(vec v) { return MM(cvtepi32_ps)(v); }
 
 /* How results are stored. Streaming goes around the cache, and needs alignment. Sixteen bytes at a

@@ -28,6 +28,7 @@ namespace {
 constexpr int DEVICES = 2;
 std::recursive_mutex lock;
 thread_local int current_device;
+thread_local cudaError_t last_error;
 thread_local cudaStream_t capturing;
 thread_local cudaGraph_t captured;
 std::map<void *, size_t> allocations;
@@ -36,11 +37,11 @@ int calls_until_fault = -1;
 /* Marking gigabytes would take too long. */
 void set_reachable(void *memory, size_t bytes, bool reachable) {
     if (bytes > 1 << 26) return;
-    if (reachable)
-        ASAN_UNPOISON_MEMORY_REGION(memory, bytes);
-    else
-        ASAN_POISON_MEMORY_REGION(memory, bytes);
-    (void)memory;
+#ifdef __SANITIZE_ADDRESS__
+    (reachable ? __asan_unpoison_memory_region : __asan_poison_memory_region)(memory, bytes);
+#else
+    (void)memory, (void)reachable;
+#endif
 }
 
 void run(const work_list &works) {
@@ -51,8 +52,10 @@ void run(const work_list &works) {
 
 template <class Body> cudaError_t call(Body body) {
     const std::lock_guard guard(lock);
-    if (calls_until_fault >= 0 && calls_until_fault-- == 0) return cudaErrorLaunchFailure;
-    return body();
+    if (calls_until_fault >= 0 && calls_until_fault-- == 0)
+        return last_error = cudaErrorLaunchFailure;
+    const cudaError_t error = body();
+    return error ? last_error = error : error;
 }
 
 template <class Body> cudaError_t outside_capture(Body body) {
@@ -80,14 +83,28 @@ const char *cudaGetErrorString(cudaError_t error) {
     return error ? "an emulated error" : "no error";
 }
 
-cudaError_t cudaGetDeviceCount(int *count) { return *count = DEVICES, cudaSuccess; }
+cudaError_t cudaGetLastError() { return std::exchange(last_error, cudaSuccess); }
+cudaError_t cudaGetDevice(int *device) { return *device = current_device, cudaSuccess; }
 
-cudaError_t cudaGetDevice(int *device) {
-    return call([&] { return *device = current_device, cudaSuccess; });
+cudaError_t cudaGetDeviceCount(int *count) {
+    return call([&] { return *count = DEVICES, cudaSuccess; });
+}
+
+/* A context is its device's number. */
+cudaError_t cudaGetDriverEntryPointByVersion(const char *name, void **function, unsigned,
+                                             unsigned long long,
+                                             cudaDriverEntryPointQueryResult *) {
+    const auto get = [](intptr_t *context) {
+        return call([&] { return *context = current_device, cudaSuccess; });
+    };
+    const auto set = [](intptr_t context) { return cudaSetDevice(int(context)); };
+    *function = strcmp(name, "cuCtxGetCurrent") == 0 ? reinterpret_cast<void *>(+get)
+                                                     : reinterpret_cast<void *>(+set);
+    return cudaSuccess;
 }
 
 cudaError_t cudaSetDevice(int device) {
-    if (device < 0 || device >= DEVICES) return cudaErrorInvalidDevice;
+    if (device < 0 || device >= DEVICES) return last_error = cudaErrorInvalidDevice;
     return call([&] { return current_device = device, cudaSuccess; });
 }
 
@@ -145,6 +162,11 @@ cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, cudaMemcpy
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode) {
     capturing = stream, captured = new CUgraph_st;
     return cudaSuccess;
+}
+
+cudaError_t cudaStreamIsCapturing(cudaStream_t, cudaStreamCaptureStatus *status) {
+    *status = capturing ? cudaStreamCaptureStatusActive : cudaStreamCaptureStatusNone;
+    return call([] { return cudaSuccess; });
 }
 
 cudaError_t cudaStreamEndCapture(cudaStream_t, cudaGraph_t *graph) {

@@ -22,7 +22,7 @@ namespace emulator {
 extern int architecture; /* Ampere or Hopper, at random for each launch */
 
 /* Runs a grid, in one of several orders. A thread gives way only when it has to wait. */
-void run_grid(unsigned blocks, unsigned threads, const std::function<void()> &kernel);
+void run_grid(unsigned blocks, unsigned count, const std::function<void()> &kernel);
 void wait_for_block();
 void give_way();
 uint64_t exchange(unsigned mask, uint64_t own, int distance);
@@ -47,8 +47,8 @@ cudaError_t cudaLaunchKernel(void (*kernel)(const Arguments &), dim3 grid, dim3 
 #undef __shared__
 #undef __grid_constant__
 #undef __forceinline__
-#define __shared__ static /* one block runs at a time */
-#define __grid_constant__ &
+#define __shared__ static   /* one block runs at a time */
+#define __grid_constant__ & // NOLINT(bugprone-macro-parentheses)
 #define __forceinline__ inline
 #define __noinline__ inline
 #define __launch_bounds__(...)

@@ -20,7 +20,9 @@ struct DeviceRadixSort {
                                  DoubleBuffer<Value> &values, int64_t count, int, int end_bit,
                                  cudaStream_t stream) {
         const size_t needed = size_t(count) * sizeof(int64_t);
-        if (!memory) return bytes = needed, cudaSuccess;
+        int devices;
+        if (const cudaError_t earlier = cudaGetLastError()) return earlier; /* as CUB does */
+        if (!memory) return bytes = needed, cudaGetDeviceCount(&devices);
         if (bytes < needed) return cudaErrorInvalidValue;
         std::swap(keys.current, keys.other), std::swap(values.current, values.other);
         return emulator::enqueue(stream, [=] {

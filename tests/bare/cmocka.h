@@ -1,4 +1,4 @@
-/* The little of cmocka that the kernel tests use, for a machine with a GPU and no packages. The
+/* The little of cmocka that the kernel tests use, where there are no packages. The
  * first failure ends the program. */
 #ifndef MXKIT_TESTS_BARE_CMOCKA_H
 #define MXKIT_TESTS_BARE_CMOCKA_H
@@ -12,10 +12,15 @@
 #define fail_msg(...) \
     (printf("%s:%d: ", __FILE__, __LINE__), printf(__VA_ARGS__), puts(""), exit(EXIT_FAILURE))
 
+#define skip() return
+
 #define assert_true(claim) ((claim) ? (void)0 : fail_msg("%s is false", #claim))
+#define assert_false(claim) assert_true(!(claim))
+#define assert_string_equal(a, b) assert_true(strcmp(a, b) == 0)
 #define assert_null(pointer) assert_true(!(pointer))
 #define assert_non_null assert_true
 #define assert_int_equal(a, b) assert_true((uintmax_t)(a) == (uintmax_t)(b))
+#define assert_int_not_equal(a, b) assert_true((uintmax_t)(a) != (uintmax_t)(b))
 #define assert_ptr_equal(a, b) assert_true((const void *)(a) == (const void *)(b))
 #define assert_memory_equal(a, b, bytes) assert_true(memcmp(a, b, bytes) == 0)
 #define assert_in_range(value, least, most) \

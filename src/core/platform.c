@@ -1,0 +1,53 @@
+#include "core/platform.h"
+
+#ifdef __linux__
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* PF_FORKNOEXEC, in the seventh field after the command's name: see proc(5). */
+bool mxk_is_forked_child(void) {
+    enum { FORKED_WITHOUT_EXEC = 0x40 };
+    char line[256] = "";
+    FILE *file = fopen("/proc/self/stat", "re");
+    if (!file) return false;
+    const char *field = fread(line, 1, sizeof line - 1, file) ? strrchr(line, ')') : NULL;
+    fclose(file);
+    for (int i = 0; field && i < 7; i++) field = strchr(field + 1, ' ');
+    return field && strtoul(field, NULL, 10) & FORKED_WITHOUT_EXEC;
+}
+
+int64_t mxk_reported_cache_bytes(void) {
+#ifdef _SC_LEVEL3_CACHE_SIZE /* glibc's */
+    const long bytes = sysconf(_SC_LEVEL3_CACHE_SIZE);
+    if (bytes > 0) return bytes;
+#endif
+    return 0;
+}
+
+void mxk_advise_huge_pages(void *memory, size_t bytes) { madvise(memory, bytes, MADV_HUGEPAGE); }
+
+bool mxk_reserve_file(int fd, int64_t bytes) {
+    return bytes == 0 || fallocate(fd, 0, 0, bytes) == 0 || (errno != ENOSPC && errno != EDQUOT);
+}
+
+#else
+
+bool mxk_is_forked_child(void) { return false; }
+int64_t mxk_reported_cache_bytes(void) { return 0; }
+void mxk_advise_huge_pages(void *memory, size_t bytes) { (void)memory, (void)bytes; }
+bool mxk_reserve_file(int fd, int64_t bytes) { return (void)fd, (void)bytes, true; }
+
+#endif
+
+struct timespec mxk_time_modified(const struct stat *status) {
+#ifdef __APPLE__
+    return status->st_mtimespec;
+#else
+    return status->st_mtim;
+#endif
+}

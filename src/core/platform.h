@@ -1,0 +1,26 @@
+/* Everything that differs between operating systems. The rest of the project is C11 and POSIX. */
+#ifndef MXKIT_CORE_PLATFORM_H
+#define MXKIT_CORE_PLATFORM_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/stat.h>
+#include <time.h>
+
+/* Whether this process came from a fork with no exec. False where the system cannot tell. */
+bool mxk_is_forked_child(void);
+
+/* The size of the last-level cache, or 0 if the system does not say. */
+int64_t mxk_reported_cache_bytes(void);
+
+/* Only a hint. The memory is aligned to huge pages. */
+void mxk_advise_huge_pages(void *memory, size_t bytes);
+
+/* Gives an empty file its blocks, where that can be done. False, with errno, if there is no room.
+ */
+bool mxk_reserve_file(int fd, int64_t bytes);
+
+struct timespec mxk_time_modified(const struct stat *status);
+
+#endif

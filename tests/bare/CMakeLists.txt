@@ -1,0 +1,26 @@
+# The kernel tests, on a stand-in for cmocka, for a machine or a target that has no packages.
+set(CMAKE_EXPORT_COMPILE_COMMANDS OFF) # or the linter would see each source twice
+file(GLOB support CONFIGURE_DEPENDS ../support/*.c)
+list(FILTER support EXCLUDE REGEX "/(plugin|vectors).c$")
+add_library(bare_support STATIC EXCLUDE_FROM_ALL ${support})
+target_include_directories(bare_support PUBLIC .. .)
+target_link_libraries(bare_support PUBLIC mxkit_static m Threads::Threads)
+
+foreach(case IN LISTS MXKIT_KERNEL_TESTS ITEMS core)
+  add_executable(bare_${case} EXCLUDE_FROM_ALL ../test_${case}.c)
+  target_link_libraries(bare_${case} PRIVATE bare_support mxkit_internal)
+endforeach()
+file(GLOB checks CONFIGURE_DEPENDS ../checkasm/*.c)
+add_executable(bare_checkasm EXCLUDE_FROM_ALL ${checks})
+target_link_libraries(bare_checkasm PRIVATE bare_support mxkit_internal)
+
+if(MXKIT_BARE_TESTS)
+  foreach(case IN LISTS MXKIT_KERNEL_TESTS ITEMS core checkasm)
+    set_target_properties(bare_${case} PROPERTIES EXCLUDE_FROM_ALL OFF)
+    add_test(NAME bare_${case} COMMAND bare_${case})
+  endforeach()
+endif()
+
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_executable(mxkit-digest ../digest.c)
+target_link_libraries(mxkit-digest PRIVATE mxkit_static)
