@@ -18,6 +18,8 @@
 #   make lint              formatting, linters, types, and clang's warnings; WERROR=1 makes errors of
 #                          the warnings in any other target
 #   make lint-paddle       clang-tidy on integrations/paddle, which needs Paddle
+#   make docs              the manual as a site, in build/site
+#   make docs-update       rewrite its support tables and figures, from the library
 #   make format            reformat the sources
 #   make bench             the kernels against their ceilings, with ARGS=... for options
 #   make bench-calls       plans and calls by name against direct calls
@@ -58,7 +60,8 @@ python = PYTHONPATH="$(CURDIR)/$(1)/python" PATH="$(CURDIR)/$(1):$$PATH" $(2)/bi
 
 .PHONY: all demo install test-tools test-build test test-oracles test-emulated test-pip cuda-tools \
 	sanitize-build test-cuda gpu-check sanitize \
-	test-races fuzz test-other-cpus cross-macos test-abi lint lint-paddle format bench bench-calls bench-convert bench-peers clean
+	test-races fuzz test-other-cpus cross-macos test-abi lint lint-paddle docs docs-update format \
+	bench bench-calls bench-convert bench-peers clean
 .NOTPARALLEL:
 .SILENT:
 
@@ -82,7 +85,7 @@ test-build: test-tools
 
 test: test-build
 	$(call run_tests,$(RELEASE)) --exclude-regex '^gpu_'
-	$(call python,$(RELEASE),$(VENV)) -m pytest tests/python
+	$(call python,$(RELEASE),$(VENV)) -m pytest tests/python tests/docs
 
 test-oracles: test-build
 	scripts/venv.sh $(HEAVY_VENV) oracles
@@ -122,7 +125,7 @@ test-cuda: sanitize-build
 	$(call run_tests,$(RELEASE)) --tests-regex '^cuda_'
 	$(call run_tests,build/sanitize) --tests-regex '^cuda_'
 	MXKIT_CUDA_MODULE=build/sanitize/libmxkit_cuda_emulated.so \
-		$(sanitized_pytest) tests/python/test_cuda.py
+		$(sanitized_pytest) tests/python/test_cuda.py tests/docs/test_support.py -k 'not CPU'
 
 gpu-check:
 	scripts/gpu_check.sh $(JOBS)
@@ -189,6 +192,14 @@ lint-paddle: test-tools
 		clang-tidy --quiet integrations/paddle/ops.cpp -- -std=c++17 -Iinclude \
 		-isystem $$headers -isystem $$headers/third_party \
 		-isystem "$$($(HEAVY_VENV)/bin/python -c 'import sysconfig as s; print(s.get_path("include"))')"
+
+docs:
+	scripts/setup.sh python
+	scripts/venv.sh $(VENV) docs
+	$(VENV)/bin/mkdocs build
+
+docs-update: cuda-tools test-build
+	$(call python,$(RELEASE),$(VENV)) -m scripts.manual $(RELEASE)/mxkit-cuda.so
 
 format:
 	scripts/setup.sh python lint

@@ -3,6 +3,7 @@
 import contextlib
 import importlib
 import inspect
+import runpy
 import subprocess
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import pytest
 from paddle.static import InputSpec
 
 import mxkit
+from manual import blocks, promised_by
 from reference import normal
 
 ROOT = Path(__file__).parents[2]
@@ -28,6 +30,14 @@ def custom(tmp_path_factory):
         patch.setenv("PADDLE_EXTENSION_DIR", str(folder / "built"))
         patch.syspath_prepend(ROOT / "integrations/paddle")
         return importlib.import_module("mxkit_paddle")
+
+
+@pytest.mark.usefixtures("custom")
+def test_the_manuals_example(tmp_path, capsys):
+    code = blocks("docs/graphs.md", "python")[-1]
+    (tmp_path / "example.py").write_text(code)  # to_static reads the source
+    runpy.run_path(tmp_path / "example.py")
+    assert capsys.readouterr().out.splitlines() == promised_by(code)
 
 
 class Block(paddle.nn.Layer):

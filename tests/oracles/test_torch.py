@@ -91,7 +91,7 @@ def test_autograd_notices_an_overwritten_tensor():
     [
         (lambda: torch.ones(32, dtype=torch.cfloat).conj().imag, ValueError, "resolve_neg"),
         (lambda: torch.ones(32, device="meta"), ValueError, "meta.*on the CPU"),
-        (lambda: torch.ones(32).to_sparse(), ValueError, "it must be a dense array"),
+        (lambda: torch.ones(32).to_sparse(), ValueError, "it must be dense, on the CPU or a GPU"),
         (lambda: torch.ones(32, dtype=torch.float64), TypeError, "x has dtype f64; it must be f32"),
         (lambda: torch.ones(32, dtype=torch.bool), TypeError, "x has dtype bool;"),
     ],

@@ -1,0 +1,59 @@
+site_name: mxkit
+site_dir: build/site
+use_directory_urls: false # so that the site opens from the disk
+hooks: [scripts/site_files.py]
+strict: true
+validation: {omitted_files: warn, unrecognized_links: warn, anchors: warn}
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.sections]
+  palette:
+    - {media: "(prefers-color-scheme: light)", scheme: default}
+    - {media: "(prefers-color-scheme: dark)", scheme: slate}
+markdown_extensions:
+  - pymdownx.superfences
+  - toc: {permalink: true, slugify: !!python/name:markdown.extensions.toc.slugify_unicode }
+nav:
+  - mxkit: README.md
+  - Guides:
+      - docs/install.md
+      - docs/converting.md
+      - docs/choosing.md
+      - docs/migrating.md
+      - docs/performance.md
+      - docs/peers.md
+      - docs/guarantees.md
+      - docs/architecture.md
+  - Operators:
+      - docs/operators/mx_quantize.md
+      - docs/operators/mx_dequantize.md
+      - docs/operators/rms_norm.md
+      - docs/operators/layer_norm.md
+      - docs/operators/residual_add.md
+      - docs/operators/put_along_axis.md
+      - docs/operators/take_along_axis.md
+      - docs/operators/broadcast_tensors.md
+  - To the bit:
+      - docs/mx.md
+      - docs/norms.md
+      - docs/indexing.md
+  - Interfaces:
+      - docs/python.md
+      - docs/errors.md
+      - docs/command-line.md
+      - docs/graphs.md
+      - docs/calls.md
+      - docs/aclnn.md
+      - docs/cuda.md
+      - docs/plugins.md
+  - 中文:
+      - 简介: README.zh.md
+      - docs/zh/mx_quantize.md
+      - docs/zh/mx_dequantize.md
+      - docs/zh/rms_norm.md
+      - docs/zh/layer_norm.md
+      - docs/zh/residual_add.md
+      - docs/zh/put_along_axis.md
+      - docs/zh/take_along_axis.md
+      - docs/zh/broadcast_tensors.md

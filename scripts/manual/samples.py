@@ -1,0 +1,38 @@
+"""A small call of each op, in any dtype and rank, with every tensor that goes together."""
+
+from typing import Any
+
+from scripts.manual.registry import OUTPUT, SLOTS, Tensor, view
+
+WIDTH = 64
+ROW_SLOTS = "bias", "weight", "norm_bias"
+
+
+def sample(op: str, dtype: str, rank: int = 2, device: str = "CPU", **given: Any) -> dict[str, Any]:
+    """`dtype` is that of the unquantised values. The outputs are yet to be inferred."""
+    slots = SLOTS[op]
+    shape = [2] * (rank - 1) + [WIDTH] if rank else []
+    if op == "mx_dequantize":
+        given = {"dtype": dtype, "element": "e4m3"} | given
+    elif op == "mx_quantize":
+        given = {"element": "e4m3"} | given
+    nvfp4 = given.get("scale_rule") == "nvfp4"
+
+    def tensor(name: str) -> Tensor | None:
+        if name.startswith("global_scale") and not nvfp4:
+            return None
+        if name == "scales" and "element" not in given:
+            return None
+        if slots[name].type == OUTPUT:
+            return Tensor()
+        if name == "scales":
+            blocks = [WIDTH // (16 if nvfp4 else 32)][:rank]
+            return view("e4m3" if nvfp4 else "e8m0", shape[:-1] + blocks, device)
+        if name == "global_scale":
+            return view("f32", [1], device)
+        own = {"indices": "int32", "data": given.get("element")}.get(name) or dtype
+        return view(own, [WIDTH] if name in ROW_SLOTS else shape, device)
+
+    arguments = {name: tensor(name) for name, slot in slots.items() if slot.dtypes}
+    arguments |= {"axis": -1} if "indices" in slots else {"epsilon": 1e-6}
+    return {name: v for name, v in (arguments | given).items() if name in slots and v is not None}
