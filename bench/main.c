@@ -14,9 +14,10 @@ static const char usage[] =
     "  --tier RE         only the tiers whose name matches\n"
     "  --shape RxC       measure this shape, not the usual ones; may be repeated\n"
     "  --rounds N        samples for each figure in each of 5 passes (default 5)\n"
+    "  --idle            time single calls, each after a sleep that parks the other threads\n"
     "  --malloc          buffers from plain malloc, not aligned huge pages\n";
 
-enum { MAX_SHAPES = 16, MAX_CASES = 64 };
+enum { MAX_SHAPES = 16, MAX_CASES = 96 };
 
 /* Cases that share their shapes, and so their tables. */
 typedef struct suite {
@@ -32,7 +33,7 @@ typedef struct plan {
     suite suites[SUITES];
     unsigned tiers;
     int threads, rounds;
-    bool plain_memory;
+    bool plain_memory, idle;
 } plan;
 
 static _Noreturn void fail_usage(void) {
@@ -76,10 +77,13 @@ static void add_usual_shapes(plan *run) {
 }
 
 static void read_options(int argc, char **argv, plan *run) {
-    static const struct option options[] = {
-        {"case", required_argument, NULL, 'c'},  {"tier", required_argument, NULL, 't'},
-        {"shape", required_argument, NULL, 's'}, {"rounds", required_argument, NULL, 'r'},
-        {"malloc", no_argument, NULL, 'm'},      {0}};
+    static const struct option options[] = {{"case", required_argument, NULL, 'c'},
+                                            {"tier", required_argument, NULL, 't'},
+                                            {"shape", required_argument, NULL, 's'},
+                                            {"rounds", required_argument, NULL, 'r'},
+                                            {"malloc", no_argument, NULL, 'm'},
+                                            {"idle", no_argument, NULL, 'i'},
+                                            {0}};
     const char *case_pattern = ".", *tier_pattern = ".";
     run->rounds = 5;
     for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
@@ -89,6 +93,7 @@ static void read_options(int argc, char **argv, plan *run) {
         case 's': read_shape(run, optarg); break;
         case 'r': run->rounds = (int)mxk_min(strtol(optarg, NULL, 10), MAX_ROUNDS); break;
         case 'm': run->plain_memory = true; break;
+        case 'i': run->idle = true; break;
         default: fail_usage();
         }
     }
@@ -170,7 +175,7 @@ static void run_pass(const plan *run, suite *of, const buffers *memory, int pass
             prepare_workload(&work, of->cases[c], memory, &of->shapes[s]);
             for (int all = 0; all < 2; all++)
                 of->results[c][s][all][pass] =
-                    measure(&work, run->tiers, all ? run->threads : 1, run->rounds);
+                    measure(&work, run->tiers, all ? run->threads : 1, run->rounds, run->idle);
         }
     }
 }

@@ -1,6 +1,7 @@
 #include "measure.h"
 
 #include <math.h>
+#include <unistd.h>
 
 #include "core/parallel.h"
 #include "timing.h"
@@ -28,6 +29,7 @@ typedef struct contender {
     const workload *work;
     mxk_context context;
     traffic *bytes; /* NULL for the library */
+    bool idle;
 } contender;
 
 /* The ceiling always uses the machine's widest vectors, whichever tier it is compared with. */
@@ -59,8 +61,10 @@ static double time_calls(const contender *who, int64_t calls) {
 
 /* The first call warms the caches. One that outlasts any cache is a sample in itself. */
 static double sample(const contender *who) {
+    if (who->idle) usleep(20000); /* longer than OpenMP's threads spin */
     const double first = time_calls(who, 1);
-    return first > 2e-3 ? first : time_calls(who, 1 + (int64_t)(SAMPLE_SECONDS / first));
+    return first > 2e-3 || who->idle ? first
+                                     : time_calls(who, 1 + (int64_t)(SAMPLE_SECONDS / first));
 }
 
 /* Ordinary or non-temporal stores, with or without prefetch: whichever is fastest here. */
@@ -90,11 +94,13 @@ typedef struct samples {
     int count;
 } samples;
 
-measurement measure(const workload *work, unsigned tiers, int threads, int rounds) {
+measurement measure(const workload *work, unsigned tiers, int threads, int rounds, bool idle) {
     traffic bytes = work->bytes;
-    contender ceiling = {work, MXK_CONTEXT, &bytes}, library = {work, MXK_CONTEXT, NULL};
+    contender ceiling = {work, MXK_CONTEXT, &bytes, false},
+              library = {work, MXK_CONTEXT, NULL, idle};
     ceiling.context.threads = library.context.threads = threads;
     tune_ceiling(&ceiling);
+    ceiling.idle = idle;
 
     double ceiling_seconds[MAX_ROUNDS], clock_rates[MAX_ROUNDS];
     samples taken[MXK_ISA_COUNT] = {0};

@@ -17,7 +17,7 @@ typedef struct measurement {
 } measurement;
 
 /* Measures the tiers whose bit is set in `tiers`. */
-measurement measure(const workload *work, unsigned tiers, int threads, int rounds);
+measurement measure(const workload *work, unsigned tiers, int threads, int rounds, bool idle);
 
 /* Other tenants come and go over seconds, so a whole run is made several times over. */
 enum { MAX_ROUNDS = 101, PASSES = 5 };

@@ -19,16 +19,31 @@ static uint8_t *allocate(int64_t bytes, bool plain) {
     return memset(memory, 1, size);
 }
 
-/* Standard normal values, the same in each dtype. */
+/* Standard normal values, the same in each dtype. They repeat after more than a predictor holds. */
 static void allocate_values(uint8_t *arrays[MXK_BF16 + 1], int64_t elements, bool plain) {
+    const int64_t period = mxk_min(elements, 4000037);
     for (mxk_dtype dtype = MXK_F32; dtype <= MXK_BF16; dtype++)
         arrays[dtype] = allocate(elements * mxk_float_bytes(dtype), plain);
-    for (int64_t i = 0; i < elements; i++) {
+    for (int64_t i = 0; i < period; i++) {
         const float normal =
             sqrtf(-2 * logf((float)(1 - drand48()))) * cosf((float)(2 * M_PI * drand48()));
         for (mxk_dtype dtype = MXK_F32; dtype <= MXK_BF16; dtype++)
             mxk_store_float(dtype, arrays[dtype], i, normal);
     }
+    for (mxk_dtype dtype = MXK_F32; dtype <= MXK_BF16; dtype++) {
+        const int64_t size = mxk_float_bytes(dtype);
+        for (int64_t at = period; at < elements; at += period)
+            memcpy(arrays[dtype] + at * size, arrays[dtype],
+                   (size_t)(mxk_min(period, elements - at) * size));
+    }
+}
+
+/* The same runs in each row, so that blocks down the columns are zeros too. */
+static void zero_half(uint8_t *values, int64_t elements, int64_t columns) {
+    enum { RUN = 32 };
+    for (int64_t at = 0; at + RUN <= elements; at += RUN)
+        if (__builtin_parityll((uint64_t)(at % columns / RUN)))
+            memset(values + 2 * at, 0, 2 * (size_t)RUN);
 }
 
 void allocate_buffers(buffers *memory, int64_t elements, int64_t columns, bool plain) {
@@ -36,6 +51,9 @@ void allocate_buffers(buffers *memory, int64_t elements, int64_t columns, bool p
     allocate_values(memory->inputs, elements, plain);
     allocate_values(memory->residuals, elements, plain);
     allocate_values(memory->parameters, 3 * columns, plain);
+    memory->half_zeros =
+        memcpy(allocate(2 * elements, plain), memory->inputs[MXK_BF16], (size_t)(2 * elements));
+    zero_half(memory->half_zeros, elements, columns);
     memory->codes = allocate(elements, plain);
     memory->scales = allocate(elements / 8 + 1, plain);
     memory->output = allocate(elements * 4, plain);

@@ -6,7 +6,7 @@
 
 /* Standard normal values in each dtype, and room for any case's other tensors. */
 typedef struct buffers {
-    uint8_t *inputs[MXK_BF16 + 1];
+    uint8_t *inputs[MXK_BF16 + 1], *half_zeros;
     uint8_t *residuals[MXK_BF16 + 1], *parameters[MXK_BF16 + 1];
     uint8_t *codes, *scales, *output, *sums, *indices;
 } buffers;

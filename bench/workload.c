@@ -107,6 +107,7 @@ void prepare_workload(workload *work, const bench_case *which, const buffers *me
     work->op = which->op;
     work->values =
         mxk_matrix(memory->inputs[which->dtype], which->dtype, shape->rows, shape->columns);
+    if (which->has_zeros) work->values.data = memory->half_zeros;
     if (takes_indices(which))
         prepare_indexing(work, which, memory, shape);
     else if (which->op == BROADCAST_OP)
@@ -115,6 +116,9 @@ void prepare_workload(workload *work, const bench_case *which, const buffers *me
         prepare_norm(work, which, memory);
     else
         prepare_mx(work, memory);
+    if (!which->transposed) return;
+    work->values.strides[0] = 1;
+    work->values.strides[1] = shape->rows;
 }
 
 void run_workload(const workload *work, const mxk_context *context) {
