@@ -134,6 +134,10 @@ static void print_ceiling(const measurement *result, mxk_isa isa) {
     printf("%.0f", result->ceiling_bytes_per_second * 1e-9);
 }
 
+static bool fits(const bench_case *which, const bench_shape *shape) {
+    return mxk_dtype_bits(which->element) != 4 || shape->columns % 2 == 0;
+}
+
 static void print_table(const suite *of, const char *title, mxk_isa isa, cell_printer *print) {
     printf("\n| %s: %s |", isa ? mxk_isa_name(isa) : "ceiling", title);
     for (const bench_shape *s = of->shapes; s < of->shapes + of->shape_count; s++) {
@@ -147,7 +151,7 @@ static void print_table(const suite *of, const char *title, mxk_isa isa, cell_pr
     for (int c = 0; c < of->case_count; c++) {
         printf("\n| %s |", of->cases[c]->name);
         for (int s = 0; s < of->shape_count; s++) {
-            for (int all = 0; all < 2; all++) {
+            for (int all = 0; all < 2 && fits(of->cases[c], &of->shapes[s]); all++) {
                 printf(all ? " / " : " ");
                 const measurement result = combine_passes(of->results[c][s][all]);
                 print(&result, isa);
@@ -171,6 +175,7 @@ static void print_suite(const suite *of, unsigned tiers) {
 static void run_pass(const plan *run, suite *of, const buffers *memory, int pass) {
     for (int c = 0; c < of->case_count; c++) {
         for (int s = 0; s < of->shape_count; s++) {
+            if (!fits(of->cases[c], &of->shapes[s])) continue;
             workload work;
             prepare_workload(&work, of->cases[c], memory, &of->shapes[s]);
             for (int all = 0; all < 2; all++)

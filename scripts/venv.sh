@@ -7,5 +7,5 @@ wanted=$(cat python/requirements/*.txt | cksum)
 
 echo "Installing python/requirements/$name.txt into $venv"
 [ -x "$venv/bin/pip" ] || "${PYTHON:-python3}" -m venv "$venv"
-"$venv/bin/pip" install --quiet --disable-pip-version-check -r "python/requirements/$name.txt"
+"$venv/bin/pip" install --quiet --disable-pip-version-check --no-compile -r "python/requirements/$name.txt"
 echo "$wanted" >"$venv/$name.installed"

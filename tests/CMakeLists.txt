@@ -60,9 +60,7 @@ mxkit_test(norm_shapes)
 
 mxkit_test(many_elements)
 
-get_target_property(aclnn_sources mxkit_aclnn SOURCES)
-list(TRANSFORM aclnn_sources PREPEND ../src/)
-mxkit_test(allocation test_allocation.c ${aclnn_sources})
+mxkit_test(allocation test_allocation.c $<TARGET_OBJECTS:mxkit_aclnn>)
 target_include_directories(test_allocation PRIVATE ../include/mxkit-aclnn ../src)
 target_link_options(test_allocation PRIVATE LINKER:--wrap=malloc,--wrap=free)
 

@@ -63,14 +63,26 @@ static void fill_floor_plus_ceil(const mxk_element *element, mxk_rounding roundi
     for (int sum = 0; sum < 128; sum++)
         tables->floor_plus_ceil_code[sum] =
             (uint8_t)(mxk_encode(element, rounding, (float)sum / 2 * mxk_half_step(element)) << 4);
+    for (int i = 0; i < 32; i++)
+        tables->nearest_value[i] =
+            mxk_decode(element, tables->floor_plus_ceil_code[2 * i + 1] >> 4);
+}
+
+static void fill_floor_codes(const mxk_element *element, uint8_t codes[128]) {
+    for (int steps = -64; steps < 64; steps++) {
+        const float value = (float)steps * mxk_half_step(element);
+        codes[steps & 127] = (uint8_t)((mxk_encode(element, MXK_ROUNDING_FLOOR, value) & 7) << 4);
+    }
 }
 
 static pthread_once_t filled = PTHREAD_ONCE_INIT;
 static mxk_byte_tables all_tables[MXK_ELEMENT_COUNT][NEAREST_ROUNDINGS];
+static uint8_t floor_codes[MXK_ELEMENT_COUNT][128];
 
 static void fill_all(void) {
     for (int i = 0; i < MXK_ELEMENT_COUNT; i++) {
         if (mxk_elements[i].is_integer) continue;
+        if (mxk_elements[i].bits == 4) fill_floor_codes(&mxk_elements[i], floor_codes[i]);
         for (int rounding = 0; rounding < NEAREST_ROUNDINGS; rounding++) {
             mxk_byte_tables *tables = &all_tables[i][rounding];
             fill_rows(&mxk_elements[i], (mxk_rounding)rounding, tables);
@@ -85,4 +97,9 @@ const mxk_byte_tables *mxk_byte_tables_for(const mxk_mx_codec *codec) {
     if (codec->element.is_integer || codec->rounding == MXK_ROUNDING_FLOOR) return NULL;
     pthread_once(&filled, fill_all);
     return &all_tables[mxk_element_index(codec->element.dtype)][codec->rounding];
+}
+
+const uint8_t *mxk_floor_codes_for(const mxk_element *element) {
+    pthread_once(&filled, fill_all);
+    return floor_codes[mxk_element_index(element->dtype)];
 }

@@ -31,6 +31,8 @@ typedef struct mxk_byte_tables {
     /* For FP4, which needs no levels. Every tie is a multiple of half the least step, so in that
      * unit floor + ceil of a magnitude tells its code, which is shifted as above. */
     uint8_t floor_plus_ceil_code[128];
+    /* And the floor alone tells the value of a nearest code. */
+    float nearest_value[32];
 } mxk_byte_tables;
 
 static inline float mxk_half_step(const mxk_element *element) {
@@ -44,5 +46,8 @@ static inline int mxk_level_depth(const mxk_element *element) {
 
 /* NULL if there are none: tables cannot hold MXINT8's 64 classes, and floor would need the sign. */
 const mxk_byte_tables *mxk_byte_tables_for(const mxk_mx_codec *codec);
+
+/* For FP4 rounded toward minus infinity: that code, by the low 7 bits of the signed floor. */
+const uint8_t *mxk_floor_codes_for(const mxk_element *element);
 
 #endif

@@ -105,6 +105,20 @@ static void lengthen_lattice(box_axis *axes, int rank) {
     }
 }
 
+/* Copies a box that only repeats each of some dense runs, if they are too short for a lattice. */
+static bool repeats_short_runs(const mxk_microkernels *kernels, const box_axis *axes, int rank,
+                               int size, const uint8_t *source, uint8_t *target) {
+    enum { LONGEST = 16, FEWEST = 32 };
+    const bool has_runs = rank == 3 && axes->from == size && axes->to == size;
+    const int64_t bytes = has_runs ? axes->extent * size : size;
+    const box_axis times = axes[has_runs], runs = axes[has_runs + 1];
+    if (rank != 2 + has_runs || bytes > LONGEST || runs.extent < FEWEST || times.from != 0 ||
+        times.to != bytes || runs.from != bytes || runs.to != bytes * times.extent)
+        return false;
+    kernels->repeat(target, source, (int)bytes, times.extent, runs.extent);
+    return true;
+}
+
 void mxk_box_copy(const mxk_microkernels *kernels, const int64_t *extent, int size,
                   const uint8_t *source, const mxk_dims *from, uint8_t *target,
                   const mxk_dims *to) {
@@ -118,6 +132,7 @@ void mxk_box_copy(const mxk_microkernels *kernels, const int64_t *extent, int si
                                       (to ? to->stride[d] : flat) * size, 0};
     }
     while (rank < 2) axes[rank++] = (box_axis){1, size, size, 0};
+    if (repeats_short_runs(kernels, axes, rank, size, source, target)) return;
     lengthen_lattice(axes, rank);
 
     mxk_lattice sources = {(uint8_t *)source, axes[1].from, axes[0].from};

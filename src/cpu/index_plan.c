@@ -144,6 +144,9 @@ static void size_scratch(mxk_index_plan *plan) {
     if (plan->job->reduction.reduce == MXK_REDUCE_MEAN)
         plan->tally =
             mxk_tally_for(lanes * mxk_min(count_steps(plan), length), plan->lowest, plan->span);
+    plan->divides_densely = plan->tally.slots && !plan->tally.hashed && plan->width == 1 &&
+                            plan->job->reduction.dtype == MXK_F32 &&
+                            (plan->staged || plan->span == length);
     plan->task_bytes =
         plan->stage_bytes + mxk_round_up(mxk_tally_bytes(&plan->tally), MXK_CACHE_LINE);
 }

@@ -38,8 +38,9 @@ typedef struct mxk_index_plan {
     bool deals;
     int lot_shift;
 
-    bool prefetches, streams;        /* the operands outgrow the nearer caches, or all of them */
-    mxk_tally tally;                 /* for a mean, with no memory yet */
+    bool prefetches, streams; /* the operands outgrow the nearer caches, or all of them */
+    mxk_tally tally;          /* for a mean, with no memory yet */
+    bool divides_densely;     /* its slots stand for f32 elements, all of them the group's own */
     int64_t stage_bytes, task_bytes; /* of scratch, for each task; the stage comes first */
 } mxk_index_plan;
 

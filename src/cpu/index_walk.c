@@ -141,6 +141,12 @@ static void move_elements(walk *w, uint8_t *lines, const int64_t *offsets, int64
 
 static void divide_sums(walk *w, uint8_t *lines) {
     const mxk_index_job *job = w->plan->job;
+    if (w->plan->divides_densely) {
+        w->plan->kernels->divide_dense(lines + w->tally.lowest * w->plan->size, w->tally.counts,
+                                       job->include_self, w->tally.slots);
+        mxk_tally_start(&w->tally, w->tally.counts);
+        return;
+    }
     for (int64_t slot = 0; slot < w->tally.slots; slot += MXK_BOX_UPDATES) {
         const int64_t count =
             mxk_tally_drain(&w->tally, slot, mxk_min(slot + MXK_BOX_UPDATES, w->tally.slots),

@@ -5,6 +5,8 @@
 #ifndef MXKIT_CPU_MICROKERNELS_H
 #define MXKIT_CPU_MICROKERNELS_H
 
+#include <stdalign.h>
+
 #include <mxkit/context.h>
 
 #include "cpu/index_kernels.h"
@@ -30,6 +32,11 @@ typedef struct mxk_rect {
  */
 enum { MXK_PREFETCH_BYTES = 16384 };
 
+/* By a search's turn, and by column. */
+typedef struct mxk_errors {
+    alignas(MXK_CACHE_LINE) float sums[MXK_MOST_TURNS][MXK_COLUMN_STEP];
+} mxk_errors;
+
 typedef struct mxk_microkernels {
     /* Turns `rows` by `columns` elements of 1, 2, 4 or 8 bytes into `columns` by `rows`. */
     void (*transpose)(const uint8_t *source, int64_t source_pitch, uint8_t *target,
@@ -37,6 +44,8 @@ typedef struct mxk_microkernels {
 
     /* `count` copies of an element. */
     void (*fill)(uint8_t *target, const uint8_t *element, int size, int64_t count);
+    /* Each of `runs` runs of 1 to 16 `bytes`, `times` over. Both sides are dense. */
+    void (*repeat)(uint8_t *target, const uint8_t *source, int bytes, int64_t times, int64_t runs);
     /* Copies as mxk_rect's `stream` says, with `next` as there. */
     void (*stream)(uint8_t *target, const uint8_t *source, int64_t bytes, int64_t next);
 
@@ -58,12 +67,13 @@ typedef struct mxk_microkernels {
     void (*dequantize_columns)(const mxk_mx_codec *codec, const mxk_rect *rect,
                                const uint8_t *scales);
 
-    /* For a search, on such columns. Adds to each one's error under mxk_candidate of its scale and
-     * `step`; under the NaN scale the sum means nothing. Then mxk_multiplier_for, of each scale. */
+    /* For a search, on MXK_COLUMN_STEP such columns. Adds to each one's error under every
+     * mxk_candidate of its scale; under the NaN scale the sums mean nothing. choose_best then moves
+     * each scale to the first of its least errors, and otherwise does as choose_scales. */
     void (*add_errors)(const mxk_mx_codec *codec, const mxk_rect *rect, const uint8_t *scales,
-                       int step, float *errors);
-    void (*invert_scales)(const mxk_mx_codec *codec, const uint8_t *scales, int64_t count,
-                          float *multipliers);
+                       mxk_errors *errors);
+    bool (*choose_best)(const mxk_mx_codec *codec, const mxk_errors *errors, const int32_t *peaks,
+                        uint8_t *scales, float *multipliers);
 
     /* The bits of the largest finite magnitude among `count` elements, or of 0. */
     int32_t (*finite_peak)(mxk_dtype dtype, const uint8_t *values, int64_t count);
@@ -88,6 +98,8 @@ typedef struct mxk_microkernels {
     /* Ends a mean, for the `width` elements from each offset. */
     void (*divide)(mxk_dtype dtype, uint8_t *lines, const int64_t *offsets, const int64_t *divisors,
                    int64_t count, int64_t width);
+    /* The same for dense f32, by each count plus `extra`. One whose count is 0 keeps its bits. */
+    void (*divide_dense)(uint8_t *elements, const int64_t *counts, int extra, int64_t length);
     /* From f16 or bf16 to f32, or back to the nearest. Any NaN becomes MXK_F32_NAN. */
     void (*convert)(mxk_dtype from, const uint8_t *source, mxk_dtype to, uint8_t *target,
                     int64_t count);

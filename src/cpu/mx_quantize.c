@@ -70,8 +70,7 @@ static void quantize_down(const mxk_tile *tile, void *state) {
     bool tame = kernels->choose_scales(codec, peaks, tile->width, scales, multipliers);
     if (codec->steps_up) {
         const mxk_columns blocks = {rect, tile->parts, open_part, &(staged_tile){tile, &stage}};
-        mxk_search_columns(kernels, codec, &blocks, scales, multipliers);
-        tame = false;
+        tame = mxk_search_columns(kernels, codec, &blocks, peaks, scales, multipliers);
     }
     for (int part = 0; part < tile->parts; part++) {
         if (part > 0) rect = mxk_tile_open(tile, part, &stage);

@@ -4,36 +4,23 @@
 
 enum { WIDTH = MXK_COLUMN_STEP, PART_LINES = 32 };
 
-/* The strip of columns from `first`. */
-static void search_strip(const mxk_microkernels *kernels, const mxk_mx_codec *codec,
-                         const mxk_columns *blocks, int64_t first, uint8_t *scales) {
-    alignas(MXK_CACHE_LINE) float least[WIDTH], errors[WIDTH];
-    int32_t best[WIDTH] = {0};
-    for (int i = 0; i <= codec->steps_up + codec->steps_down; i++) {
-        const int step = mxk_search_step(codec, i);
-        float *sums = memset(i ? errors : least, 0, sizeof errors);
+bool mxk_search_columns(const mxk_microkernels *kernels, const mxk_mx_codec *codec,
+                        const mxk_columns *blocks, const int32_t *peaks, uint8_t *scales,
+                        float *multipliers) {
+    bool tame = true;
+    for (int64_t first = 0; first < blocks->rect.width; first += WIDTH) {
+        mxk_errors errors;
+        memset(&errors, 0, (size_t)mxk_search_turns(codec) * sizeof *errors.sums);
         for (int part = 0; part < blocks->parts; part++) {
             mxk_rect strip = blocks->parts > 1 ? blocks->open(blocks->state, part) : blocks->rect;
             strip.source += first * mxk_float_bytes(codec->dtype);
-            strip.width = WIDTH;
-            kernels->add_errors(codec, &strip, scales, step, sums);
+            kernels->add_errors(codec, &strip, scales + first, &errors);
         }
-        for (int j = 0; i && j < WIDTH; j++) {
-            const float error = errors[j], so_far = least[j];
-            const int32_t wins = -(error < so_far);
-            best[j] = (step & wins) | (best[j] & ~wins);
-            least[j] = error < so_far ? error : so_far;
-        }
+        tame &= kernels->choose_best(codec, &errors, peaks + first, scales + first,
+                                     multipliers + first);
     }
-    for (int j = 0; j < WIDTH; j++) scales[j] = mxk_candidate(codec, scales[j], best[j]);
-}
-
-void mxk_search_columns(const mxk_microkernels *kernels, const mxk_mx_codec *codec,
-                        const mxk_columns *blocks, uint8_t *scales, float *multipliers) {
-    for (int64_t first = 0; first < blocks->rect.width; first += WIDTH)
-        search_strip(kernels, codec, blocks, first, scales + first);
-    kernels->invert_scales(codec, scales, blocks->rect.width, multipliers);
     if (blocks->parts > 1) blocks->open(blocks->state, 0);
+    return tame;
 }
 
 /* Up to WIDTH blocks of a span, turned into columns a part at a time. */
@@ -59,7 +46,7 @@ static mxk_rect turn_part(void *state, int part) {
 }
 
 /* The column encoder takes a multiplier for each element, and whole steps. */
-static void encode_span(turned_span *span, const float *multipliers, uint8_t *codes) {
+static void encode_span(turned_span *span, const float *multipliers, bool tame, uint8_t *codes) {
     enum { RUN = MXK_MAX_COLUMNS / 2, CELL = 16 };
     const mxk_mx_codec *codec = span->codec;
     const int64_t size = mxk_float_bytes(codec->dtype), count = span->blocks * codec->block_size;
@@ -78,7 +65,7 @@ static void encode_span(turned_span *span, const float *multipliers, uint8_t *co
                          .width = mxk_round_up(length, WIDTH)};
         if (length < rect.width)
             rect.source = memcpy(span->stage, rect.source, (size_t)(length * size));
-        span->kernels->encode_columns(codec, &rect, each, false);
+        span->kernels->encode_columns(codec, &rect, each, tame);
         memcpy(codes + (at >> code_shift), encoded, (size_t)(length >> code_shift));
     }
 }
@@ -101,9 +88,9 @@ void mxk_search_span(const mxk_microkernels *kernels, const mxk_mx_codec *codec,
             kernels->raise_peaks(codec, &columns.rect, peaks);
         }
         kernels->choose_scales(codec, peaks, WIDTH, chosen, multipliers);
-        mxk_search_columns(kernels, codec, &columns, chosen, multipliers);
+        const bool tame = mxk_search_columns(kernels, codec, &columns, peaks, chosen, multipliers);
         memcpy(scales + first, chosen, (size_t)span.blocks);
-        encode_span(&span, multipliers,
+        encode_span(&span, multipliers, tame,
                     rect->target + (first * block >> (codec->element.bits == 4)));
     }
 }

@@ -14,9 +14,11 @@ typedef struct mxk_columns {
     void *state;
 } mxk_columns;
 
-/* Moves each scale to its best candidate, and sets the multipliers. Leaves part 0 open. */
-void mxk_search_columns(const mxk_microkernels *kernels, const mxk_mx_codec *codec,
-                        const mxk_columns *blocks, uint8_t *scales, float *multipliers);
+/* Moves each scale to its best candidate, sets the multipliers, and says whether the blocks are
+ * tame. Leaves part 0 open. */
+bool mxk_search_columns(const mxk_microkernels *kernels, const mxk_mx_codec *codec,
+                        const mxk_columns *blocks, const int32_t *peaks, uint8_t *scales,
+                        float *multipliers);
 
 void mxk_search_span(const mxk_microkernels *kernels, const mxk_mx_codec *codec,
                      const mxk_rect *rect, uint8_t *scales);

@@ -131,7 +131,7 @@ DEVICE uint8_t search_scale(const mxk_mx_codec &codec, uint8_t first, int64_t be
     uint8_t best = 0;
     float least = 0;
     ROLLED
-    for (int i = 0; i <= codec.steps_up + codec.steps_down; i++) {
+    for (int i = 0; i < mxk_search_turns(&codec); i++) {
         const uint8_t tried = mxk_candidate(&codec, first, mxk_search_step(&codec, i));
         float error = 0;
         ROLLED

@@ -8,10 +8,11 @@
 #include "cuda/runtime.cuh"
 
 constexpr int PACK = 8;
-// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares i
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares i
 #define EACH_ELEMENT(i) \
     UNROLLED            \
     for (int i = 0; i < PACK; i++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 template <mxk_dtype T> using bits_of = std::conditional_t<T == MXK_F32, uint32_t, uint16_t>;
 

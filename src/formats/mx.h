@@ -9,7 +9,7 @@
 
 #include "formats/element.h"
 
-enum { MXK_E8M0_NAN = 255, MXK_E4M3_EIGHTH = 0x20, MXK_LARGEST_BLOCK = 1024 };
+enum { MXK_E8M0_NAN = 255, MXK_E4M3_EIGHTH = 0x20, MXK_LARGEST_BLOCK = 1024, MXK_MOST_TURNS = 16 };
 
 typedef enum mxk_scale_formula {
     MXK_FORMULA_CARRY,         /* E8M0: the exponent of peak + carry, less emax */
@@ -123,6 +123,10 @@ MXK_SHARED uint8_t mxk_quantize_element(const mxk_mx_codec *codec, float value, 
 /* A search tries no scale under which a finite value could decode as Inf. */
 MXK_SHARED uint8_t mxk_last_candidate(const mxk_mx_codec *codec) {
     return (uint8_t)(mxk_scales_are_e4m3(codec) ? MXK_E4M3_NAN - 1 : 254 - codec->element.emax);
+}
+
+MXK_SHARED int mxk_search_turns(const mxk_mx_codec *codec) {
+    return 1 + codec->steps_up + codec->steps_down;
 }
 
 /* The steps in the order in which they are tried, for an earlier one wins a tie. */

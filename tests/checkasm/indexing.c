@@ -11,6 +11,17 @@ void check_fill(const mxk_microkernels *reference, const mxk_microkernels *tier,
     assert_bytes(got, expected, bytes, "filled elements");
 }
 
+void check_repeat(const mxk_microkernels *reference, const mxk_microkernels *tier, int length) {
+    const int bytes = random_between(1, 16);
+    const int64_t times = random_between(1, 40), read = (int64_t)bytes * length;
+    uint8_t *source = guarded(read), *expected = guarded(read * times),
+            *got = guarded(read * times);
+    random_bytes(source, read);
+    reference->repeat(expected, source, bytes, times, length);
+    tier->repeat(got, source, bytes, times, length);
+    assert_bytes(got, expected, read * times, "repeated runs");
+}
+
 void check_stream(const mxk_microkernels *reference, const mxk_microkernels *tier, int length) {
     const int64_t bytes = (int64_t)length << random_below(5);
     uint8_t *source = guarded(bytes), *expected = guarded(bytes), *got = guarded(bytes);
@@ -92,6 +103,20 @@ void check_move_rows(const mxk_microkernels *reference, const mxk_microkernels *
     tier->move_rows(&reduction, &rows);
     mxk_finish_streaming();
     assert_bytes(got.data, expected.data, (int64_t)mxk_nbytes(&got), mxk_dtype_name(dtype));
+}
+
+void check_divide_dense(const mxk_microkernels *reference, const mxk_microkernels *tier,
+                        int length) {
+    const mxk_tensor expected = filled(MXK_F32, 1, &(int64_t){length}, random_values);
+    const mxk_tensor got = copy_of(&expected);
+    const int extra = random_below(2);
+    int64_t *counts = malloc(sizeof *counts * (size_t)length);
+    for (int i = 0; i < length; i++)
+        counts[i] = random_below(200) ? random_below(4) : (int64_t)random_bits() << random_below(4);
+    reference->divide_dense(expected.data, counts, extra, length);
+    tier->divide_dense(got.data, counts, extra, length);
+    free(counts);
+    assert_bytes(got.data, expected.data, (int64_t)mxk_nbytes(&got), "means");
 }
 
 void check_convert(const mxk_microkernels *reference, const mxk_microkernels *tier, int length) {

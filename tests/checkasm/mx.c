@@ -128,26 +128,30 @@ void check_dequantize_columns(const mxk_microkernels *reference, const mxk_micro
     compare_targets(&t);
 }
 
-void check_add_errors(const mxk_microkernels *reference, const mxk_microkernels *tier, int length) {
+void check_search(const mxk_microkernels *reference, const mxk_microkernels *tier, int length) {
+    (void)length;
     trial t;
-    const int64_t width = make_columns(&t, tier, true, length % 3);
-    const int step = random_between(-7, 8);
-    uint8_t *scales = random_scales(&t, width);
-    float *sums[] = {(float *)calloc((size_t)width, 4), (float *)calloc((size_t)width, 4)};
-    for (int64_t i = 0; i < width; i++)
-        scales[i] = (uint8_t)(1 + scales[i] % mxk_last_candidate(&t.codec));
-    for (int kernel = 0; kernel < 2; kernel++) {
-        for (int side = 0; side < 2; side++) {
-            const mxk_microkernels *own = side ? tier : reference;
-            if (kernel)
-                own->invert_scales(&t.codec, scales, width, sums[side]);
-            else
-                own->add_errors(&t.codec, &t.got, scales, step, sums[side]);
-            for (int64_t i = 0; i < width; i++) sums[side][i] = mxk_canonical(sums[side][i]);
-        }
-        assert_bytes(sums[1], sums[0], 4 * width, t.what);
+    do choose_codec(&t, tier);
+    while (!t.codec.steps_up);
+    make_rects(&t, true, random_between(1, 40), MXK_COLUMN_STEP);
+    uint8_t scales[2][MXK_COLUMN_STEP];
+    const uint8_t *first = random_scales(&t, MXK_COLUMN_STEP);
+    mxk_errors errors[2] = {0};
+    float multipliers[2][MXK_COLUMN_STEP];
+    for (int side = 0; side < 2; side++) {
+        const mxk_microkernels *own = side ? tier : reference;
+        for (int i = 0; i < MXK_COLUMN_STEP; i++)
+            scales[side][i] = (uint8_t)(1 + first[i] % mxk_last_candidate(&t.codec));
+        own->add_errors(&t.codec, &t.got, scales[side], &errors[side]);
+        own->choose_best(&t.codec, &errors[side], (int32_t[MXK_COLUMN_STEP]){0}, scales[side],
+                         multipliers[side]);
+        for (int turn = 0; turn < MXK_MOST_TURNS; turn++)
+            for (int i = 0; i < MXK_COLUMN_STEP; i++)
+                errors[side].sums[turn][i] = mxk_canonical(errors[side].sums[turn][i]);
     }
-    free(sums[0]), free(sums[1]);
+    assert_bytes(&errors[1], &errors[0], sizeof *errors, t.what);
+    assert_bytes(scales[1], scales[0], sizeof *scales, t.what);
+    assert_bytes(multipliers[1], multipliers[0], sizeof *multipliers, t.what);
 }
 
 void check_finite_peak(const mxk_microkernels *reference, const mxk_microkernels *tier,

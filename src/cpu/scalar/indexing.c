@@ -73,6 +73,12 @@ static void fill(uint8_t *target, const uint8_t *element, int size, int64_t coun
     MXK_WITH_SIZE(size, fill_each, target, element, count);
 }
 
+void mxk_scalar_repeat(uint8_t *target, const uint8_t *source, int bytes, int64_t times,
+                       int64_t runs) {
+    for (int64_t run = 0; run < runs; run++, source += bytes)
+        for (int64_t i = 0; i < times; i++, target += bytes) memcpy(target, source, (size_t)bytes);
+}
+
 static void stream(uint8_t *target, const uint8_t *source, int64_t bytes, int64_t next) {
     (void)next;
     memcpy(target, source, (size_t)bytes);
@@ -120,6 +126,11 @@ static void divide(mxk_dtype dtype, uint8_t *lines, const int64_t *offsets, cons
 #undef CASE
 }
 
+void mxk_scalar_divide_dense(uint8_t *elements, const int64_t *counts, int extra, int64_t length) {
+    for (int64_t i = 0; i < length; i++)
+        if (counts[i]) mxk_divide(MXK_F32, elements + 4 * i, counts[i] + extra);
+}
+
 void mxk_scalar_convert(mxk_dtype from, const uint8_t *source, mxk_dtype to, uint8_t *target,
                         int64_t count) {
     for (int64_t i = 0; i < count; i++)
@@ -129,6 +140,7 @@ void mxk_scalar_convert(mxk_dtype from, const uint8_t *source, mxk_dtype to, uin
 void mxk_install_scalar_indexing(mxk_microkernels *table) {
     table->index_isa = MXK_ISA_SCALAR;
     table->fill = fill;
+    table->repeat = mxk_scalar_repeat;
     table->stream = stream;
     table->survey = mxk_scalar_survey;
     table->locate = locate;
@@ -136,5 +148,6 @@ void mxk_install_scalar_indexing(mxk_microkernels *table) {
     table->take = take;
     table->move_rows = move_rows;
     table->divide = divide;
+    table->divide_dense = mxk_scalar_divide_dense;
     table->convert = mxk_scalar_convert;
 }

@@ -101,18 +101,31 @@ static void dequantize_columns(const mxk_mx_codec *shared, const mxk_rect *rect,
 }
 
 static void add_errors(const mxk_mx_codec *codec, const mxk_rect *rect, const uint8_t *scales,
-                       int step, float *errors) {
-    for (int64_t line = 0; line < rect->lines; line++) {
-        const uint8_t *values = rect->source + line * rect->source_pitch;
-        for (int64_t i = 0; i < rect->width; i++)
-            errors[i] = mxk_add_error(codec, scales[i], mxk_candidate(codec, scales[i], step),
-                                      mxk_load_float(codec->dtype, values, i), errors[i]);
+                       mxk_errors *errors) {
+    for (int turn = 0; turn < mxk_search_turns(codec); turn++) {
+        for (int i = 0; i < MXK_COLUMN_STEP; i++) {
+            const uint8_t tried = mxk_candidate(codec, scales[i], mxk_search_step(codec, turn));
+            float *sum = &errors->sums[turn][i];
+            for (int64_t line = 0; line < rect->lines; line++) {
+                const uint8_t *values = rect->source + line * rect->source_pitch;
+                *sum = mxk_add_error(codec, scales[i], tried,
+                                     mxk_load_float(codec->dtype, values, i), *sum);
+            }
+        }
     }
 }
 
-static void invert_scales(const mxk_mx_codec *codec, const uint8_t *scales, int64_t count,
-                          float *multipliers) {
-    for (int64_t i = 0; i < count; i++) multipliers[i] = mxk_multiplier_for(codec, scales[i]);
+static bool choose_best(const mxk_mx_codec *codec, const mxk_errors *errors, const int32_t *peaks,
+                        uint8_t *scales, float *multipliers) {
+    (void)peaks;
+    for (int i = 0; i < MXK_COLUMN_STEP; i++) {
+        int best = 0;
+        for (int turn = 1; turn < mxk_search_turns(codec); turn++)
+            if (errors->sums[turn][i] < errors->sums[best][i]) best = turn;
+        scales[i] = mxk_candidate(codec, scales[i], mxk_search_step(codec, best));
+        multipliers[i] = mxk_multiplier_for(codec, scales[i]);
+    }
+    return true;
 }
 
 static int32_t finite_peak(mxk_dtype dtype, const uint8_t *values, int64_t count) {
@@ -131,6 +144,6 @@ void mxk_install_scalar_mx(mxk_microkernels *table) {
     table->encode_columns = encode_columns;
     table->dequantize_columns = dequantize_columns;
     table->add_errors = add_errors;
-    table->invert_scales = invert_scales;
+    table->choose_best = choose_best;
     table->finite_peak = finite_peak;
 }

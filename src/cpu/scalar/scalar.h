@@ -11,6 +11,9 @@ void mxk_install_scalar_indexing(mxk_microkernels *table);
 /* For the tiers that replace only some cases of these. */
 mxk_index_kind mxk_scalar_survey(const mxk_indices *indices);
 void mxk_scalar_put(const mxk_reduction *reduction, const mxk_element_moves *moves);
+void mxk_scalar_repeat(uint8_t *target, const uint8_t *source, int bytes, int64_t times,
+                       int64_t runs);
+void mxk_scalar_divide_dense(uint8_t *elements, const int64_t *counts, int extra, int64_t length);
 void mxk_scalar_convert(mxk_dtype from, const uint8_t *source, mxk_dtype to, uint8_t *target,
                         int64_t count);
 

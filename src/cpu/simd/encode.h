@@ -6,12 +6,6 @@
 #include "cpu/simd/float_encoder.h"
 #include "cpu/simd/values.h"
 
-/* Blocks are "tame" if no product is NaN or above this. It leaves room over the format's largest
- * value, and keeps every table index in range. */
-static inline float tame_product(const mxk_element *element) {
-    return 3.9375F * mxk_pow2(element->emax);
-}
-
 /* `count` elements, a multiple of VEC_BYTES. */
 typedef struct encode_run {
     const uint8_t *values;
@@ -91,21 +85,26 @@ MXK_INLINE void encode_in_bytes(mxk_dtype dtype, int cell_shift, const mxk_mx_co
 }
 
 /* Two directed additions to a number whose last place is half a step leave floor + ceil in the low
- * bits. That loses the sign of a zero, so signs come from the elements. */
-MXK_INLINE void encode_nibbles(mxk_dtype dtype, int cell_shift, const mxk_mx_codec *codec,
-                               const mxk_byte_tables *tables, encode_run run) {
-    const vec table[2] = {vec_load(tables->floor_plus_ceil_code),
-                          vec_load(tables->floor_plus_ceil_code + 64)};
+ * bits, and one leaves the floor. That loses the sign of a zero, so signs come from the elements.
+ */
+MXK_INLINE void encode_nibbles(mxk_dtype dtype, int cell_shift, bool floors,
+                               const mxk_mx_codec *codec, const uint8_t *code_table,
+                               encode_run run) {
+    const vec table[2] = {vec_load(code_table), vec_load(code_table + 64)};
+    const vecf underflow = splatf(codec->underflow_to); /* lifts what has underflowed to zero */
     const vecf magic = splatf(0x1.8p23F * mxk_half_step(&codec->element));
     const store_mode mode = store_mode_for(run.codes, VEC_BYTES / 2, run.stream);
     for (int64_t at = 0; at < run.count; at += VEC_BYTES) {
         vec sums[4];
         load_products(dtype, cell_shift, &run, at, sums);
         UNROLLED
-        for (int i = 0; i < 4; i++)
-            sums[i] = as_bits(add_up(as_floats(sums[i]), add_down(as_floats(sums[i]), magic)));
-        const vec indices =
-            abs_i8(pack_i16(low_halves(sums[0], sums[1]), low_halves(sums[2], sums[3])));
+        for (int i = 0; i < 4; i++) {
+            const vecf product = as_floats(sums[i]);
+            sums[i] = as_bits(floors ? add_down(product + underflow, magic)
+                                     : add_up(product, add_down(product, magic)));
+        }
+        const vec steps = pack_i16(low_halves(sums[0], sums[1]), low_halves(sums[2], sums[3]));
+        const vec indices = floors ? steps : abs_i8(steps);
         const vec signs = pack_i16(load_top_halves(dtype, run.values, at),
                                    load_top_halves(dtype, run.values, at + VEC_BYTES / 2));
         const vec codes = lookup128(table, indices) | (signs & splat8(0x80));
@@ -120,16 +119,19 @@ MXK_INLINE void encode_nibbles(mxk_dtype dtype, int cell_shift, const mxk_mx_cod
 MXK_INLINE void encode(mxk_dtype dtype, int cell_shift, const mxk_mx_codec *codec,
                        const mxk_byte_tables *tables, encode_run run, bool tame) {
     (void)tables;
-    if (!tame || codec->rounding == MXK_ROUNDING_FLOOR)
-        encode_in_floats(dtype, cell_shift, false, codec, run);
-    else if (codec->element.is_integer)
+    const bool floors = codec->rounding == MXK_ROUNDING_FLOOR;
+    if (tame && !floors && codec->element.is_integer)
         encode_integers(dtype, cell_shift, codec, run);
 #ifdef VEC_HAS_BYTE_TABLES
-    else if (tables && codec->element.bits == 4)
-        encode_nibbles(dtype, cell_shift, codec, tables, run);
-    else if (tables)
+    else if (tame && floors && codec->element.bits == 4)
+        encode_nibbles(dtype, cell_shift, true, codec, mxk_floor_codes_for(&codec->element), run);
+    else if (tame && tables && codec->element.bits == 4)
+        encode_nibbles(dtype, cell_shift, false, codec, tables->floor_plus_ceil_code, run);
+    else if (tame && tables)
         encode_in_bytes(dtype, cell_shift, codec, tables, run);
 #endif
+    else if (!tame || floors)
+        encode_in_floats(dtype, cell_shift, false, codec, run);
     else
         encode_in_floats(dtype, cell_shift, true, codec, run);
 }

@@ -23,7 +23,7 @@ static bool choose_scales(const mxk_mx_codec *shared, const int32_t *peaks, int6
                                         : as_floats(own) * as_floats(chosen.multipliers));
         worst = max_i32(worst, product & splat32(MXK_F32_MAGNITUDE));
     }
-    return !any_bit(sar32(sub32(splat_bits(tame_product(&codec.element)), worst), 31));
+    return is_tame(&codec.element, worst);
 }
 
 /* Fills whole vectors of `peaks`, with zeros after the last cell. */

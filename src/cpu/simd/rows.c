@@ -16,6 +16,22 @@ static void fill(uint8_t *target, const uint8_t *element, int size, int64_t coun
     vec_store(target + bytes - VEC_BYTES, copies);
 }
 
+/* Each store may spill into the next run's place, so the last few runs are left to scalar. */
+static void repeat(uint8_t *target, const uint8_t *source, int bytes, int64_t times, int64_t runs) {
+    const int64_t span = bytes * times, step = VEC_BYTES - VEC_BYTES % bytes;
+    const int64_t safe = mxk_max(runs - mxk_max(15 / bytes, mxk_div_up(VEC_BYTES, span)), 0);
+    uint8_t order[VEC_BYTES];
+    for (int i = 0, from = 0; i < VEC_BYTES; i++, from = from + 1 < bytes ? from + 1 : 0)
+        order[i] = (uint8_t)from;
+    const vec indices = vec_load(order);
+    for (int64_t run = 0; run < safe; run++, source += bytes, target += span) {
+        const vec copies = lookup16(load_repeated16(source), indices);
+#pragma GCC unroll 1
+        for (int64_t at = 0; at < span; at += step) vec_store(target + at, copies);
+    }
+    mxk_scalar_repeat(target, source, bytes, times, runs - safe);
+}
+
 /* The ends stream too where they can, 16 bytes at a time, since an ordinary store would first
  * fetch the cache line that they share with their neighbours. */
 static void stream(uint8_t *target, const uint8_t *source, int64_t bytes, int64_t next) {
@@ -93,6 +109,21 @@ static void move_rows(const mxk_reduction *reduction, const mxk_row_moves *rows)
         MXK_WITH_REDUCTION(reduction, move_each, reduction->propagate_nan, *rows)
 }
 
+static void divide_dense(uint8_t *elements, const int64_t *counts, int extra, int64_t length) {
+    int64_t i = 0;
+    for (; i + VEC_LANES <= length; i += VEC_LANES) {
+        const vec first = vec_load(counts + i), second = vec_load(counts + i + VEC_LANES / 2);
+        if (any_bit((first | second) & splat64(~UINT64_C(0) << 30))) break;
+        const vec own = as_bits(alternate_lanes(as_floats(first), as_floats(second), false));
+        const vecf sums = vecf_load(elements + 4 * i);
+        const vecf means = sums / i32_to_floats(add32(own, splat32((uint32_t)extra)));
+        vec_store(elements + 4 * i,
+                  if_greater_i32(own, splat32(0), as_bits(replace_nan(means, MXK_F32_NAN)),
+                                 as_bits(sums)));
+    }
+    mxk_scalar_divide_dense(elements + 4 * i, counts + i, extra, length - i);
+}
+
 MXK_INLINE void convert_each(mxk_dtype from, const uint8_t *source, mxk_dtype to, uint8_t *target,
                              int64_t count) {
     enum { STEP = 2 * VEC_LANES };
@@ -119,7 +150,9 @@ static void convert(mxk_dtype from, const uint8_t *source, mxk_dtype to, uint8_t
 
 void TIER(mxk_install_rows)(mxk_microkernels *table) {
     table->fill = fill;
+    table->repeat = repeat;
     table->stream = stream;
     table->move_rows = move_rows;
+    table->divide_dense = divide_dense;
     table->convert = convert;
 }

@@ -2,11 +2,13 @@
 #include "cpu/simd/tier.h"
 
 MXK_INLINE void transpose_squares(const uint8_t *source, int64_t source_pitch, uint8_t *target,
-                                  int64_t target_pitch, int size) {
+                                  int64_t target_pitch, int size, int bytes) {
     const int side = 16 / size, half = side / 2;
     vec rows[16], zipped[16];
     UNROLLED
-    for (int i = 0; i < side; i++) rows[i] = vec_load(source + i * source_pitch);
+    for (int i = 0; i < side; i++)
+        rows[i] = bytes == VEC_BYTES ? vec_load(source + i * source_pitch)
+                                     : load_repeated16(source + i * source_pitch);
     /* Each perfect shuffle moves one bit of the row number into the column number. */
     UNROLLED
     for (int bit = 1; bit < 16; bit *= 2) {
@@ -18,7 +20,7 @@ MXK_INLINE void transpose_squares(const uint8_t *source, int64_t source_pitch, u
         for (int i = 0; i < side; i++) rows[i] = zipped[i];
     }
     UNROLLED
-    for (int64_t square = 0; square < VEC_BYTES / 16; square++) {
+    for (int64_t square = 0; square < bytes / 16; square++) {
         UNROLLED
         for (int i = 0; i < side; i++)
             memcpy(target + (square * side + i) * target_pitch, (uint8_t *)&rows[i] + 16 * square,
@@ -26,25 +28,33 @@ MXK_INLINE void transpose_squares(const uint8_t *source, int64_t source_pitch, u
     }
 }
 
-MXK_INLINE void transpose_sized(const uint8_t *source, int64_t source_pitch, uint8_t *target,
-                                int64_t target_pitch, int64_t rows, int64_t columns, int size) {
-    const int height = 16 / size, width = VEC_BYTES / size;
-    if (rows < height || columns < width) {
-        for (int64_t row = 0; row < rows; row++)
-            for (int64_t column = 0; column < columns; column++)
-                memcpy(target + column * target_pitch + row * size,
-                       source + row * source_pitch + column * size, (size_t)size);
-        return;
-    }
-    /* The last step in each direction backs up to fit, and writes some elements again. */
+/* The last step in each direction backs up to fit, and writes some elements again. */
+MXK_INLINE void transpose_steps(const uint8_t *source, int64_t source_pitch, uint8_t *target,
+                                int64_t target_pitch, int64_t rows, int64_t columns, int size,
+                                int bytes) {
+    const int height = 16 / size, width = bytes / size;
     for (int64_t top = 0; top < rows; top += height) {
         for (int64_t left = 0; left < columns; left += width) {
             const int64_t row = mxk_min(top, rows - height),
                           column = mxk_min(left, columns - width);
             transpose_squares(source + row * source_pitch + column * size, source_pitch,
-                              target + column * target_pitch + row * size, target_pitch, size);
+                              target + column * target_pitch + row * size, target_pitch, size,
+                              bytes);
         }
     }
+}
+
+MXK_INLINE void transpose_sized(const uint8_t *source, int64_t source_pitch, uint8_t *target,
+                                int64_t target_pitch, int64_t rows, int64_t columns, int size) {
+    if (mxk_min(rows, columns) * size < 16)
+        for (int64_t row = 0; row < rows; row++)
+            for (int64_t column = 0; column < columns; column++)
+                memcpy(target + column * target_pitch + row * size,
+                       source + row * source_pitch + column * size, (size_t)size);
+    else if (columns * size < VEC_BYTES)
+        transpose_steps(source, source_pitch, target, target_pitch, rows, columns, size, 16);
+    else
+        transpose_steps(source, source_pitch, target, target_pitch, rows, columns, size, VEC_BYTES);
 }
 
 static void transpose(const uint8_t *source, int64_t source_pitch, uint8_t *target,

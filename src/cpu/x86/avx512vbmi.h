@@ -12,6 +12,11 @@ MXK_INLINE vec lookup128(const vec table[2], vec index) {
     return _mm512_permutex2var_epi8(table[0], index, table[1]);
 }
 
+/* table[index % 32], in 32-bit lanes. */
+MXK_INLINE vecf lookup_floats(const vec table[2], vec index) {
+    return as_floats(_mm512_permutex2var_epi32(table[0], index, table[1]));
+}
+
 MXK_INLINE vec weave_exponents(vec a, vec b) {
     const vec first_bits = _mm512_set1_epi64(0x0037002700170007);
     return _mm512_mask_multishift_epi64_epi8(add16(b, b), EVEN_BYTES, first_bits, a);
