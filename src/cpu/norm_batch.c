@@ -64,6 +64,17 @@ static mxk_upcoming upcoming(const mxk_batch *batch, int64_t column) {
     return next;
 }
 
+/* The kernels stream only what is whole cache lines in each row. Other rows that follow one another
+ * are streamed from the stage, as one run. */
+static bool is_ragged(mxk_rows target, mxk_area piece, int bits) {
+    const int64_t bytes = piece.columns * bits / 8;
+    return target.pitch == bytes && bytes % MXK_CACHE_LINE;
+}
+
+static void stream_rows(const mxk_norm_plan *plan, mxk_rows target, mxk_rows source, int64_t rows) {
+    plan->kernels->stream(target.data, source.data, rows * target.pitch, 0);
+}
+
 /* Forms a piece of h and says where it is. It goes to `target` too, if that is present. */
 static mxk_rows sum_piece(mxk_batch *batch, mxk_area piece, mxk_rows target,
                           mxk_row_totals *totals) {
@@ -80,11 +91,13 @@ static mxk_rows sum_piece(mxk_batch *batch, mxk_area piece, mxk_rows target,
         .careful = plan->odd_parameters,
     };
     /* Work in place has its lines in cache already, so going around would save nothing. */
-    if (plan->stream && !is_in_pieces(plan) && target.data != pass.residual.data)
-        pass.streamed = target;
-    if (pass.streamed.data || (!target.data && (pass.residual.data || pass.bias.data)))
+    const bool streams =
+        plan->stream && !is_in_pieces(plan) && target.data && target.data != pass.residual.data;
+    if (streams && !is_ragged(target, piece, plan->x.bits)) pass.streamed = target;
+    if (streams || (!target.data && (pass.residual.data || pass.bias.data)))
         pass.sum = staged(batch, piece);
     plan->kernels->sum_rows(&plan->job->recipe, &pass, totals);
+    if (streams && !pass.streamed.data) stream_rows(plan, target, pass.sum, piece.lines);
     return pass.sum.data ? pass.sum : pass.x;
 }
 
@@ -135,12 +148,15 @@ void mxk_batch_scale(mxk_batch *batch, const mxk_row_map *maps, bool careful) {
         if (job->mx && is_in_pieces(plan))
             piece.columns = mxk_feed_piece(&plan->sheet, piece.column, piece.columns);
         const mxk_rows target = direct(&plan->out, piece);
+        const bool streams = plan->stream && target.data && plan->out.data != plan->x.data;
+        const bool ragged =
+            streams && plan->out.bits == plan->x.bits && is_ragged(target, piece, plan->out.bits);
         mxk_scale_pass pass = {
             .rows = piece.lines,
             .width = piece.columns,
             .sum = mxk_batch_recall(batch, piece),
-            .out = target.data ? target : staged(batch, piece),
-            .stream = plan->stream && target.data && plan->out.data != plan->x.data,
+            .out = target.data && !ragged ? target : staged(batch, piece),
+            .stream = streams && !ragged,
             .upcoming = upcoming(batch, piece.column + piece.columns / 2),
             .careful = careful,
         };
@@ -150,6 +166,8 @@ void mxk_batch_scale(mxk_batch *batch, const mxk_row_map *maps, bool careful) {
         plan->kernels->scale_rows(&job->recipe, &pass, maps);
         if (job->mx)
             feed_piece(batch, piece, pass.out);
+        else if (ragged)
+            stream_rows(plan, target, pass.out, piece.lines);
         else if (!target.data)
             mxk_scatter(plan->kernels, &plan->out, piece, pass.out.data, pass.out.pitch);
     }

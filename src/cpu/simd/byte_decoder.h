@@ -2,23 +2,10 @@
 #ifndef MXKIT_CPU_SIMD_BYTE_DECODER_H
 #define MXKIT_CPU_SIMD_BYTE_DECODER_H
 
+#include "cpu/simd/byte_range.h"
 #include "cpu/simd/decode_run.h"
 #include "cpu/simd/values.h"
 #include "formats/mx.h"
-
-typedef struct byte_range {
-    int low, high;
-} byte_range;
-
-/* The compiler vectorises this. */
-static inline byte_range find_byte_range(const uint8_t *bytes, int64_t count) {
-    uint8_t low = 255, high = 0;
-    for (int64_t i = 0; i < count; i++) {
-        low = bytes[i] < low ? bytes[i] : low;
-        high = bytes[i] > high ? bytes[i] : high;
-    }
-    return (byte_range){low, high};
-}
 
 /* Stores the two vectors of 16-bit values that were zipped from one of bytes. */
 MXK_INLINE void store_zipped(uint8_t *values, vec first, vec second, store_mode mode) {
@@ -52,12 +39,17 @@ MXK_INLINE void look_up_nibbles(const nibble_rows *rows, const uint8_t *cell_sca
     }
 }
 
-/* Whether widen_to_bf16 applies: FP6 or FP8, under scales that keep every value normal. */
-static inline bool can_widen(const mxk_mx_codec *codec, const uint8_t *scales, int64_t count) {
+/* widen_to_bf16 takes FP6 and FP8, under scales that keep every value normal. Lower ones, which
+ * blocks of zeros have, it must watch. */
+typedef enum widening { CANNOT_WIDEN, WIDENS, WIDENS_ZEROS } widening;
+
+static inline widening widening_for(const mxk_mx_codec *codec, const uint8_t *scales,
+                                    int64_t count) {
     const mxk_element *element = &codec->element;
-    if (codec->dtype != MXK_BF16 || element->bits == 4 || element->is_integer) return false;
+    if (codec->dtype != MXK_BF16 || element->bits == 4 || element->is_integer) return CANNOT_WIDEN;
     const byte_range used = find_byte_range(scales, count);
-    return used.low >= element->bias + element->mantissa_bits && used.high <= 254 - element->emax;
+    if (used.high > 254 - element->emax) return CANNOT_WIDEN;
+    return used.low >= element->bias + element->mantissa_bits ? WIDENS : WIDENS_ZEROS;
 }
 
 /* Each cell's scale in all of its bytes. */
@@ -76,9 +68,10 @@ MXK_INLINE vec load_cell_scales(const uint8_t *cell_scales) {
 }
 
 /* A look-up normalises the subnormal codes, with exponent 1 for the least. A value's bits are then
- * a weighted sum of its code and its scale. False if it met a NaN or Inf code. */
-MXK_INLINE bool widen_to_bf16(const mxk_element *element, int cell_shift, const uint8_t *scales,
-                              decode_run run) {
+ * a weighted sum of its code and its scale. False if it met a NaN or Inf code, or any but
+ * a zero under a low scale. */
+MXK_INLINE bool widen_codes(const mxk_element *element, int cell_shift, bool watches,
+                            const uint8_t *scales, decode_run run) {
     static const uint8_t to_normal[2][16] = {{0, 3, 6, 7, 8}, {0, 7, 14, 17, 20, 21, 22, 23, 24}};
     const int m = element->mantissa_bits;
     const vec normalise = load_repeated16(to_normal[m == 3]), least_normal = splat8(1 << m);
@@ -88,7 +81,7 @@ MXK_INLINE bool widen_to_bf16(const mxk_element *element, int cell_shift, const 
     const vec weights = splat16(0x8000 | (256 - (128 >> m))); /* negated, as 128 does not fit */
     const store_mode mode = store_mode_for(run.values, VEC_BYTES, run.stream);
 
-    vec largest = top;
+    vec largest = top, too_low = zero;
     for (int64_t at = 0; at < run.count; at += VEC_BYTES) {
         prefetch(run.codes, at + run.ahead, 1);
         const vec codes = vec_load(run.codes + at), magnitudes = codes & unsign;
@@ -105,8 +98,15 @@ MXK_INLINE bool widen_to_bf16(const mxk_element *element, int cell_shift, const 
             values[i] = sub16(zip(zero, signs, 1, i), dot_u8(zip(normal, exponent, 1, i), weights));
         store_zipped(run.values + 2 * at, values[0], values[1], mode);
         largest = max_u8(largest, magnitudes);
+        if (watches) too_low |= min_u8(sub_sat_u8(bias, scale), kind);
     }
-    return !any_bit(largest ^ top);
+    return !any_bit((largest ^ top) | too_low);
+}
+
+MXK_INLINE bool widen_to_bf16(const mxk_element *element, int cell_shift, widening how,
+                              const uint8_t *scales, decode_run run) {
+    if (how == WIDENS) return widen_codes(element, cell_shift, false, scales, run);
+    return how == WIDENS_ZEROS && widen_codes(element, cell_shift, true, scales, run);
 }
 
 #endif

@@ -95,8 +95,8 @@ static void dequantize_span(const mxk_mx_codec *codec, const mxk_rect *rect,
         spread_scales(scales + block, blocks, cells_per_block, spread);
         if (whole && has_rows)
             look_up_nibbles(&rows, spread, run);
-        else if (!whole || !can_widen(codec, scales + block, blocks) ||
-                 !widen_to_bf16(&codec->element, CELL_SHIFT, spread, run))
+        else if (!whole || !widen_to_bf16(&codec->element, CELL_SHIFT,
+                                          widening_for(codec, scales + block, blocks), spread, run))
             decode_in_floats(codec, spread, run);
     }
 }
@@ -114,10 +114,10 @@ static decode_run line_of(const mxk_rect *rect, int64_t line) {
 static void dequantize_columns(const mxk_mx_codec *codec, const mxk_rect *rect,
                                const uint8_t *scales) {
     int64_t line = 0;
-    if (can_widen(codec, scales, rect->width))
-        while (line < rect->lines &&
-               widen_to_bf16(&codec->element, CELL_SHIFT_COLUMNS, scales, line_of(rect, line)))
-            line++;
+    const widening how = widening_for(codec, scales, rect->width);
+    while (line < rect->lines &&
+           widen_to_bf16(&codec->element, CELL_SHIFT_COLUMNS, how, scales, line_of(rect, line)))
+        line++;
     if (line == rect->lines) return;
 
     alignas(VEC_BYTES) float values[MXK_MAX_COLUMNS], folded[MXK_MAX_COLUMNS];

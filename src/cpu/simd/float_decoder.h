@@ -24,13 +24,16 @@ static inline bool decode_scales(const mxk_mx_codec *shared, const uint8_t *scal
                                  float *values, float *folded) {
     const mxk_mx_codec codec = *shared;
     const vecf unit = splatf(decode_unit(&codec.element));
+    /* Only bf16 would skip the rounding of a subnormal. The least power of two folds exactly. */
+    const bool takes_tiny = codec.dtype != MXK_BF16 && !mxk_scales_are_e4m3(&codec);
+    const vec least = splat_bits(takes_tiny ? 0 : 0x1p-100F);
     vec wild = splat32(0);
     for (int64_t i = 0; i < count; i += VEC_LANES) {
         const vecf value = scale_values(&codec, load_u8_as_32(scales + i));
         const vec magnitude = as_bits(value) & splat32(MXK_F32_MAGNITUDE);
         vec_store(values + i, as_bits(value));
         vec_store(folded + i, as_bits(value * unit));
-        wild |= sub32(magnitude, splat_bits(0x1p-100F)) | sub32(splat_bits(0x1p100F), magnitude);
+        wild |= sub32(magnitude, least) | sub32(splat_bits(0x1p100F), magnitude);
     }
     return !any_bit(sar32(wild, 31));
 }

@@ -129,6 +129,11 @@ MXK_INLINE void step(mxk_dtype dtype, form f, const constants *k, const row_in_h
     store_packed(dtype, row->out, at, values, left, mode);
 }
 
+/* Values can end with half a step, and still store whole vectors. */
+MXK_INLINE int64_t tail_start(form f, int64_t width) {
+    return width & (f & (INT8 | E4M3) ? -STEP : -PAIR);
+}
+
 MXK_INLINE void scale_steps(mxk_dtype dtype, form f, const mxk_norm_recipe *recipe,
                             const mxk_scale_pass pass, const mxk_row_map *maps) {
     const int size = mxk_float_bytes(dtype);
@@ -140,23 +145,25 @@ MXK_INLINE void scale_steps(mxk_dtype dtype, form f, const mxk_norm_recipe *reci
             prefetch_upcoming(&pass.upcoming, r, at * size, STEP * size);
             step(dtype, f, &k, &row, at, STEP, mode);
         }
+        if (tail_start(f, pass.width) % STEP)
+            step(dtype, f, &k, &row, pass.width & -STEP, PAIR, mode);
     }
 }
 
-/* The elements after the last whole step. */
 MXK_INLINE void scale_tails(mxk_dtype dtype, form f, const mxk_norm_recipe *recipe,
                             const mxk_scale_pass pass, const mxk_row_map *maps) {
     const constants k = constants_of(recipe);
+    const int64_t at = tail_start(f, pass.width);
     for (int64_t r = 0; r < pass.rows; r++) {
         const row_in_hand row = take_row(&pass, r, &maps[r]);
-        step(dtype, f, &k, &row, pass.width & -STEP, (int)(pass.width & (STEP - 1)), STORE_CACHED);
+        step(dtype, f, &k, &row, at, (int)(pass.width - at), STORE_CACHED);
     }
 }
 
 MXK_INLINE void scale_rows_of(mxk_dtype dtype, const mxk_norm_recipe *recipe,
                               const mxk_scale_pass *pass, const mxk_row_map *maps) {
     const form f = form_of(recipe, pass);
-    if (pass->width % STEP) scale_tails(dtype, f, recipe, *pass, maps);
+    if (tail_start(f, pass->width) < pass->width) scale_tails(dtype, f, recipe, *pass, maps);
 #define COMMON_FORM(flags) \
     case flags: scale_steps(dtype, flags, recipe, *pass, maps); break
     switch (f) {

@@ -6,6 +6,7 @@
  * spreads out the loads. Groups with Inf, NaN or tiny blocks are mended after, so the loop has no
  * branch for them. */
 #include "cpu/simd/byte_encoder.h"
+#include "cpu/simd/byte_range.h"
 #include "cpu/simd/peaks.h"
 #include "cpu/simd/tier.h"
 
@@ -177,30 +178,29 @@ static void quantize_generally(const mxk_mx_codec *codec, const mxk_rect *rect, 
     TIER(mxk_quantize_span)(codec, &part, scales + at / codec->block_size);
 }
 
-static bool is_zero_block(const mxk_mx_codec *codec, const uint8_t *values, int64_t block) {
-    const int bytes = codec->block_size * mxk_float_bytes(codec->dtype);
-    vec seen = splat8(0);
-    for (int at = 0; at < bytes; at += VEC_BYTES) seen |= vec_load(values + block * bytes + at);
-    return !any_bit(magnitudes(codec->dtype, seen, SKIP_NOTHING));
+/* Whether any element other than a zero has an exponent field below `least`. */
+MXK_INLINE bool has_tiny(mxk_dtype dtype, const uint8_t *values, int64_t count, int least) {
+    vec smallest = splat16(-1);
+    for (int64_t at = 0; at < count; at += VEC_BYTES / 2) {
+        const vec halves = load_sticky_bf16(dtype, values, at);
+        smallest = min_u16(smallest, sub16(add16(halves, halves), splat16(1)));
+    }
+    return any_bit(sub_sat_u16(splat16((least << 8) - 1), smallest));
 }
 
-/* The pipeline is right for scales from `low` to `high`, and for blocks of zeros. Below that range
- * subnormals count. Above it a block may hold Inf or NaN, or overflow its rule. */
-static void mend_groups(const mxk_mx_codec *codec, const mxk_rect *rect, uint8_t *scales,
-                        int64_t groups, int low, int high) {
-    const int per_group = GROUP / codec->block_size;
-    for (int64_t block = 0, blocks = groups * per_group; block < blocks;) {
-        if (block % VEC_BYTES == 0 && block + VEC_BYTES <= blocks &&
-            !any_bit(sub_sat_u8(sub8(vec_load(scales + block), splat8(low)), splat8(high - low)))) {
-            block += VEC_BYTES;
-        } else if ((scales[block] >= low && scales[block] <= high) ||
-                   is_zero_block(codec, rect->source, block)) {
-            block++;
-        } else {
-            block &= -per_group;
-            quantize_generally(codec, rect, block * codec->block_size, GROUP, scales);
-            block += per_group;
-        }
+/* The pipeline is right for blocks of zeros, and for scales in a range. Below it subnormals count.
+ * Above it a block may hold Inf or NaN, or overflow its rule. */
+static void mend_groups(const mxk_mx_codec *codec, carry_rule rule, const mxk_rect *rect,
+                        uint8_t *scales, int64_t groups) {
+    const int low = mxk_level_depth(&codec->element), high = 253 - rule.emax;
+    const int per_group = GROUP / codec->block_size, size = mxk_float_bytes(codec->dtype);
+    const byte_range all = find_byte_range(scales, groups * per_group);
+    for (int64_t at = 0; (all.low < low || all.high > high) && at < groups * GROUP; at += GROUP) {
+        if ((all.high > high &&
+             find_byte_range(scales + at / codec->block_size, per_group).high > high) ||
+            (all.low < low &&
+             WITH_DTYPE(codec->dtype, has_tiny, rect->source + at * size, GROUP, low + rule.emax)))
+            quantize_generally(codec, rect, at, GROUP, scales);
     }
 }
 
@@ -214,7 +214,7 @@ void TIER(mxk_quantize_span_in_bytes)(const mxk_mx_codec *codec, const mxk_rect 
         find_carry_rule(codec, &rule)) {
         const int64_t groups = rect->width / GROUP;
         quantize_groups(codec, tables, rule, rect, scales, groups);
-        mend_groups(codec, rect, scales, groups, mxk_level_depth(&codec->element), 253 - rule.emax);
+        mend_groups(codec, rule, rect, scales, groups);
         done = groups * GROUP;
     }
     if (done < rect->width) quantize_generally(codec, rect, done, rect->width - done, scales);
