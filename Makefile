@@ -55,6 +55,7 @@ build = cmake -S . -B $(1) --log-level=WARNING -DCMAKE_RULE_MESSAGES=OFF -DMXKIT
 	$(if $(WERROR),-DCMAKE_COMPILE_WARNING_AS_ERROR=ON) \
 	&& cmake --build $(1) --parallel $(JOBS) -- --no-print-directory
 run_tests = cd $(1) && ctest --parallel $(JOBS) --output-on-failure --no-tests=error
+PYTEST := pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
 # $(call python,BUILD FOLDER,ENVIRONMENT)
 python = PYTHONPATH="$(CURDIR)/$(1)/python" PATH="$(CURDIR)/$(1):$$PATH" $(2)/bin/python
 
@@ -85,11 +86,11 @@ test-build: test-tools
 
 test: test-build
 	$(call run_tests,$(RELEASE)) --exclude-regex '^gpu_'
-	$(call python,$(RELEASE),$(VENV)) -m pytest tests/python tests/docs
+	$(call python,$(RELEASE),$(VENV)) -m $(PYTEST) tests/python tests/docs
 
 test-oracles: test-build
 	scripts/venv.sh $(HEAVY_VENV) oracles
-	$(call python,$(RELEASE),$(HEAVY_VENV)) -m pytest tests/oracles
+	$(call python,$(RELEASE),$(HEAVY_VENV)) -m $(PYTEST) tests/oracles
 
 test-emulated:
 	scripts/setup.sh build test clang emulation
@@ -112,7 +113,7 @@ sanitize-build: cuda-tools
 
 # Python leaks at exit.
 sanitized_pytest = LD_PRELOAD=$$(gcc -print-file-name=libasan.so) ASAN_OPTIONS=detect_leaks=0 \
-	PYTHONMALLOC=malloc $(call python,build/sanitize,$(VENV)) -m pytest --capture=sys
+	PYTHONMALLOC=malloc $(call python,build/sanitize,$(VENV)) -m $(PYTEST) --capture=sys
 
 # The install test links programs that have no sanitizer, and the tests of resources would measure
 # the sanitizer's allocator.

@@ -45,7 +45,7 @@ static void make_tensors(void) {
     for (int32_t j = 0; j < WIDTH; j++)
         memcpy(memory[5] + (size_t)j * sizeof j, &(int32_t){j * 1237 % WIDTH}, sizeof j);
     mx.scale_rule = MXK_SCALE_CANN_ALG0;
-    mx.scale_layout = MXK_SCALES_PAIRED;
+    mx.scale_layout = MXK_SCALE_LAYOUT_PAIRED;
     require(mxk_mx_quantize_infer(&x, &mx, &codes, &scales));
     codes.data = out.data;
     scales.data = sum.data;

@@ -34,10 +34,10 @@ void print_help(void) {
         "OUT\n"
         "any command:\n"
         "  --json           print one JSON object instead (not info)\n"
-        "  --threads N      default: MXKIT_NUM_THREADS, else all\n"
+        "  --threads N      default: MXKIT_NUM_THREADS, else all, up to 16\n"
         "  --plugin FILE    load kernels from this shared library first; may be repeated\n"
         "\n"
         "After a failure, run the same command again: it keeps the shards that were finished.\n"
-        "MXKIT_ISA=scalar|avx2|avx512|avx512vbmi caps the kernels' tier.\n"
+        "MXKIT_ISA=scalar|avx2|avx512|avx512vbmi|neon caps the kernels' tier.\n"
         "Exit status: 0, 1 for a failure, 2 for wrong usage.");
 }

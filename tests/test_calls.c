@@ -193,6 +193,12 @@ TEST(a_number_is_cast_as_pytorch_casts_it) {
     }
     assert_int_equal(put_number(MXK_I8, INT("value", 128)), MXK_ERROR_VALUE);
     assert_int_equal(put_number(MXK_U8, INT("value", 256)), MXK_ERROR_VALUE);
+
+    /* Only another library's op wraps. */
+    mxk_tensor bytes = mxk_vector(NULL, MXK_U8, 1), at = mxk_vector(NULL, MXK_I32, 1), result;
+    const mxk_arg own[] = {IN("arr", &bytes), IN("indices", &at), INT("axis", 0), INT("values", -1),
+                           OUT("out", &result)};
+    assert_int_equal(mxk_call_infer("put_along_axis", own, 5), MXK_ERROR_VALUE);
     assert_int_equal(put_number(MXK_I64, FLOAT("value", 0x1p63)), MXK_ERROR_VALUE);
     assert_int_equal(put_number(MXK_I32, FLOAT("value", (double)NAN)), MXK_ERROR_VALUE);
     assert_int_equal(put_number(MXK_F16, FLOAT("value", 1e5)), MXK_ERROR_VALUE);

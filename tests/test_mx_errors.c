@@ -86,13 +86,13 @@ TEST(shapes_and_axes) {
     QUANTIZE(MXFP8, data.shape[1] = 32, MXK_ERROR_SHAPE,
              "data has shape [4, 32]; it must be [4, 64]");
     DEQUANTIZE(MXFP8, x.rank = 1, MXK_ERROR_SHAPE, "out has shape [4]; it must be [4, 64]");
-    BOTH(MXFP8, params.scale_layout = MXK_SCALES_PAIRED, MXK_ERROR_SHAPE,
+    BOTH(MXFP8, params.scale_layout = MXK_SCALE_LAYOUT_PAIRED, MXK_ERROR_SHAPE,
          "[4, 2]; it must be [4, 1, 2]");
     BOTH(MXFP4, x.shape[1] = data.shape[1] = 63, MXK_ERROR_SHAPE, "63; FP4 packs pairs");
     const int64_t ones[MXK_MAX_RANK] = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
     QUANTIZE(MXFP8,
              (x = mxk_contiguous(memory, MXK_F32, MXK_MAX_RANK, ones),
-              params.scale_layout = MXK_SCALES_PAIRED),
+              params.scale_layout = MXK_SCALE_LAYOUT_PAIRED),
              MXK_ERROR_SHAPE, "the most is 9");
 }
 
@@ -103,7 +103,7 @@ TEST(sizes_that_overflow) {
     QUANTIZE(MXFP8, (x.shape[0] = 0, x.shape[1] = INT64_MAX), MXK_ERROR_OVERFLOW, "overflows");
     QUANTIZE(MXFP8,
              (x = mxk_vector(memory, MXK_F32, INT64_C(1) << 56),
-              params.scale_layout = MXK_SCALES_SWIZZLED),
+              params.scale_layout = MXK_SCALE_LAYOUT_SWIZZLED),
              MXK_ERROR_OVERFLOW, "scales has shape");
     QUANTIZE(MXFP8, x.strides[0] = INT64_MAX, MXK_ERROR_OVERFLOW, "x has a shape and strides");
     QUANTIZE(MXFP8, x.strides[1] = INT64_MIN, MXK_ERROR_OVERFLOW, "x has a shape and strides");

@@ -225,7 +225,7 @@ TEST(paired_scales_of_a_non_last_axis) {
         }
     mxk_mx_params params = MX(MXK_E4M3);
     params.axis = 0;
-    params.scale_layout = MXK_SCALES_PAIRED;
+    params.scale_layout = MXK_SCALE_LAYOUT_PAIRED;
     const mxk_tensor x = mxk_matrix(values, MXK_F32, 70, 6);
     expect_quantized(&x, &params, (uint8_t *)codes, (uint8_t *)scales);
 }

@@ -9,7 +9,8 @@ enum { ROUNDS = 1200 };
 static mxk_tensor random_shape(mxk_dtype dtype, mxk_mx_params *params) {
     static const int sizes[] = {2,   15,  16,  31,  32,  33,   63,   64,   65,   70,   96,   128,
                                 130, 256, 511, 512, 576, 1024, 1100, 2048, 2112, 2880, 7169, 33000};
-    const int most = params->scale_layout == MXK_SCALES_PAIRED ? MXK_MAX_RANK - 1 : MXK_MAX_RANK;
+    const int most =
+        params->scale_layout == MXK_SCALE_LAYOUT_PAIRED ? MXK_MAX_RANK - 1 : MXK_MAX_RANK;
     const int rank = random_below(8) ? random_between(1, 4) : random_between(5, most);
     const bool large = rank > 1 && random_below(20) == 0;
     params->axis = random_between(-rank, rank - 1);

@@ -17,7 +17,7 @@ static mxk_mx_params cann_params(json_object *attrs) {
     params.scale_rule = (mxk_scale_rule)(MXK_SCALE_CANN_ALG0 + number(attrs, "scale_alg"));
     params.rounding = (mxk_rounding)index_of(text(attrs, "round_mode"),
                                              (const char *[]){"rint", "round", "floor", NULL});
-    params.scale_layout = MXK_SCALES_PAIRED;
+    params.scale_layout = MXK_SCALE_LAYOUT_PAIRED;
     if (params.scale_rule == MXK_SCALE_CANN_ALG2) /* CANN's other algorithms ignore it */
         params.dst_type_max = (float)json_object_get_double(field(attrs, "dst_type_max"));
     params.max_low_bound = (float)json_object_get_double(field(attrs, "max_low_bound"));
@@ -31,7 +31,7 @@ static mxk_mx_params torchao_params(json_object *attrs) {
     params.block_size = number(attrs, "block_size");
     params.scale_rule = (mxk_scale_rule)index_of(
         text(attrs, "scaling_mode"), (const char *[]){"FLOOR", "CEIL", "EVEN", "RCEIL", NULL});
-    if (number(attrs, "swizzled")) params.scale_layout = MXK_SCALES_SWIZZLED;
+    if (number(attrs, "swizzled")) params.scale_layout = MXK_SCALE_LAYOUT_SWIZZLED;
     return params;
 }
 
@@ -57,7 +57,7 @@ static void check_case(const st_reader *file, json_object *one_case) {
     case 0: params = cann_params(attrs); break;
     case 1:
         params = torchao_params(attrs);
-        if (params.scale_layout == MXK_SCALES_PLAIN) zero_nan_blocks(&codes, &scales);
+        if (params.scale_layout == MXK_SCALE_LAYOUT_PLAIN) zero_nan_blocks(&codes, &scales);
         break;
     default:
         if (number(attrs, "tensor_scale")) global = load(file, one_case, "g");

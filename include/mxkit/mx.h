@@ -38,9 +38,9 @@ typedef enum mxk_rounding {
 
 /* Where the scales go, with n blocks along the axis. Padding bytes are written as 0. */
 typedef enum mxk_scale_layout {
-    MXK_SCALES_PLAIN = 0,    /* the shape of x, with n along the axis */
-    MXK_SCALES_PAIRED = 1,   /* CANN: ceil(n / 2) along the axis, then a last dimension of 2 */
-    MXK_SCALES_SWIZZLED = 2, /* cuBLAS: one dimension, in tiles of 128 lines by 4 blocks */
+    MXK_SCALE_LAYOUT_PLAIN = 0,  /* the shape of x, with n along the axis */
+    MXK_SCALE_LAYOUT_PAIRED = 1, /* CANN: ceil(n / 2) along the axis, then a last dimension of 2 */
+    MXK_SCALE_LAYOUT_SWIZZLED = 2, /* cuBLAS: one dimension, in tiles of 128 lines by 4 blocks */
 } mxk_scale_layout;
 
 /* Start from MXK_MX_PARAMS(element) or MXK_NVFP4_PARAMS, then set what differs. */
@@ -63,13 +63,13 @@ typedef struct mxk_mx_params {
 #define MXK_MX_PARAMS(element)                                                      \
     {                                                                               \
         sizeof(mxk_mx_params), element, -1, 32, MXK_SCALE_FLOOR, MXK_ROUNDING_RINT, \
-            MXK_SCALES_PLAIN, 0, 0, NULL, NULL                                      \
+            MXK_SCALE_LAYOUT_PLAIN, 0, 0, NULL, NULL                                \
     }
 
 #define MXK_NVFP4_PARAMS                                                             \
     {                                                                                \
         sizeof(mxk_mx_params), MXK_E2M1, -1, 16, MXK_SCALE_NVFP4, MXK_ROUNDING_RINT, \
-            MXK_SCALES_PLAIN, 0, 0, NULL, NULL                                       \
+            MXK_SCALE_LAYOUT_PLAIN, 0, 0, NULL, NULL                                 \
     }
 
 /* Fills in the views that mxk_mx_quantize needs for x, with NULL data. Reads no elements, and does

@@ -55,7 +55,7 @@ static bool read_rules(PyObject *scale_rule, PyObject *rounding, mxk_mx_params *
         !read_choice("rounding", rounding, roundings, &mode))
         return false;
     params->rounding = (mxk_rounding)mode;
-    if (rule > MXK_SCALE_COMPRESSED_TENSORS)
+    if (strcmp(rules[rule], "mse") == 0)
         params->scale_rule = is_nvfp4(params) ? MXK_SCALE_NVFP4_MSE : MXK_SCALE_MSE;
     else if (!is_nvfp4(params))
         params->scale_rule = (mxk_scale_rule)rule;
@@ -122,7 +122,8 @@ static bool read_fields(call *c, PyObject *object, bool writable, PyObject *fiel
     values.dtype = MXK_F32;
     if (fields[SHAPE] != Py_None && !read_shape("shape", fields[SHAPE], MXK_F32, &values))
         return false;
-    const bool any_shape = q->params.scale_layout == MXK_SCALES_SWIZZLED; /* torchao's are 2-D */
+    const bool any_shape =
+        q->params.scale_layout == MXK_SCALE_LAYOUT_SWIZZLED; /* torchao's are 2-D */
     if (q->params.axis < -values.rank || q->params.axis >= values.rank)
         return RAISE(ValueError, "axis is %d, but %s has rank %d", q->params.axis, data,
                      values.rank);

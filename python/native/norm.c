@@ -1,5 +1,8 @@
 /* Both norms. _native.pyi names the arguments. */
 #include "arguments.h"
+
+#include <math.h>
+
 #include "mx_tensor.h"
 #include "operators.h"
 
@@ -45,6 +48,13 @@ static bool borrow_optional(call *c, const char *name, PyObject *array, mxk_tens
     return borrow(c, name, array, READ, view);
 }
 
+/* The library would refuse it under another name. */
+static bool read_eps(PyObject *value, float *eps) {
+    return read_float("eps", value, eps) &&
+           ((*eps >= 0 && isfinite(*eps)) ||
+            RAISE(ValueError, "eps is %.80R; it must be finite, and 0 or more", value));
+}
+
 static bool read_inputs(call *c, PyObject *const *args, norm_call *n) {
     mxk_norm_params *params = &n->params;
     n->centres = args[CENTRES] == Py_True;
@@ -54,7 +64,7 @@ static bool read_inputs(call *c, PyObject *const *args, norm_call *n) {
            borrow_optional(c, "weight", args[WEIGHT], &n->weight, &params->weight) &&
            borrow_optional(c, "norm_bias", args[NORM_BIAS], &n->norm_bias, &params->norm_bias) &&
            borrow_optional(c, "bias", args[BIAS], &n->bias, &params->bias) &&
-           read_float("eps", args[EPS], &params->epsilon) &&
+           read_eps(args[EPS], &params->epsilon) &&
            read_int("begin_axis", args[BEGIN_AXIS], &params->begin_axis) &&
            read_float("residual_alpha", args[RESIDUAL_ALPHA], &params->residual_alpha) &&
            read_float("weight_offset", args[WEIGHT_OFFSET], &params->weight_offset) &&
@@ -75,7 +85,6 @@ static bool read_static(PyObject *const *options, mxk_static_quant_params *quant
     *quant = defaults[dtype > 0];
     quant->rounding = (mxk_rounding)rounding;
     return read_float("scale", options[STATIC_SCALE], &quant->scale) &&
-
            (options[STATIC_MIN] == Py_None ||
             read_float("min", options[STATIC_MIN], &quant->min)) &&
            (options[STATIC_MAX] == Py_None || read_float("max", options[STATIC_MAX], &quant->max));

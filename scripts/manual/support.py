@@ -16,7 +16,7 @@ CHINESE = {
     "Dtypes": "数据类型",
     "Non-contiguous": "非连续",
     "Call": "调用方式",
-    "Dtypes of the values": "数值的数据类型",
+    "Dtypes of the values": "计算数据类型",
     "Ranks": "维数",
     "any": "任意",
     "any of whole bytes": "任意整字节类型",

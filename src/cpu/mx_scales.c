@@ -18,12 +18,12 @@ typedef struct run {
 static run run_at(const mxk_scale_grid *grid, cursor at, int64_t count) {
     if (grid->inner > 1) {
         count = mxk_min(count, grid->inner - at.inner);
-        if (grid->layout == MXK_SCALES_PAIRED) return (run){count, 1, 2};
+        if (grid->layout == MXK_SCALE_LAYOUT_PAIRED) return (run){count, 1, 2};
         const int64_t line = at.outer * grid->inner + at.inner;
         return (run){mxk_min(count, 32 - line % 32), 1, 16};
     }
     count = mxk_min(count, grid->blocks - at.block);
-    if (grid->layout == MXK_SCALES_PAIRED) return (run){1, count, count};
+    if (grid->layout == MXK_SCALE_LAYOUT_PAIRED) return (run){1, count, count};
     const int64_t bytes = mxk_min(count, MXK_SWIZZLE_BLOCKS - at.block % MXK_SWIZZLE_BLOCKS);
     return (run){bytes == MXK_SWIZZLE_BLOCKS ? count / MXK_SWIZZLE_BLOCKS : 1, bytes,
                  MXK_SWIZZLE_BYTES};
@@ -64,8 +64,8 @@ static void move_run(const transfer *way, int64_t offset, run part, uint8_t *fla
 static void move_range(const transfer *way, int64_t first, int64_t count, uint8_t *flat) {
     const mxk_scale_grid *grid = &way->sheet->job->grid;
     const bool pairs_are_plain = grid->inner == 1 && grid->blocks == grid->padded_blocks;
-    if (grid->layout == MXK_SCALES_PLAIN ||
-        (grid->layout == MXK_SCALES_PAIRED && pairs_are_plain)) {
+    if (grid->layout == MXK_SCALE_LAYOUT_PLAIN ||
+        (grid->layout == MXK_SCALE_LAYOUT_PAIRED && pairs_are_plain)) {
         move_run(way, first, (run){1, count, count}, flat);
         return;
     }
@@ -131,13 +131,13 @@ void mxk_zero_scale_padding(const mxk_context *context, const mxk_mx_job *job) {
     enum { THREAD_GRAIN_LINES = 32 * 1024 };
     const mxk_scale_grid *grid = &job->grid;
     int64_t lines = grid->outer * grid->inner;
-    if (grid->layout == MXK_SCALES_SWIZZLED && lines % MXK_SWIZZLE_LINES) {
+    if (grid->layout == MXK_SCALE_LAYOUT_SWIZZLED && lines % MXK_SWIZZLE_LINES) {
         lines = mxk_round_down(lines, MXK_SWIZZLE_LINES);
         memset((uint8_t *)job->scales->data + lines * grid->padded_blocks, 0,
                (size_t)(MXK_SWIZZLE_LINES * grid->padded_blocks));
     }
     if (grid->padded_blocks == grid->blocks) return;
-    if (grid->layout == MXK_SCALES_PAIRED && grid->inner > 1)
+    if (grid->layout == MXK_SCALE_LAYOUT_PAIRED && grid->inner > 1)
         mxk_parallel_for(context, grid->outer, mxk_div_up(THREAD_GRAIN_LINES, grid->inner),
                          zero_last_pairs, (void *)job);
     else

@@ -65,9 +65,9 @@ bool quantizes_packs(const mx_blocks &mx, int count, int lanes) {
 
 void join_lines(mx_blocks &mx) {
     mxk_scale_grid &grid = mx.grid;
-    if (grid.inner > 1 || grid.layout == MXK_SCALES_SWIZZLED || mx.length % mx.codec.block_size ||
-        grid.blocks != grid.padded_blocks)
+    if (grid.inner > 1 || grid.layout == MXK_SCALE_LAYOUT_SWIZZLED ||
+        mx.length % mx.codec.block_size || grid.blocks != grid.padded_blocks)
         return;
     mx.length *= grid.outer;
-    grid = {MXK_SCALES_PLAIN, 1, grid.outer * grid.blocks, 1, grid.outer * grid.blocks};
+    grid = {MXK_SCALE_LAYOUT_PLAIN, 1, grid.outer * grid.blocks, 1, grid.outer * grid.blocks};
 }

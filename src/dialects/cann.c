@@ -108,7 +108,7 @@ static mxk_status map(mxk_mapping *m) {
         .axis = mxk_int_in(m, AXIS),
         .block_size = mxk_int_in(m, BLOCKSIZE),
         .rounding = (mxk_rounding)mxk_int_in(m, ROUND_MODE),
-        .scale_layout = MXK_SCALES_PAIRED,
+        .scale_layout = MXK_SCALE_LAYOUT_PAIRED,
         .max_low_bound = mxk_float_in(m, MAX_LOW_BOUND),
     };
     MXK_TRY(read_format(m, params));

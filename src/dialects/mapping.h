@@ -85,7 +85,9 @@ static inline void mxk_route(mxk_mapping *m, int slot, int operand) {
 mxk_tensor *mxk_edit(mxk_mapping *m, int operand);
 
 /* For an input that may be a number: routes its tensor, or else a constant of rank 0. That has the
- * dtype of `like`, which must be on the CPU. */
-mxk_status mxk_route_scalar(mxk_mapping *m, int slot, int operand, const mxk_tensor *like);
+ * dtype of `like`, and lies on the CPU. With `wraps`, uint8 takes a negative number, as in PyTorch.
+ */
+mxk_status mxk_route_scalar(mxk_mapping *m, int slot, int operand, const mxk_tensor *like,
+                            bool wraps);
 
 #endif

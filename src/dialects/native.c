@@ -39,7 +39,7 @@ enum {
     {"axis", MXK_INT, MXK_OR(-1)},                                                \
     {"block_size", MXK_INT, MXK_IF_GIVEN},                                        \
     {"scale_rule", MXK_ONE_OF(rules), MXK_OR(MXK_SCALE_FLOOR)},                   \
-    {"scale_layout", MXK_ONE_OF(layouts), MXK_OR(MXK_SCALES_PLAIN)},              \
+    {"scale_layout", MXK_ONE_OF(layouts), MXK_OR(MXK_SCALE_LAYOUT_PLAIN)},              \
     {"global_scale", MXK_IN(MXK_DTYPE(MXK_F32)), MXK_IF_GIVEN}
 #define ENCODING(element_flags)                                                   \
     DECODING,                                                                     \
@@ -277,7 +277,8 @@ static mxk_status map_put(mxk_mapping *m) {
     params->propagate_nan = mxk_int_in(m, PROPAGATE_NAN);
     params->broadcast = mxk_int_in(m, PUT_BROADCAST);
     params->ordered = mxk_int_in(m, ORDERED);
-    return mxk_route_scalar(m, MXK_SLOT_VALUES, MXK_INDEX_VALUES, mxk_tensor_in(m, MXK_SLOT_ARR));
+    return mxk_route_scalar(m, MXK_SLOT_VALUES, MXK_INDEX_VALUES, mxk_tensor_in(m, MXK_SLOT_ARR),
+                            false);
 }
 
 static mxk_status map_take(mxk_mapping *m) {

@@ -73,7 +73,7 @@ static mxk_status map_scatter(mxk_mapping *m) {
     if (value && value->rank > 0)
         return MXK_FAIL(MXK_ERROR_SHAPE, "value has shape %s; it must have rank 0, or go in src",
                         mxk_format_shape(value).text);
-    MXK_TRY(mxk_route_scalar(m, VALUE, MXK_INDEX_VALUES, mxk_tensor_in(m, SELF)));
+    MXK_TRY(mxk_route_scalar(m, VALUE, MXK_INDEX_VALUES, mxk_tensor_in(m, SELF), true));
     drop_if_empty(m);
     return MXK_OK;
 }

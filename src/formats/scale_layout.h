@@ -21,8 +21,9 @@ MXK_SHARED int64_t mxk_scale_offset(const mxk_scale_grid *grid, int64_t outer, i
                                     int64_t inner) {
     const int64_t row = outer * grid->padded_blocks, line = outer * grid->inner + inner;
     switch (grid->layout) {
-    case MXK_SCALES_PAIRED: return (row + (block & ~1)) * grid->inner + 2 * inner + (block & 1);
-    case MXK_SCALES_SWIZZLED:
+    case MXK_SCALE_LAYOUT_PAIRED:
+        return (row + (block & ~1)) * grid->inner + 2 * inner + (block & 1);
+    case MXK_SCALE_LAYOUT_SWIZZLED:
         return (line & ~127) * grid->padded_blocks + (block >> 2) * MXK_SWIZZLE_BYTES +
                (line & 31) * 16 + (line >> 5 & 3) * 4 + (block & 3);
     default: return (row + block) * grid->inner + inner;

@@ -104,7 +104,6 @@ static void start(mxk_launch *launch, const mxk_op *op, const mxk_tensor *arr,
     launch->options.index.widens = MXK_WIDEN_NONE;
 }
 
-/* These two go as far as inferring. */
 static mxk_status start_put(mxk_launch *launch, const mxk_tensor *arr, const mxk_tensor *indices,
                             const mxk_tensor *values, const mxk_put_params *given,
                             const mxk_tensor *out) {
@@ -113,8 +112,7 @@ static mxk_status start_put(mxk_launch *launch, const mxk_tensor *arr, const mxk
     mxk_put_params *params = &launch->options.index.params;
     start(launch, &mxk_op_put_along_axis, arr, indices, out);
     launch->tensors[MXK_INDEX_VALUES] = values;
-    MXK_TRY(mxk_sized_read(&type, "params", given, params));
-    return mxk_launch_infer(launch);
+    return mxk_sized_read(&type, "params", given, params);
 }
 
 static mxk_status start_take(mxk_launch *launch, const mxk_tensor *arr, const mxk_tensor *indices,
@@ -126,17 +124,49 @@ static mxk_status start_take(mxk_launch *launch, const mxk_tensor *arr, const mx
     MXK_TRY(mxk_sized_read(&type, "params", given, &params));
     launch->options.index.params.axis = params.axis;
     launch->options.index.params.broadcast = params.broadcast;
-    return mxk_launch_infer(launch);
+    return MXK_OK;
 }
 
-static mxk_status give_result(const mxk_launch *launch, mxk_tensor *out) {
+static mxk_status put(const mxk_context *context, const mxk_tensor *arr, const mxk_tensor *indices,
+                      const mxk_tensor *values, const mxk_put_params *params,
+                      const mxk_tensor *out) {
+    mxk_launch launch;
+    MXK_TRY(start_put(&launch, arr, indices, values, params, out));
+    return mxk_launch_now(&launch, context);
+}
+
+static mxk_status take(const mxk_context *context, const mxk_tensor *arr, const mxk_tensor *indices,
+                       const mxk_take_params *params, const mxk_tensor *out) {
+    mxk_launch launch;
+    MXK_TRY(start_take(&launch, arr, indices, params, out));
+    return mxk_launch_now(&launch, context);
+}
+
+static mxk_status infer_out(mxk_launch *launch, mxk_tensor *out) {
+    MXK_TRY(mxk_launch_infer(launch));
     MXK_TRY(mxk_check_not_null("out", out));
     *out = launch->values;
     return MXK_OK;
 }
 
+static mxk_status put_infer(const mxk_tensor *arr, const mxk_tensor *indices,
+                            const mxk_tensor *values, const mxk_put_params *params,
+                            mxk_tensor *out) {
+    mxk_launch launch;
+    MXK_TRY(start_put(&launch, arr, indices, values, params, NULL));
+    return infer_out(&launch, out);
+}
+
+static mxk_status take_infer(const mxk_tensor *arr, const mxk_tensor *indices,
+                             const mxk_take_params *params, mxk_tensor *out) {
+    mxk_launch launch;
+    MXK_TRY(start_take(&launch, arr, indices, params, NULL));
+    return infer_out(&launch, out);
+}
+
 static mxk_status ask_scratch(mxk_launch *launch, const mxk_context *given, size_t *bytes) {
     mxk_context context;
+    MXK_TRY(mxk_launch_infer(launch));
     MXK_TRY(mxk_check_not_null("bytes", bytes));
     MXK_TRY(mxk_launch_prepare(launch));
     MXK_TRY(mxk_context_read(given, &context));
@@ -144,50 +174,54 @@ static mxk_status ask_scratch(mxk_launch *launch, const mxk_context *given, size
     return MXK_OK;
 }
 
+static mxk_status put_scratch(const mxk_context *context, const mxk_tensor *arr,
+                              const mxk_tensor *indices, const mxk_tensor *values,
+                              const mxk_put_params *params, const mxk_tensor *out, size_t *bytes) {
+    mxk_launch launch;
+    MXK_TRY(start_put(&launch, arr, indices, values, params, out));
+    return ask_scratch(&launch, context, bytes);
+}
+
+static mxk_status take_scratch(const mxk_context *context, const mxk_tensor *arr,
+                               const mxk_tensor *indices, const mxk_take_params *params,
+                               const mxk_tensor *out, size_t *bytes) {
+    mxk_launch launch;
+    MXK_TRY(start_take(&launch, arr, indices, params, out));
+    return ask_scratch(&launch, context, bytes);
+}
+
 mxk_status mxk_put_along_axis(const mxk_context *context, const mxk_tensor *arr,
                               const mxk_tensor *indices, const mxk_tensor *values,
                               const mxk_put_params *params, const mxk_tensor *out) {
-    mxk_launch launch;
-    const mxk_status inferred = start_put(&launch, arr, indices, values, params, out);
-    MXK_ENTRY(inferred ? inferred : mxk_launch_finish(&launch, context));
+    MXK_ENTRY(put(context, arr, indices, values, params, out));
 }
 
 mxk_status mxk_take_along_axis(const mxk_context *context, const mxk_tensor *arr,
                                const mxk_tensor *indices, const mxk_take_params *params,
                                const mxk_tensor *out) {
-    mxk_launch launch;
-    const mxk_status inferred = start_take(&launch, arr, indices, params, out);
-    MXK_ENTRY(inferred ? inferred : mxk_launch_finish(&launch, context));
+    MXK_ENTRY(take(context, arr, indices, params, out));
 }
 
 mxk_status mxk_put_along_axis_infer(const mxk_tensor *arr, const mxk_tensor *indices,
                                     const mxk_tensor *values, const mxk_put_params *params,
                                     mxk_tensor *out) {
-    mxk_launch launch;
-    const mxk_status inferred = start_put(&launch, arr, indices, values, params, NULL);
-    MXK_ENTRY(inferred ? inferred : give_result(&launch, out));
+    MXK_ENTRY(put_infer(arr, indices, values, params, out));
 }
 
 mxk_status mxk_take_along_axis_infer(const mxk_tensor *arr, const mxk_tensor *indices,
                                      const mxk_take_params *params, mxk_tensor *out) {
-    mxk_launch launch;
-    const mxk_status inferred = start_take(&launch, arr, indices, params, NULL);
-    MXK_ENTRY(inferred ? inferred : give_result(&launch, out));
+    MXK_ENTRY(take_infer(arr, indices, params, out));
 }
 
 mxk_status mxk_put_along_axis_scratch(const mxk_context *context, const mxk_tensor *arr,
                                       const mxk_tensor *indices, const mxk_tensor *values,
                                       const mxk_put_params *params, const mxk_tensor *out,
                                       size_t *bytes) {
-    mxk_launch launch;
-    const mxk_status inferred = start_put(&launch, arr, indices, values, params, out);
-    MXK_ENTRY(inferred ? inferred : ask_scratch(&launch, context, bytes));
+    MXK_ENTRY(put_scratch(context, arr, indices, values, params, out, bytes));
 }
 
 mxk_status mxk_take_along_axis_scratch(const mxk_context *context, const mxk_tensor *arr,
                                        const mxk_tensor *indices, const mxk_take_params *params,
                                        const mxk_tensor *out, size_t *bytes) {
-    mxk_launch launch;
-    const mxk_status inferred = start_take(&launch, arr, indices, params, out);
-    MXK_ENTRY(inferred ? inferred : ask_scratch(&launch, context, bytes));
+    MXK_ENTRY(take_scratch(context, arr, indices, params, out, bytes));
 }

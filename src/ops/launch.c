@@ -46,14 +46,10 @@ mxk_status mxk_launch_run(const mxk_launch *launch, const mxk_context *context,
     return launch->kernel->run(context, &job);
 }
 
-mxk_status mxk_launch_finish(mxk_launch *launch, const mxk_context *given) {
+mxk_status mxk_launch_now(mxk_launch *launch, const mxk_context *given) {
     mxk_context context;
+    MXK_TRY(mxk_launch_infer(launch));
     MXK_TRY(mxk_launch_prepare(launch));
     MXK_TRY(mxk_context_read(given, &context));
     return mxk_launch_run(launch, &context, launch->tensors);
-}
-
-mxk_status mxk_launch_now(mxk_launch *launch, const mxk_context *given) {
-    MXK_TRY(mxk_launch_infer(launch));
-    return mxk_launch_finish(launch, given);
 }

@@ -93,10 +93,7 @@ mxk_status mxk_launch_check(const mxk_launch *launch, const mxk_context *context
 mxk_status mxk_launch_run(const mxk_launch *launch, const mxk_context *context,
                           mxk_tensors tensors);
 
-/* Prepares a launch that has been inferred, and runs it under the caller's own context. */
-mxk_status mxk_launch_finish(mxk_launch *launch, const mxk_context *given);
-
-/* Likewise, from the start. */
+/* Every step, under the caller's own context. */
 mxk_status mxk_launch_now(mxk_launch *launch, const mxk_context *given);
 
 #endif

@@ -8,9 +8,9 @@
 #include "ops/mx_params.h"
 
 static mxk_scale_grid scale_grid(const mxk_mx_params *params, const mxk_tensor *source, int axis) {
-    static const int block_multiple[] = {[MXK_SCALES_PLAIN] = 1,
-                                         [MXK_SCALES_PAIRED] = 2,
-                                         [MXK_SCALES_SWIZZLED] = MXK_SWIZZLE_BLOCKS};
+    static const int block_multiple[] = {[MXK_SCALE_LAYOUT_PLAIN] = 1,
+                                         [MXK_SCALE_LAYOUT_PAIRED] = 2,
+                                         [MXK_SCALE_LAYOUT_SWIZZLED] = MXK_SWIZZLE_BLOCKS};
     mxk_scale_grid grid = {.layout = params->scale_layout, .outer = 1, .inner = 1};
     for (int d = 0; d < axis; d++) grid.outer *= source->shape[d];
     for (int d = axis + 1; d < source->rank; d++) grid.inner *= source->shape[d];
@@ -26,8 +26,8 @@ static mxk_status infer_scales(mxk_launch *launch, const mxk_mx_params *params,
     int64_t shape[MXK_MAX_RANK];
     memcpy(shape, source->shape, sizeof shape);
     switch (grid->layout) {
-    case MXK_SCALES_PLAIN: shape[job->axis] = grid->blocks; break;
-    case MXK_SCALES_PAIRED:
+    case MXK_SCALE_LAYOUT_PLAIN: shape[job->axis] = grid->blocks; break;
+    case MXK_SCALE_LAYOUT_PAIRED:
         if (rank == MXK_MAX_RANK)
             return MXK_FAIL(MXK_ERROR_SHAPE,
                             "%s has rank %d; paired scales add a dimension, so the most is %d",
@@ -35,7 +35,7 @@ static mxk_status infer_scales(mxk_launch *launch, const mxk_mx_params *params,
         shape[job->axis] = grid->padded_blocks / 2;
         shape[rank++] = 2;
         break;
-    case MXK_SCALES_SWIZZLED:
+    case MXK_SCALE_LAYOUT_SWIZZLED:
         rank = 1;
         shape[0] = mxk_round_up(grid->outer * grid->inner, MXK_SWIZZLE_LINES) * grid->padded_blocks;
         break;

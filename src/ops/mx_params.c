@@ -31,7 +31,8 @@ static mxk_status check_rule_options(const mxk_mx_params *params) {
             MXK_ERROR_VALUE,
             "dst_type_max is %g; it must be 0, or from 6 to 12 under CANN's algorithm 2",
             (double)max);
-    if (rule >= MXK_SCALE_NVFP4_MSE && params->rounding == MXK_ROUNDING_FLOOR)
+    const bool searches = rule == MXK_SCALE_MSE || rule == MXK_SCALE_NVFP4_MSE;
+    if (searches && params->rounding == MXK_ROUNDING_FLOOR)
         return MXK_FAIL(MXK_ERROR_VALUE,
                         "rounding is floor; the least squared error needs rint or round");
     const bool takes_low = rule == MXK_SCALE_CANN_ALG1 || rule == MXK_SCALE_CANN_ALG3;
@@ -53,7 +54,7 @@ mxk_status mxk_mx_check_params(const mxk_mx_params *params) {
     MXK_TRY(mxk_check_enum("scale_rule", "mxk_scale_rule", (int)params->scale_rule, MXK_SCALE_MSE));
     MXK_TRY(mxk_check_enum("rounding", "mxk_rounding", (int)params->rounding, MXK_ROUNDING_FLOOR));
     MXK_TRY(mxk_check_enum("scale_layout", "mxk_scale_layout", (int)params->scale_layout,
-                           MXK_SCALES_SWIZZLED));
+                           MXK_SCALE_LAYOUT_SWIZZLED));
     MXK_TRY(check_format(params));
     return check_rule_options(params);
 }

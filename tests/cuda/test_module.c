@@ -204,7 +204,7 @@ TEST(every_status_is_checked) {
     const mxk_tensor scales = on_device(mxk_vector(NULL, MXK_E4M3, 512));
     const mxk_tensor number = mxk_vector(&(float){3}, MXK_F32, 1);
     mxk_mx_params mx = MXK_NVFP4_PARAMS;
-    mx.scale_layout = MXK_SCALES_SWIZZLED, mx.global_scale_out = &global;
+    mx.scale_layout = MXK_SCALE_LAYOUT_SWIZZLED, mx.global_scale_out = &global;
     CHECK_EVERY_STATUS(mxk_mx_quantize(&context, &x, &mx, &data, &scales))
     mx.global_scale = &number;
     mxk_norm_params norm = MXK_NORM_PARAMS(0);

@@ -113,8 +113,8 @@ static geometry geometry_of(const mxk_tensor *x, const mxk_mx_params *params) {
 
 static int64_t scale_index(const geometry *g, mxk_scale_layout layout, int64_t o, int64_t b,
                            int64_t i) {
-    if (layout == MXK_SCALES_PLAIN) return (o * g->blocks + b) * g->inner + i;
-    if (layout == MXK_SCALES_PAIRED)
+    if (layout == MXK_SCALE_LAYOUT_PLAIN) return (o * g->blocks + b) * g->inner + i;
+    if (layout == MXK_SCALE_LAYOUT_PAIRED)
         return ((o * ((g->blocks + 1) / 2) + b / 2) * g->inner + i) * 2 + b % 2;
     const int64_t r = o * g->inner + i;
     return (r / 128 * ((g->blocks + 3) / 4) + b / 4) * 512 + r % 32 * 16 + r % 128 / 32 * 4 + b % 4;
@@ -123,8 +123,8 @@ static int64_t scale_index(const geometry *g, mxk_scale_layout layout, int64_t o
 int64_t oracle_scale_bytes(const mxk_tensor *x, const mxk_mx_params *params) {
     const geometry g = geometry_of(x, params);
     const int64_t lines = g.outer * g.inner;
-    if (params->scale_layout == MXK_SCALES_PLAIN) return lines * g.blocks;
-    if (params->scale_layout == MXK_SCALES_PAIRED) return lines * (g.blocks + g.blocks % 2);
+    if (params->scale_layout == MXK_SCALE_LAYOUT_PLAIN) return lines * g.blocks;
+    if (params->scale_layout == MXK_SCALE_LAYOUT_PAIRED) return lines * (g.blocks + g.blocks % 2);
     return (lines + 127) / 128 * ((g.blocks + 3) / 4) * 512;
 }
 
