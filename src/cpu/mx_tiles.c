@@ -70,6 +70,7 @@ typedef struct region {
     void *state;
     int64_t begin, end;
     bool staged;
+    bool backs_up; /* the columns after `end` are done too, by a last step that overlaps */
     int64_t tile_bands, tile_columns, tiles_across;
 } region;
 
@@ -123,6 +124,10 @@ static void visit_tiles(void *argument, int64_t begin, int64_t end) {
         tile.width = tile.bands * tile.piece_width;
         if (sheet->blocks_run_down) tile.width = mxk_round_up(tile.width, MXK_COLUMN_STEP);
         area->visit(&tile, area->state);
+        if (!area->backs_up || tile.column + tile.columns < area->end) continue;
+        tile.columns = tile.piece_width = tile.width = MXK_COLUMN_STEP;
+        tile.column = sheet->width - MXK_COLUMN_STEP;
+        area->visit(&tile, area->state);
     }
     if (sheet->stream) mxk_finish_streaming();
 }
@@ -139,7 +144,9 @@ static void run_region(region *area, const mxk_context *context) {
 void mxk_for_each_tile(const mxk_sheet *sheet, const mxk_context *context, mxk_tile_fn *visit,
                        void *state) {
     region area = {.sheet = sheet, .visit = visit, .state = state, .end = direct_width(sheet)};
+    area.backs_up = sheet->blocks_run_down && area.end > 0 && area.end < sheet->width;
     run_region(&area, context);
+    if (area.backs_up) return;
     area.staged = true;
     area.begin = area.end;
     area.end = sheet->width;
@@ -173,7 +180,10 @@ static mxk_rect open_direct(const mxk_tile *tile) {
     const mxk_plane *source = &sheet->source;
     const mxk_area area = piece_area(tile, 0, 0);
     const bool last_across = sheet->width - tile->column - tile->columns < MXK_COLUMN_STEP;
-    const int64_t below = area.lines * source->lines.stride[0] - tile->column;
+    const int64_t below =
+        area.lines * source->lines.stride[0] - (tile->column % MXK_COLUMN_STEP ? 0 : tile->column);
+    const bool is_narrow =
+        sheet->width < SHORTEST_DIRECT_LINE; /* then most stores would split lines */
     const int64_t next_tile = last_across ? below : tile->columns;
     return (mxk_rect){
         .source =
@@ -183,7 +193,7 @@ static mxk_rect open_direct(const mxk_tile *tile) {
         .target_pitch = sheet->width * sheet->target_bits / 8,
         .lines = area.lines,
         .width = tile->width,
-        .stream = sheet->stream,
+        .stream = sheet->stream && !(is_narrow && sheet->width % MXK_COLUMN_STEP),
         .next = sheet->blocks_run_down ? next_tile * source->bits / 8 : MXK_PREFETCH_BYTES,
     };
 }

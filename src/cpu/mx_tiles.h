@@ -5,7 +5,7 @@
  * row of blocks are a "band", and plain scales are a matrix with a row for each band.
  *
  * Kernels work straight on the tensors wherever the source has long dense lines. The rest (other
- * strides, short lines, the ragged right edge) is staged: copied to a buffer on the stack, with
+ * strides, short lines, a short last block) is staged: copied to a buffer on the stack, with
  * the pieces of several bands side by side and padded to whole blocks, and copied back out. */
 #ifndef MXKIT_CPU_MX_TILES_H
 #define MXKIT_CPU_MX_TILES_H

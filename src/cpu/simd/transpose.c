@@ -37,6 +37,9 @@ MXK_INLINE void transpose_steps(const uint8_t *source, int64_t source_pitch, uin
         for (int64_t left = 0; left < columns; left += width) {
             const int64_t row = mxk_min(top, rows - height),
                           column = mxk_min(left, columns - width);
+            /* A caller's tile is a cache line wide, so this is for the next but one. */
+            for (int i = 0; i < height; i++)
+                mxk_prefetch(source, (row + i) * source_pitch + column * size + 2 * MXK_CACHE_LINE);
             transpose_squares(source + row * source_pitch + column * size, source_pitch,
                               target + column * target_pitch + row * size, target_pitch, size,
                               bytes);
