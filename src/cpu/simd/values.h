@@ -34,7 +34,11 @@ MXK_INLINE vec load_sticky_bf16(mxk_dtype dtype, const uint8_t *array, int64_t i
 /* Rounds floats, given as their two halves, to nearest even. MXK_F32_NAN survives. */
 MXK_INLINE vec round_to_bf16(vec high, vec low) {
     /* Half a step rounds up unless `high` is even. */
+#if VEC_BYTES == 64
+    return count_greater_u16(high, low | (high & splat16(1)), splat16(0x8000));
+#else
     return add16(high, shr16(sub_sat_u16(low, and_not(splat16(1), high)), 15));
+#endif
 }
 
 /* a, then b. */

@@ -198,6 +198,11 @@ MXK_INLINE vec count_greater_i8(vec count, vec a, vec b) {
     return _mm512_mask_add_epi8(count, _mm512_cmpgt_epi8_mask(a, b), count, splat8(1));
 }
 
+/* Likewise. Only with masks does it beat other ways, so no other tier has it. */
+MXK_INLINE vec count_greater_u16(vec count, vec a, vec b) {
+    return _mm512_mask_add_epi16(count, _mm512_cmpgt_epu16_mask(a, b), count, splat16(1));
+}
+
 MXK_INLINE bool any_negative_i8(vec v) { return _mm512_movepi8_mask(v) != 0; }
 MXK_INLINE bool any_bit(vec v) { return _mm512_test_epi32_mask(v, v) != 0; }
 
