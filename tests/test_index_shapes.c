@@ -182,5 +182,17 @@ TEST(any_wide_put) {
     }
 }
 
-TEST_MAIN(RUN(any_wide_put), RUN(random_puts), RUN(random_takes), RUN(random_copies),
-          RUN(views_of_any_number_of_tensors))
+TEST(short_runs_repeated) {
+    for (int trial = 0; trial < TRIALS / 5; trial++, free_guarded()) {
+        const int64_t runs = random_between(30, 300), run = random_between(1, 5);
+        const mxk_tensor x =
+            filled(RANDOM_OF(number_dtypes), 3, (int64_t[]){runs, 1, run}, random_numbers);
+        mxk_tensor out =
+            mxk_contiguous(NULL, x.dtype, 3, (int64_t[]){runs, random_between(2, 20), run});
+        allocate(&out);
+        check_copy(&x, &out);
+    }
+}
+
+TEST_MAIN(RUN(any_wide_put), RUN(short_runs_repeated), RUN(random_puts), RUN(random_takes),
+          RUN(random_copies), RUN(views_of_any_number_of_tensors))

@@ -1,4 +1,6 @@
 /* Random ranks, shapes, strides, axes, layouts and schedules, against the oracle. */
+#include <math.h>
+
 #include "support/mx_checks.h"
 #include "support/views.h"
 
@@ -68,4 +70,43 @@ TEST(dequantize_any_view) {
     }
 }
 
-TEST_MAIN(RUN(quantize_any_view), RUN(dequantize_any_view))
+/* Blocks of zeros have the least scale, and stay in the fastest loops. A tiny value among them must
+ * be noticed, and so must a code under that scale. */
+TEST(blocks_of_zeros) {
+    enum { SIDE = 128, ELEMENTS = SIDE * SIDE };
+    for (int round = 0; round < ROUNDS / 4; round++, free_guarded()) {
+        mxk_tensor global, data, scales, x = mxk_matrix(NULL, RANDOM_OF(float_dtypes), SIDE, SIDE);
+        mxk_mx_params params = random_mx_call(&global);
+        params.axis = random_below(2);
+        allocate(&x);
+        for (int i = 0; i < ELEMENTS; i++)
+            oracle_store(x.dtype, x.data, i, random_between(-99, 99) * (i & 32 ? 0.0 : 0.1));
+        const double tiny = ldexp(random_between(-255, 255), random_between(-140, -95));
+        if (round % 2) oracle_store(x.dtype, x.data, random_below(ELEMENTS) | 32, tiny);
+        check_quantize_against_oracle(&x, &x, &params);
+
+        assert_ok(mxk_mx_quantize_infer(&x, &params, &data, &scales));
+        allocate(&data);
+        allocate(&scales);
+        assert_ok(mxk_mx_quantize(NULL, &x, &params, &data, &scales));
+        oracle_dequantize(data.data, scales.data, &params,
+                          (float)oracle_load(MXK_F32, global.data, 0), &x);
+        expect_dequantized(&data, &scales, &params, x.dtype, x.data);
+    }
+}
+
+/* Such a block passes through the stage in parts. */
+TEST(a_search_down_tall_narrow_blocks) {
+    for (int round = 0; round < 20; round++, free_guarded()) {
+        mxk_mx_params params = MXK_MX_PARAMS(RANDOM_OF(element_dtypes));
+        params.scale_rule = MXK_SCALE_MSE;
+        params.axis = 0;
+        params.block_size = 32 * random_between(2, 5);
+        mxk_tensor dense = mxk_matrix(NULL, RANDOM_OF(float_dtypes), random_between(33, 400), 22);
+        const mxk_tensor x = random_view(&dense, random_values);
+        check_quantize_against_oracle(&x, &dense, &params);
+    }
+}
+
+TEST_MAIN(RUN(quantize_any_view), RUN(a_search_down_tall_narrow_blocks), RUN(dequantize_any_view),
+          RUN(blocks_of_zeros))

@@ -64,6 +64,8 @@ static const mxk_norm_params PLAIN = MXK_NORM_PARAMS(1e-6F);
 
 TEST(streamed_values) {
     check_streamed(mxk_rms_norm, MXK_BF16, 4096, PLAIN, false);
+    check_streamed(mxk_rms_norm, MXK_BF16, 96, PLAIN, false);
+    check_streamed(mxk_rms_norm, MXK_BF16, 7169, PLAIN, false);
     check_streamed(mxk_layer_norm, MXK_F32, 1000, PLAIN, false);
     check_streamed(mxk_layer_norm, MXK_F16, 20001, PLAIN, false);
     check_streamed(mxk_rms_norm, MXK_BF16, 136, PLAIN, true);

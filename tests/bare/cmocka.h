@@ -39,14 +39,16 @@ __attribute__((unused)) static const char *test_filter = "*";
 #define cmocka_set_test_filter(pattern) (test_filter = (pattern))
 
 static inline int run_tests(const struct CMUnitTest *test, size_t count) {
+    int status = EXIT_FAILURE; /* if the filter matches none */
     for (; count--; test++) {
         if (fnmatch(test_filter, test->name, 0) != 0) continue;
         print_message("%s\n", test->name);
         assert_true(test->set_up(NULL) == 0);
         test->run(NULL);
         assert_true(test->tear_down(NULL) == 0);
+        status = EXIT_SUCCESS;
     }
-    return 0;
+    return status;
 }
 
 #define cmocka_run_group_tests(tests, ...) run_tests(tests, sizeof(tests) / sizeof *(tests))

@@ -110,3 +110,18 @@ def test_a_weight_that_is_not_finite_is_named(tmp_path, format, value):
     )
     kept = ck.report("quantize", model, tmp_path / "q", "--format", format, "--ignore", "bad")
     assert kept["warnings"] == ["bad.weight has NaN or Inf, which stays in it"]
+
+
+@pytest.mark.parametrize(
+    ("scales", "tile", "words"),
+    [
+        (np.ones((1, 1), np.float32), [0, 128], "need the weight_block_size"),
+        (np.ones((1, 1), np.int64), [128, 128], "holds no scales"),
+        (np.ones((2, 1), np.float32), [128, 128], "in blocks of 128 x 128"),
+    ],
+)
+def test_fp8_whose_scales_do_not_fit(tmp_path, scales, tile, words):
+    name = "model.layers.0.mlp.up_proj.weight"
+    tensors = {name: matrix().astype(ck.E4M3), f"{name}_scale_inv": scales}
+    config = {"quant_method": "fp8", "weight_block_size": tile}
+    assert words in refusal(ck.write_model(tmp_path / "m", tensors, quantization_config=config))

@@ -4,7 +4,9 @@ import os
 import resource
 import signal
 import subprocess
+import time
 
+import numpy as np
 import pytest
 
 import checkpoints as ck
@@ -126,3 +128,42 @@ def test_parts_may_count_from_zero_and_end_in_any_order(model):
 @pytest.mark.parametrize("part", ["4/3", "1", "1/0", "-1/3", "1/3x"])
 def test_a_part_that_is_none(model, part):
     assert "--part" in run(*command(model), f"--part={part}", status=2)
+
+
+def test_side_files_of_an_earlier_run_do_not_come_along(model):
+    fail_in_the_third_shard(model)
+    (model.with_name("out.mxkit-partial") / "model" / "stale.json").write_text("{}")
+    run(*command(model))
+    assert_as_a_single_run(model)
+
+
+def test_force_does_not_replace_the_current_folder(model):
+    out = model.with_name("out")
+    out.mkdir()
+    (out / "precious").write_text("words")
+    assert "holds the current folder" in run(*command(model), "--force", status=1, cwd=out)
+    assert contents(out) == {"precious": b"words"}
+
+
+def test_an_interrupt_removes_an_unfinished_file(tmp_path):
+    """The scalar search makes the run last long after the file has appeared."""
+    source = tmp_path / "in.safetensors"
+    ck.write_file(source, {"model.layers.0.mlp.up_proj.weight": np.ones((8192, 8192), ck.BF16)})
+    line = "mxkit", "quantize", source, tmp_path / "out", "--format=nvfp4", "--scale-rule=mse"
+    with subprocess.Popen(line, env=os.environ | {"MXKIT_ISA": "scalar"}) as child:
+        while child.poll() is None and not any(
+            path.stat().st_size for path in tmp_path.glob("mxkit-partial-*")
+        ):
+            time.sleep(0.01)
+        child.terminate()
+        assert child.wait() == -signal.SIGTERM
+    assert list(tmp_path.iterdir()) == [source]
+
+
+@pytest.mark.parametrize("tier", ["scalar", "avx2", "avx512"])
+def test_each_tier_writes_the_same_bytes_and_reports_the_same_error(model, tier, monkeypatch):
+    best = report(*command(model))
+    expected = contents(model.with_name("out"))
+    monkeypatch.setenv("MXKIT_ISA", tier)
+    assert report(*command(model), "--force")["error"] == pytest.approx(best["error"], rel=1e-4)
+    assert contents(model.with_name("out")) == expected
