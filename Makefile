@@ -22,6 +22,7 @@
 #   make docs-update       rewrite its support tables and figures, from the library
 #   make format            reformat the sources
 #   make bench             the kernels against their ceilings, with ARGS=... for options
+#   make bench-cliffs      the same at odd widths, at ten times the size, and after idling
 #   make bench-calls       plans and calls by name against direct calls
 #   make bench-convert     mxkit quantize against cp and llm-compressor; its memory and its accuracy
 #   make bench-peers       the Python package against its peers; rewrites their page in docs/
@@ -62,7 +63,7 @@ python = PYTHONPATH="$(CURDIR)/$(1)/python" PATH="$(CURDIR)/$(1):$$PATH" $(2)/bi
 .PHONY: all demo install test-tools test-build test test-oracles test-emulated test-pip cuda-tools \
 	sanitize-build test-cuda gpu-check sanitize \
 	test-races fuzz test-other-cpus cross-macos test-abi lint lint-paddle docs docs-update format \
-	bench bench-calls bench-convert bench-peers clean
+	bench bench-cliffs bench-calls bench-convert bench-peers clean
 .NOTPARALLEL:
 .SILENT:
 
@@ -211,6 +212,12 @@ format:
 
 bench: all
 	$(RELEASE)/mxkit-bench $(ARGS)
+
+CLIFF_CASES := --case '^(bf16 to e4m3(, axis 0)?|e4m3 to bf16|rms_norm bf16( to mxfp8)?)$$'
+bench-cliffs: all
+	$(RELEASE)/mxkit-bench $(CLIFF_CASES) $(ARGS) $(addprefix --shape=,8192x4096 81920x4096 \
+		11651x2880 58254x576 4680x7169 349525x96 4194304x8)
+	$(RELEASE)/mxkit-bench $(CLIFF_CASES) $(ARGS) --idle $(addprefix --shape=,64x4096 256x4096 2048x4096)
 
 bench-calls: all
 	$(RELEASE)/mxkit-bench-calls

@@ -16,20 +16,25 @@ static void fill(uint8_t *target, const uint8_t *element, int size, int64_t coun
     vec_store(target + bytes - VEC_BYTES, copies);
 }
 
-/* Each store may spill into the next run's place, so the last few runs are left to scalar. */
+/* A vector takes several runs, or a run several vectors. Each store may spill into the next run's
+ * place, and each load into its source, so the last few runs are left to scalar. */
 static void repeat(uint8_t *target, const uint8_t *source, int bytes, int64_t times, int64_t runs) {
     const int64_t span = bytes * times, step = VEC_BYTES - VEC_BYTES % bytes;
-    const int64_t safe = mxk_max(runs - mxk_max(15 / bytes, mxk_div_up(VEC_BYTES, span)), 0);
+    const int64_t together = mxk_max(mxk_min(VEC_BYTES / span, 16 / bytes), 1);
+    const int64_t spare = mxk_max(mxk_div_up(16, bytes), mxk_div_up(VEC_BYTES, span) + 1);
     uint8_t order[VEC_BYTES];
-    for (int i = 0, from = 0; i < VEC_BYTES; i++, from = from + 1 < bytes ? from + 1 : 0)
-        order[i] = (uint8_t)from;
+    for (int i = 0, from = 0, start = 0, done = 0; i < VEC_BYTES; i++) {
+        order[i] = (uint8_t)((start + from) & 15);
+        if (++from == bytes) from = 0;
+        if (++done == span) done = 0, start += bytes;
+    }
     const vec indices = vec_load(order);
-    for (int64_t run = 0; run < safe; run++, source += bytes, target += span) {
+    for (; runs >= spare; runs -= together, source += together * bytes, target += together * span) {
         const vec copies = lookup16(load_repeated16(source), indices);
 #pragma GCC unroll 1
         for (int64_t at = 0; at < span; at += step) vec_store(target + at, copies);
     }
-    mxk_scalar_repeat(target, source, bytes, times, runs - safe);
+    mxk_scalar_repeat(target, source, bytes, times, runs);
 }
 
 /* The ends stream too where they can, 16 bytes at a time, since an ordinary store would first
