@@ -31,7 +31,8 @@ enum { MXK_UPDATE_BATCH = 16, MXK_PREFETCH_STEP = 4 };
 
 /* Offsets from `lines` to prefetch, though they may lead to any tensor: `per_batch`, a multiple of
  * the step, for each whole batch of updates. Asked for all at once they would stall the CPU, and
- * memory would then idle while it works, which measured half as fast. */
+ * memory would then idle while it works, which measured half as fast. They go to L2: to L1, a put
+ * took up to half as long again on Zen 4. */
 typedef struct mxk_prefetches {
     const int64_t *offsets;
     int per_batch;
@@ -52,7 +53,7 @@ MXK_INLINE void mxk_prefetch_batch(mxk_element_moves *moves, int size) {
     for (int left = upcoming->per_batch; left > 0; left -= MXK_PREFETCH_STEP) {
 #pragma GCC unroll 4
         for (int i = 0; i < MXK_PREFETCH_STEP; i++)
-            mxk_prefetch_near(moves->lines, *upcoming->offsets++ * size);
+            mxk_prefetch(moves->lines, *upcoming->offsets++ * size);
     }
 }
 

@@ -55,7 +55,7 @@ static void stream(uint8_t *target, const uint8_t *source, int64_t bytes, int64_
 }
 
 /* Rows lie anywhere, so the CPU cannot foresee them. Each prefetches the one this far on. */
-static int64_t rows_ahead(int64_t bytes) { return mxk_div_up(4096, mxk_round_up(bytes, 256)); }
+static int64_t rows_ahead(int64_t bytes) { return mxk_div_up(8192, mxk_round_up(bytes, 256)); }
 
 static void stream_rows(const mxk_row_moves rows) {
     const int64_t bytes = rows.width * rows.size, ahead = rows_ahead(bytes);
@@ -89,13 +89,13 @@ MXK_INLINE void move_each(mxk_dtype dtype, mxk_reduce reduce, bool propagate_nan
 #pragma GCC unroll 1
         for (int64_t at = 0; at < whole; at += VEC_BYTES) {
             mxk_prefetch_near(next_target, at);
-            mxk_prefetch_near(next_source, at & moves);
+            mxk_prefetch(next_source, at & moves);
             const vec v = vec_load(source + (at & moves));
             vec_store(target + at,
                       assigns ? v : combine(dtype, reduce, nan_mask, vec_load(target + at), v));
         }
         mxk_prefetch_near(next_target, bytes - 1);
-        mxk_prefetch_near(next_source, (bytes - 1) & moves);
+        mxk_prefetch(next_source, (bytes - 1) & moves);
         if (!left) continue;
         const vec v = load_first(source + (whole & moves), left);
         store_first(target + whole,
