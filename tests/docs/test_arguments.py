@@ -1,4 +1,4 @@
-"""An argument table's head names functions and initialisers. Its columns hold just their arguments."""
+"""A table's head names functions and initialisers, and its columns hold just their arguments."""
 
 import ast
 import inspect
