@@ -33,6 +33,6 @@ def sample(op: str, dtype: str, rank: int = 2, device: str = "CPU", **given: Any
         own = {"indices": "int32", "data": given.get("element")}.get(name) or dtype
         return view(own, [WIDTH] if name in ROW_SLOTS else shape, device)
 
-    arguments = {name: tensor(name) for name, slot in slots.items() if slot.dtypes}
+    arguments: dict[str, Any] = {name: tensor(name) for name, slot in slots.items() if slot.dtypes}
     arguments |= {"axis": -1} if "indices" in slots else {"epsilon": 1e-6}
     return {name: v for name, v in (arguments | given).items() if name in slots and v is not None}
