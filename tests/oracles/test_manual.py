@@ -1,5 +1,8 @@
 """The manual's examples that need a framework."""
 
+import sys
+from pathlib import Path
+
 import pytest
 import torch
 
@@ -14,7 +17,8 @@ EXAMPLES = [
 
 
 @pytest.mark.parametrize(("page", "code"), EXAMPLES)
-def test_example(page, code, tmp_path):
+def test_example(page, code, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")  # for hf
     if page.name == "cuda.md" and not torch.cuda.is_available():
         pytest.skip("needs a GPU")
     if page.name == "converting.md":
