@@ -32,14 +32,14 @@ MXK_INLINE void transpose_squares(const uint8_t *source, int64_t source_pitch, u
 MXK_INLINE void transpose_steps(const uint8_t *source, int64_t source_pitch, uint8_t *target,
                                 int64_t target_pitch, int64_t rows, int64_t columns, int size,
                                 int bytes) {
+    enum { AHEAD = 2 * MXK_CACHE_LINE }; /* callers' tiles are a line wide: the next but one */
     const int height = 16 / size, width = bytes / size;
     for (int64_t top = 0; top < rows; top += height) {
         for (int64_t left = 0; left < columns; left += width) {
             const int64_t row = mxk_min(top, rows - height),
                           column = mxk_min(left, columns - width);
-            /* A caller's tile is a cache line wide, so this is for the next but one. */
             for (int i = 0; i < height; i++)
-                mxk_prefetch(source, (row + i) * source_pitch + column * size + 2 * MXK_CACHE_LINE);
+                mxk_prefetch(source, (row + i) * source_pitch + column * size + AHEAD);
             transpose_squares(source + row * source_pitch + column * size, source_pitch,
                               target + column * target_pitch + row * size, target_pitch, size,
                               bytes);
