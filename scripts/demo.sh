@@ -16,7 +16,7 @@ show() {
     "$@"
 }
 
-show "$build/mxkit" info
+"$build/mxkit" info | sed -n '1,/^$/p' # the machine, without the long listings
 for format in mxfp8 mxfp4; do
     out=build/demo/$format
     [ -d "$model" ] || out=$out.safetensors
