@@ -26,6 +26,10 @@
 #define _mm512_cvtps_epi32(v) \
     JOIN(_mm256_cvtps_epi32((__m256)LOW(v)), _mm256_cvtps_epi32((__m256)HIGH(v)))
 
+#undef _mm512_cmpgt_epu16_mask
+#define _mm512_cmpgt_epu16_mask(a, b) \
+    simde_mm512_movepi16_mask((__m512i)((__v32hu)(a) > (__v32hu)(b)))
+
 #define _mm512_cvtepi32_ps(v) __builtin_convertvector((__v16si)(v), __m512)
 #define _mm512_cvtepi32_epi8(v) ((__m128i) __builtin_convertvector((__v16si)(v), __v16qs))
 #define _mm512_cvtepi8_epi32(v) ((__m512i) __builtin_convertvector((__v16qs)(v), __v16si))
