@@ -74,7 +74,9 @@ static inline void store_masked(void *p, unsigned long long mask, __m512i v) {
 #define _mm512_maskz_loadu_epi8 load_masked
 #define _mm512_mask_storeu_epi8 store_masked
 
-static inline __m512 add_rounding(__m512 a, __m512 b, unsigned rounding) {
+/* Inlined, it would let the caller's arithmetic move in between too. */
+__attribute__((noinline, unused)) static __m512 add_rounding(__m512 a, __m512 b,
+                                                             unsigned rounding) {
     const unsigned saved = _mm_getcsr();
     volatile __m512 held = a; /* keeps the addition between the two changes of mode */
     _mm_setcsr(saved | (rounding & 3) << 13);
