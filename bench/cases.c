@@ -46,6 +46,8 @@ const bench_case bench_cases[] = {
     {QUANTIZE("bf16 to e4m3, swizzled", BF16, E4M3), .layout = MXK_SCALE_LAYOUT_SWIZZLED},
     {DOWN("bf16 to e4m3, axis 0, paired", BF16, E4M3), .layout = MXK_SCALE_LAYOUT_PAIRED},
     {QUANTIZE("bf16 to e4m3, transposed", BF16, E4M3), .transposed = true},
+    {QUANTIZE("bf16 to e2m1, transposed", BF16, E2M1), .transposed = true},
+    {DOWN("bf16 to e4m3, axis 0, transposed", BF16, E4M3), .transposed = true},
     {QUANTIZE("bf16 to e4m3, zeros", BF16, E4M3), .has_zeros = true},
     {DOWN("bf16 to e4m3, axis 0, zeros", BF16, E4M3), .has_zeros = true},
     {DEQUANTIZE("e4m3 to bf16", E4M3, BF16)},

@@ -62,6 +62,23 @@ static void check_past_2_to_31(int axis, int64_t columns) {
 TEST(past_2_to_31_as_one_line) { check_past_2_to_31(1, 4096); }
 TEST(past_2_to_31_down_ragged_columns) { check_past_2_to_31(0, 4098); }
 
+/* Copies of one matrix of whole-byte elements, now stored column by column. */
+static mxk_tensor stored_transposed(const mxk_tensor *dense) {
+    const int64_t rows = dense->shape[1], columns = dense->shape[2];
+    const int64_t size = mxk_dtype_bits(dense->dtype) / 8, bytes = rows * columns * size;
+    mxk_tensor view = *dense;
+    allocate(&view);
+    uint8_t *first = view.data;
+    for (int64_t i = 0; i < rows * columns; i++)
+        memcpy(first + (i % columns * rows + i / columns) * size, (uint8_t *)dense->data + i * size,
+               (size_t)size);
+    for (int64_t copy = 1; copy < dense->shape[0]; copy++)
+        memcpy(first + copy * bytes, first, (size_t)bytes);
+    view.strides[1] = 1;
+    view.strides[2] = rows;
+    return view;
+}
+
 /* A few rows, repeated until the stores go around the cache, give the oracle's rows repeated. */
 TEST(streamed_results) {
     enum { ROWS = 32, COPIES = 128 };
@@ -88,6 +105,13 @@ TEST(streamed_results) {
         }
         expect_quantized(&all[0], &params, all[1].data, all[2].data);
         expect_dequantized(&all[1], &all[2], &params, MXK_BF16, all[3].data);
+
+        all[0] = stored_transposed(&all[0]);
+        expect_quantized(&all[0], &params, all[1].data, all[2].data);
+        if (all[1].dtype == MXK_E4M3) {
+            all[1] = stored_transposed(&all[1]);
+            expect_dequantized(&all[1], &all[2], &params, MXK_BF16, all[3].data);
+        }
         free_guarded();
     }
 }

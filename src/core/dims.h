@@ -48,6 +48,12 @@ typedef struct mxk_plane {
 /* Dimensions before `split` become the lines, and the rest the columns. */
 void mxk_plane_init(mxk_plane *plane, const mxk_tensor *tensor, int split);
 
+/* Neighbouring lines share their cache lines, so they are best moved together. */
+static inline bool mxk_plane_is_transposed(const mxk_plane *plane) {
+    return !mxk_dims_are_dense(&plane->columns) && plane->lines.size[0] > 1 &&
+           plane->lines.stride[0] == 1;
+}
+
 static inline int64_t mxk_plane_offset(const mxk_plane *plane, int64_t line, int64_t column) {
     return mxk_dims_offset(&plane->lines, line) + mxk_dims_offset(&plane->columns, column);
 }

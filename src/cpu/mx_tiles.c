@@ -71,7 +71,7 @@ typedef struct region {
     int64_t begin, end;
     bool staged;
     bool backs_up; /* the columns after `end` are done too, by a last step that overlaps */
-    int64_t tile_bands, tile_columns, tiles_across;
+    int64_t tile_bands, tile_columns, tiles_down, tiles_across;
 } region;
 
 /* Tiles of about equal width: a multiple of `step`, and at most `most`. */
@@ -115,10 +115,14 @@ static void visit_tiles(void *argument, int64_t begin, int64_t end) {
     const mxk_sheet *sheet = area->sheet;
     mxk_tile tile = {.sheet = sheet, .staged = area->staged};
     tile.parts = area->staged ? (int)mxk_div_up(band_height(sheet), STAGE_LINES) : 1;
+    /* Tiles follow each other as the source lies in memory. */
+    const bool downwards = mxk_plane_is_transposed(&sheet->source);
+    const int64_t run = downwards ? area->tiles_down : area->tiles_across;
     for (int64_t index = begin; index < end; index++) {
-        tile.band = index / area->tiles_across * area->tile_bands;
+        const int64_t slow = index / run, fast = index % run;
+        tile.band = (downwards ? fast : slow) * area->tile_bands;
         tile.bands = mxk_min(area->tile_bands, sheet->bands - tile.band);
-        tile.column = area->begin + index % area->tiles_across * area->tile_columns;
+        tile.column = area->begin + (downwards ? slow : fast) * area->tile_columns;
         tile.columns = mxk_min(area->tile_columns, area->end - tile.column);
         tile.piece_width = mxk_round_up(tile.columns, sheet->block_width);
         tile.width = tile.bands * tile.piece_width;
@@ -135,7 +139,8 @@ static void visit_tiles(void *argument, int64_t begin, int64_t end) {
 static void run_region(region *area, const mxk_context *context) {
     if (area->begin == area->end) return;
     (area->staged ? plan_staged : plan_direct)(area);
-    const int64_t tiles = mxk_div_up(area->sheet->bands, area->tile_bands) * area->tiles_across;
+    area->tiles_down = mxk_div_up(area->sheet->bands, area->tile_bands);
+    const int64_t tiles = area->tiles_down * area->tiles_across;
     const int64_t tile_elements = area->tile_bands * band_height(area->sheet) * area->tile_columns;
     mxk_parallel_for(context, tiles, mxk_div_up(THREAD_GRAIN_ELEMENTS, tile_elements), visit_tiles,
                      area);
@@ -236,11 +241,18 @@ void mxk_tile_close(const mxk_tile *tile, int part, const mxk_rect *rect) {
     if (!tile->staged) return;
     const mxk_sheet *sheet = tile->sheet;
     const int bits = sheet->target_bits;
-    const int64_t bytes = tile->columns * bits / 8;
+    const int64_t bytes = tile->columns * bits / 8, pitch = sheet->width * bits / 8;
     for (int64_t piece = 0; piece < piece_count(tile); piece++) {
         const mxk_area area = piece_area(tile, piece, part);
-        if (area.lines > 0)
-            mxk_copy_lines(rect->target + piece * bytes, staged_pitch(tile, bits),
-                           target_of(sheet, area), sheet->width * bits / 8, area.lines, bytes);
+        if (area.lines <= 0) continue;
+        const uint8_t *staged = rect->target + piece * bytes;
+        uint8_t *target = target_of(sheet, area);
+        /* Streaming part of a cache line costs more than fetching it. */
+        if (sheet->stream && ((uintptr_t)target | (uintptr_t)(pitch | bytes)) % MXK_CACHE_LINE == 0)
+            for (int64_t line = 0; line < area.lines; line++)
+                sheet->kernels->stream(target + line * pitch,
+                                       staged + line * staged_pitch(tile, bits), bytes, 0);
+        else
+            mxk_copy_lines(staged, staged_pitch(tile, bits), target, pitch, area.lines, bytes);
     }
 }

@@ -21,9 +21,8 @@ static bool is_staged(const mxk_plane *plane) {
     return plane->data && !mxk_dims_are_dense(&plane->columns);
 }
 
-/* Neighbouring rows share their cache lines, so they are best moved together. */
 static bool is_transposed(const mxk_plane *plane) {
-    return is_staged(plane) && plane->lines.size[0] > 1 && plane->lines.stride[0] == 1;
+    return plane->data && mxk_plane_is_transposed(plane);
 }
 
 static void plan_batches(mxk_norm_plan *plan) {
