@@ -78,6 +78,7 @@ mxkit_add_tiers(mxkit_simd
   cpu/simd/indices.c
   cpu/simd/install.c
   cpu/simd/norm_scale.c
+  cpu/simd/norm_settle.c
   cpu/simd/norm_sum.c
   cpu/simd/quantize.c
   cpu/simd/quantize_bytes.c

@@ -81,6 +81,10 @@ typedef struct mxk_microkernels {
     /* The norms, with one entry of `totals` or `maps` for each row. */
     void (*sum_rows)(const mxk_norm_recipe *recipe, const mxk_sum_pass *pass,
                      mxk_row_totals *totals);
+    /* For up to MXK_BATCH_ROWS rows. Returns a bit for each that must be summed again, whose map
+     * and variance mean nothing. */
+    uint64_t (*settle_rows)(const mxk_norm_recipe *recipe, const mxk_row_totals *totals,
+                            int64_t rows, int64_t width, mxk_row_map *maps, float *variances);
     void (*scale_rows)(const mxk_norm_recipe *recipe, const mxk_scale_pass *pass,
                        const mxk_row_map *maps);
     /* Adds to both totals of one row, for its values * map->zoom - map->centre. */

@@ -9,7 +9,7 @@
 #include "cpu/mx_feed.h"
 #include "jobs/norm.h"
 
-enum { MXK_BATCH_ROWS = 64, MXK_NORM_STAGE_BYTES = 32 * 1024, MXK_PARAMETER_STAGE_ELEMENTS = 1024 };
+enum { MXK_NORM_STAGE_BYTES = 32 * 1024, MXK_PARAMETER_STAGE_ELEMENTS = 1024 };
 
 /* What all threads share. The plane of an absent tensor has NULL data. */
 typedef struct mxk_norm_plan {

@@ -4,6 +4,8 @@
 
 #include "formats/norm.h"
 
+enum { MXK_BATCH_ROWS = 64 }; /* the most; a uint64_t has a bit for each */
+
 /* Dense rows that start `pitch` bytes apart. `data` is NULL if the tensor is absent. */
 typedef struct mxk_rows {
     uint8_t *data;

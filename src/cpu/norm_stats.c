@@ -41,16 +41,19 @@ static void mend_nans(const mxk_norm_plan *plan, int64_t row) {
     }
 }
 
-static void store_stat(const mxk_tensor *stats, int64_t row, float value) {
-    if (stats) mxk_store_float(MXK_F32, stats->data, row, value);
+static void store_stats(const mxk_norm_job *job, int64_t row, mxk_row_stats stats) {
+    if (job->mean) mxk_store_float(MXK_F32, job->mean->data, row, stats.mean);
+    if (job->variance) mxk_store_float(MXK_F32, job->variance->data, row, stats.variance);
+    if (job->inv_std) mxk_store_float(MXK_F32, job->inv_std->data, row, stats.inv_std);
 }
 
-static bool settle_row(mxk_batch *batch, int64_t row, mxk_row_totals totals, mxk_row_map *map) {
+static bool settle_hard_row(mxk_batch *batch, int64_t row, mxk_row_totals totals,
+                            mxk_row_map *map) {
     const mxk_norm_job *job = batch->plan->job;
     *map = (mxk_row_map)MXK_FIRST_ROW_MAP;
     mxk_moments own = mxk_moments_of(&job->recipe, totals, job->width);
     const bool extreme = mxk_is_extreme(&job->recipe, totals, own);
-    if (MXK_UNLIKELY(extreme)) {
+    if (extreme) {
         if (isnan(totals.squares)) mend_nans(batch->plan, row);
         map->zoom = zoom_for(batch, row);
         own = measure_again(batch, row, map);
@@ -59,10 +62,7 @@ static bool settle_row(mxk_batch *batch, int64_t row, mxk_row_totals totals, mxk
     map->centre = (float)own.mean;
     if (large_mean) own = measure_again(batch, row, map);
 
-    const mxk_row_stats stats = mxk_finish_map(&job->recipe, own, large_mean, map);
-    store_stat(job->mean, row, stats.mean);
-    store_stat(job->variance, row, stats.variance);
-    store_stat(job->inv_std, row, stats.inv_std);
+    store_stats(job, row, mxk_finish_map(&job->recipe, own, large_mean, map));
     return extreme || !isfinite(map->inv_std);
 }
 
@@ -72,8 +72,17 @@ void mxk_batch_mend(const mxk_batch *batch, const mxk_row_totals *totals) {
 }
 
 bool mxk_batch_settle(mxk_batch *batch, const mxk_row_totals *totals, mxk_row_map *maps) {
+    const mxk_norm_job *job = batch->plan->job;
+    float variances[MXK_BATCH_ROWS];
+    uint64_t hard_rows = batch->plan->kernels->settle_rows(&job->recipe, totals, batch->rows,
+                                                           job->width, maps, variances);
+    for (int64_t i = 0; (job->mean || job->variance || job->inv_std) && i < batch->rows; i++)
+        store_stats(job, batch->first + i,
+                    (mxk_row_stats){maps[i].centre, maps[i].inv_std, variances[i]});
     bool careful = false;
-    for (int64_t i = 0; i < batch->rows; i++)
-        careful |= settle_row(batch, batch->first + i, totals[i], &maps[i]);
+    for (; hard_rows; hard_rows &= hard_rows - 1) {
+        const int i = __builtin_ctzll(hard_rows);
+        careful |= settle_hard_row(batch, batch->first + i, totals[i], &maps[i]);
+    }
     return careful;
 }

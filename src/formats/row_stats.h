@@ -20,10 +20,13 @@ MXK_SHARED mxk_moments mxk_moments_of(const mxk_norm_recipe *recipe, mxk_row_tot
 }
 
 /* Within these bounds, neither the squares nor those of the least deviations leave f32's range. */
+#define MXK_MOST_SQUARES 0x1p120
+#define MXK_LEAST_MEAN_SQUARE 0x1p-60
+
 MXK_SHARED bool mxk_is_extreme(const mxk_norm_recipe *recipe, mxk_row_totals totals,
                                mxk_moments own) {
-    return !(totals.squares < 0x1p120) ||
-           own.variance + own.mean * own.mean + (double)recipe->epsilon < 0x1p-60;
+    return !(totals.squares < MXK_MOST_SQUARES) ||
+           own.variance + own.mean * own.mean + (double)recipe->epsilon < MXK_LEAST_MEAN_SQUARE;
 }
 
 /* Brings the largest finite magnitude near 2^30, or as near as it can. inv_std is then below 1, so
@@ -33,8 +36,10 @@ MXK_SHARED float mxk_zoom_for(int64_t peak) {
 }
 
 /* A mean whose square is a quarter of the mean square makes the variance's error a third larger. */
+#define MXK_LARGE_MEAN 0.25
+
 MXK_SHARED bool mxk_has_large_mean(mxk_moments own) {
-    return own.mean * own.mean > 0.25 * (own.variance + own.mean * own.mean);
+    return own.mean * own.mean > MXK_LARGE_MEAN * (own.variance + own.mean * own.mean);
 }
 
 typedef struct mxk_row_stats {

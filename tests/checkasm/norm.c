@@ -85,6 +85,37 @@ void check_sum_rows(const mxk_microkernels *reference, const mxk_microkernels *t
     for (int row = 0; row < MOST_ROWS; row++) assert_totals(totals[1][row], totals[0][row]);
 }
 
+/* Of ordinary rows, and of those on either side of each bound in formats/row_stats.h. */
+static mxk_row_totals random_totals(int width) {
+    const double edges[] = {0, 0x1p-60 * width, 0x1p120, HUGE_VAL, nan("")};
+    const double nudges[] = {1 - 0x1p-52, 1, 1 + 0x1p-52};
+    const double squares = random_below(4) ? ldexp(random_bits(), random_between(-100, 90))
+                                           : RANDOM_OF(edges) * RANDOM_OF(nudges);
+    const double share = random_below(8) ? random_between(-60, 60) / 100.0 : RANDOM_OF(nudges) / 2;
+    return (mxk_row_totals){share * sqrt(squares * width), squares};
+}
+
+void check_settle_rows(const mxk_microkernels *reference, const mxk_microkernels *tier,
+                       int length) {
+    mxk_norm_recipe recipe = random_trial(length).recipe;
+    recipe.epsilon = random_below(2) ? 0 : 1e-5F;
+    const int64_t rows = random_between(1, MXK_BATCH_ROWS);
+    mxk_row_totals totals[MXK_BATCH_ROWS];
+    for (int row = 0; row < rows; row++) totals[row] = random_totals(length);
+    mxk_row_map maps[2][MXK_BATCH_ROWS] = {0};
+    float variances[2][MXK_BATCH_ROWS] = {0};
+    uint64_t hard_rows[2];
+    for (int i = 0; i < 2; i++)
+        hard_rows[i] = (i ? tier : reference)
+                           ->settle_rows(&recipe, totals, rows, length, maps[i], variances[i]);
+    assert_true(hard_rows[1] == hard_rows[0]);
+    for (int row = 0; row < MXK_BATCH_ROWS; row++) {
+        if (hard_rows[0] >> row & 1) continue;
+        assert_bytes(&maps[1][row], &maps[0][row], sizeof(mxk_row_map), "a map");
+        assert_bytes(&variances[1][row], &variances[0][row], sizeof(float), "a variance");
+    }
+}
+
 static mxk_row_map random_map(const trial *t) {
     mxk_row_map map = {1, 0, (float)random_between(1, 64) / (random_below(2) ? 16.0F : 19.0F),
                        MXK_NO_TERM};

@@ -159,6 +159,7 @@ MXK_INLINE uint16_t float_to_half(float value) {
     return ((uint16x4_t)vcvt_f16_f32(vdupq_n_f32(value)))[0];
 }
 
+MXK_INLINE vec sqrt_f64(vec v) { return EACH1(vsqrtq_f64, float64x2_t, v); }
 MXK_INLINE vecf mul_add(vecf a, vecf b, vecf c) {
     return as_floats(EACH3(vfmaq_f32, float32x4_t, c, a, b));
 }

@@ -1,6 +1,7 @@
 /* The norms, one element at a time. */
 #include "core/common.h"
 #include "cpu/scalar/scalar.h"
+#include "formats/row_stats.h"
 
 static float sum_lanes(float lanes[MXK_ROW_LANES]) {
     for (int half = MXK_ROW_LANES / 2; half > 0; half /= 2)
@@ -50,6 +51,19 @@ static void sum_rows(const mxk_norm_recipe *shared, const mxk_sum_pass *pass,
     }
 }
 
+static uint64_t settle_rows(const mxk_norm_recipe *recipe, const mxk_row_totals *totals,
+                            int64_t rows, int64_t width, mxk_row_map *maps, float *variances) {
+    uint64_t hard_rows = 0;
+    for (int64_t row = 0; row < rows; row++) {
+        const mxk_moments own = mxk_moments_of(recipe, totals[row], width);
+        if (mxk_is_extreme(recipe, totals[row], own) || mxk_has_large_mean(own))
+            hard_rows |= UINT64_C(1) << row;
+        maps[row] = (mxk_row_map){1, (float)own.mean, 0, MXK_NO_TERM};
+        variances[row] = mxk_finish_map(recipe, own, false, &maps[row]).variance;
+    }
+    return hard_rows;
+}
+
 static void scale_rows(const mxk_norm_recipe *shared, const mxk_scale_pass *pass,
                        const mxk_row_map *maps) {
     const mxk_norm_recipe recipe = *shared;
@@ -79,6 +93,7 @@ static bool all_finite(mxk_dtype dtype, const uint8_t *values, int64_t count) {
 void mxk_install_scalar_norm(mxk_microkernels *table) {
     table->norm_isa = MXK_ISA_SCALAR;
     table->sum_rows = sum_rows;
+    table->settle_rows = settle_rows;
     table->scale_rows = scale_rows;
     table->sum_deviations = sum_deviations;
     table->all_finite = all_finite;

@@ -141,12 +141,14 @@ MXK_INLINE void scale_steps(mxk_dtype dtype, form f, const mxk_norm_recipe *reci
     for (int64_t r = 0; r < pass.rows; r++) {
         const row_in_hand row = take_row(&pass, r, &maps[r]);
         const store_mode mode = store_mode_for(row.out, VEC_BYTES, pass.stream);
-        for (int64_t at = 0; at + STEP <= pass.width; at += STEP) {
+        const int64_t whole = pass.width & -STEP;
+        for (int64_t at = 0; at < whole; at += STEP) {
             prefetch_upcoming(&pass.upcoming, r, at * size, STEP * size);
             step(dtype, f, &k, &row, at, STEP, mode);
         }
-        if (tail_start(f, pass.width) % STEP)
-            step(dtype, f, &k, &row, pass.width & -STEP, PAIR, mode);
+        if (whole == pass.width) continue;
+        prefetch_upcoming(&pass.upcoming, r, whole * size, STEP * size);
+        if (tail_start(f, pass.width) > whole) step(dtype, f, &k, &row, whole, PAIR, mode);
     }
 }
 

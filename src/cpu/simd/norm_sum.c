@@ -127,6 +127,7 @@ MXK_INLINE void sum_steps(mxk_dtype dtype, form f, float alpha, const mxk_sum_pa
                 prefetch_upcoming(&pass.upcoming, r, at * size, STEP * size);
                 step(dtype, f, &row, at, mode, &own);
             }
+            if (at < end) prefetch_upcoming(&pass.upcoming, r, at * size, STEP * size);
             UNROLLED
             for (int i = 0; i < PAIRS; i++, at += PAIR)
                 if (at < end)

@@ -10,6 +10,7 @@
 #include "core/common.h"
 
 enum { VEC_LANES = VEC_BYTES / 4 };
+typedef double vecd __attribute__((vector_size(VEC_BYTES)));
 
 MXK_INLINE vec as_bits(vecf v) { return (vec)v; }
 MXK_INLINE vecf as_floats(vec v) { return (vecf)v; }
@@ -106,6 +107,7 @@ MXK_INLINE uint16_t float_to_half(float value) {
 /* a * b + c and c - a * b, rounded once. */
 MXK_INLINE vecf mul_add(vecf a, vecf b, vecf c) { return MM(fmadd_ps)(a, b, c); }
 MXK_INLINE vecf mul_sub_from(vecf a, vecf b, vecf c) { return MM(fnmadd_ps)(a, b, c); }
+MXK_INLINE vec sqrt_f64(vec v) { return (vec)MM(sqrt_pd)((vecd)v); }
 /* To nearest even. NaN, and all that is too low, give INT32_MIN. */
 MXK_INLINE vec floats_to_i32(vecf v) { return MM(cvtps_epi32)(v); }
 MXK_INLINE vecf i32_to_floats(vec v) { return MM(cvtepi32_ps)(v); }
