@@ -187,6 +187,19 @@ TEST(every_finite_code_survives_decoding_and_encoding) {
     }
 }
 
+TEST(a_search_leaves_a_scale_whose_multiplier_overflows) {
+    /* It starts at d = 1/4, where (1/g) / d is Inf, and a zero's product NaN. Under 3/8 the value
+     * is exactly 4. */
+    float least_normal = 0x1p-126F;
+    const mxk_tensor global = mxk_vector(&least_normal, MXK_F32, 1);
+    mxk_mx_params params = MX(MXK_E2M1);
+    params.scale_rule = MXK_SCALE_NVFP4_MSE;
+    params.block_size = 16;
+    params.global_scale = &global;
+    expect_block(MXK_F32, params, (block){{0x1.8p-126}, 0x2C, {6}});
+    expect_block(MXK_BF16, params, (block){{0x1.8p-126}, 0x2C, {6}});
+}
+
 TEST(nvfp4_zeros_get_finite_scales) {
     static const float tails[] = {0.1F, 0};
     for (int t = 0; t < COUNT(tails); t++) {
@@ -237,4 +250,5 @@ TEST_MAIN(RUN(cann_carry_depends_on_dtype_and_axis), RUN(cann_probes),
           RUN(nan_or_inf_gives_a_nan_scale_and_zero_codes),
           RUN(scale_bytes_are_not_decoded_by_a_shift),
           RUN(every_finite_code_survives_decoding_and_encoding), RUN(nvfp4_zeros_get_finite_scales),
+          RUN(a_search_leaves_a_scale_whose_multiplier_overflows),
           RUN(paired_scales_of_a_non_last_axis))

@@ -128,8 +128,8 @@ DEVICE void quantize_packs(const mx_blocks &mx, const mxk_mx_codec &codec, unsig
 template <class Value>
 DEVICE uint8_t search_scale(const mxk_mx_codec &codec, uint8_t first, int64_t begin, int64_t end,
                             Value value) {
-    uint8_t best = 0;
-    float least = 0;
+    uint8_t best = first;
+    float least = INFINITY;
     ROLLED
     for (int i = 0; i < mxk_search_turns(&codec); i++) {
         const uint8_t tried = mxk_candidate(&codec, first, mxk_search_step(&codec, i));
@@ -137,7 +137,7 @@ DEVICE uint8_t search_scale(const mxk_mx_codec &codec, uint8_t first, int64_t be
         ROLLED
         for (int64_t at = begin; at < end; at++)
             error = mxk_add_error(&codec, first, tried, value(at), error);
-        if (i == 0 || error < least) best = tried, least = error;
+        if (error < least) best = tried, least = error;
     }
     return best;
 }

@@ -183,7 +183,7 @@ static float error_under(const double *block, int count, mxk_dtype element, doub
     float sum = 0;
     for (int k = 0; k < count; k++) {
         const double p = fabs(to_f32(block[k] * factor));
-        if (isnan(p)) return NAN;
+        if (!isfinite(p)) return INFINITY;
         const float error =
             (float)(to_f32(p - decode(element, encode(element, MXK_ROUNDING_RINT, p))) * weight);
         sum = fmaf(error, error, sum);

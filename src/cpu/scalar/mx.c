@@ -120,8 +120,9 @@ static bool choose_best(const mxk_mx_codec *codec, const mxk_errors *errors, con
     (void)peaks;
     for (int i = 0; i < MXK_COLUMN_STEP; i++) {
         int best = 0;
-        for (int turn = 1; turn < mxk_search_turns(codec); turn++)
-            if (errors->sums[turn][i] < errors->sums[best][i]) best = turn;
+        float least = INFINITY;
+        for (int turn = 0; turn < mxk_search_turns(codec); turn++)
+            if (errors->sums[turn][i] < least) best = turn, least = errors->sums[turn][i];
         scales[i] = mxk_candidate(codec, scales[i], mxk_search_step(codec, best));
         multipliers[i] = mxk_multiplier_for(codec, scales[i]);
     }

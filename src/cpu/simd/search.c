@@ -96,16 +96,15 @@ static void add_errors(const mxk_mx_codec *codec, const mxk_rect *rect, const ui
     WITH_DTYPE(codec->dtype, add_errors_of, false, *codec, *rect, scales, errors);
 }
 
-/* Sums of squares order as their bits do. A NaN among them neither wins nor is beaten. */
+/* Sums of squares order as their bits do, and a NaN is above them all. */
 static bool choose_best(const mxk_mx_codec *shared, const mxk_errors *errors, const int32_t *peaks,
                         uint8_t *scales, float *multipliers) {
     const mxk_mx_codec codec = *shared;
     const vec unsign = splat32(MXK_F32_MAGNITUDE);
     vec worst = splat32(0);
     for (int at = 0; at < MXK_COLUMN_STEP; at += VEC_LANES) {
-        vec steps = splat32(0), least = vec_load(errors->sums[0] + at) & unsign;
-        least = if_greater_i32(least, splat32(MXK_F32_INF), splat32(0), least);
-        for (int turn = 1; turn < mxk_search_turns(&codec); turn++) {
+        vec steps = splat32(0), least = splat32(MXK_F32_INF);
+        for (int turn = 0; turn < mxk_search_turns(&codec); turn++) {
             const vec error = vec_load(errors->sums[turn] + at) & unsign;
             const vec step = splat32((uint32_t)mxk_search_step(&codec, turn));
             steps = if_greater_i32(least, error, step, steps);
