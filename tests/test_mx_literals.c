@@ -192,9 +192,8 @@ TEST(a_search_leaves_a_scale_whose_multiplier_overflows) {
      * is exactly 4. */
     float least_normal = 0x1p-126F;
     const mxk_tensor global = mxk_vector(&least_normal, MXK_F32, 1);
-    mxk_mx_params params = MX(MXK_E2M1);
+    mxk_mx_params params = MXK_NVFP4_PARAMS;
     params.scale_rule = MXK_SCALE_NVFP4_MSE;
-    params.block_size = 16;
     params.global_scale = &global;
     expect_block(MXK_F32, params, (block){{0x1.8p-126}, 0x2C, {6}});
     expect_block(MXK_BF16, params, (block){{0x1.8p-126}, 0x2C, {6}});
