@@ -216,7 +216,7 @@ bench: all
 CLIFF_CASES := --case '^(bf16 to e4m3(, axis 0)?|e4m3 to bf16|rms_norm bf16( to mxfp8)?)$$'
 bench-cliffs: all
 	$(RELEASE)/mxkit-bench $(CLIFF_CASES) $(ARGS) $(addprefix --shape=,8192x4096 81920x4096 \
-		11651x2880 58254x576 4680x7169 262144x128 349525x96 4194304x8)
+		11651x2880 58254x576 4680x7169 262144x128 349525x96 419430x80 4194304x8)
 	$(RELEASE)/mxkit-bench $(CLIFF_CASES) $(ARGS) --idle $(addprefix --shape=,64x4096 256x4096 2048x4096)
 
 bench-calls: all

@@ -68,8 +68,9 @@ typedef struct mxk_microkernels {
                                const uint8_t *scales);
 
     /* For a search, on MXK_COLUMN_STEP such columns. Adds to each one's error under every
-     * mxk_candidate of its scale; under the NaN scale the sums mean nothing. choose_best then moves
-     * each scale to the first of its least errors, and otherwise does as choose_scales. */
+     * mxk_candidate of its scale; under the NaN scale, and past the rectangle's width, the sums
+     * mean nothing. choose_best then moves each scale to the first of its least errors, and
+     * otherwise does as choose_scales. */
     void (*add_errors)(const mxk_mx_codec *codec, const mxk_rect *rect, const uint8_t *scales,
                        mxk_errors *errors);
     bool (*choose_best)(const mxk_mx_codec *codec, const mxk_errors *errors, const int32_t *peaks,

@@ -69,7 +69,8 @@ static void quantize_down(const mxk_tile *tile, void *state) {
     }
     bool tame = kernels->choose_scales(codec, peaks, tile->width, scales, multipliers);
     if (codec->steps_up) {
-        const mxk_columns blocks = {rect, tile->parts, open_part, &(staged_tile){tile, &stage}};
+        const mxk_columns blocks = {rect, tile->bands * tile->columns, tile->parts, open_part,
+                                    &(staged_tile){tile, &stage}};
         tame = mxk_search_columns(kernels, codec, &blocks, peaks, scales, multipliers);
     }
     for (int part = 0; part < tile->parts; part++) {

@@ -8,12 +8,13 @@ bool mxk_search_columns(const mxk_microkernels *kernels, const mxk_mx_codec *cod
                         const mxk_columns *blocks, const int32_t *peaks, uint8_t *scales,
                         float *multipliers) {
     bool tame = true;
-    for (int64_t first = 0; first < blocks->rect.width; first += WIDTH) {
+    for (int64_t first = 0; first < blocks->count; first += WIDTH) {
         mxk_errors errors;
         memset(&errors, 0, (size_t)mxk_search_turns(codec) * sizeof *errors.sums);
         for (int part = 0; part < blocks->parts; part++) {
             mxk_rect strip = blocks->parts > 1 ? blocks->open(blocks->state, part) : blocks->rect;
             strip.source += first * mxk_float_bytes(codec->dtype);
+            strip.width = mxk_min(blocks->count - first, WIDTH);
             kernels->add_errors(codec, &strip, scales + first, &errors);
         }
         tame &= kernels->choose_best(codec, &errors, peaks + first, scales + first,
@@ -82,7 +83,7 @@ void mxk_search_span(const mxk_microkernels *kernels, const mxk_mx_codec *codec,
         alignas(MXK_CACHE_LINE) float multipliers[WIDTH];
         alignas(MXK_CACHE_LINE) uint8_t chosen[WIDTH];
         span.values = rect->source + first * block * mxk_float_bytes(codec->dtype);
-        span.blocks = mxk_min(blocks - first, WIDTH);
+        columns.count = span.blocks = mxk_min(blocks - first, WIDTH);
         for (int part = 0; part < columns.parts; part++) {
             columns.rect = turn_part(&span, part);
             kernels->raise_peaks(codec, &columns.rect, peaks);

@@ -8,6 +8,7 @@
 /* Blocks down the columns, whose lines come in parts. */
 typedef struct mxk_columns {
     mxk_rect rect; /* part 0 */
+    int64_t count; /* the columns after these are padding */
     int parts;
     /* Only if there are more. It may reuse the memory of the part before. */
     mxk_rect (*open)(void *state, int part);

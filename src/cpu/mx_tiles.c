@@ -6,8 +6,6 @@
 #include "cpu/lattice.h"
 
 enum {
-    /* Below this, one call for each line costs more than staging many lines for one call. */
-    SHORTEST_DIRECT_LINE = 512,
     SPAN_TILE_ELEMENTS = 16 * MXK_TILE_BLOCKS,
     /* A column tile is read twice, and the next one is on its way in: both must fit in L2. */
     COLUMN_TILE_BYTES = 128 * 1024,
@@ -17,15 +15,23 @@ enum {
     THREAD_GRAIN_ELEMENTS = 128 * 1024,
 };
 
+/* Any block that covers a line gives the same bytes, and kernels are fastest at powers of two. */
+static int fitted_block(int block, int64_t length) {
+    int fitted = 32;
+    while (fitted < block && fitted < length) fitted *= 2;
+    return fitted < block ? fitted : block;
+}
+
 void mxk_sheet_init(mxk_sheet *sheet, const mxk_context *context, const mxk_mx_job *job) {
     const mxk_scale_grid *grid = &job->grid;
     const int64_t length = job->source->shape[job->axis];
     sheet->job = job;
     sheet->kernels = mxk_microkernels_for(context->max_isa);
     sheet->codec = job->codec;
+    sheet->codec.block_size = fitted_block(job->codec.block_size, length);
     sheet->target_bits = mxk_dtype_bits(job->target->dtype);
     sheet->blocks_run_down = grid->inner > 1;
-    sheet->block_width = sheet->blocks_run_down ? 1 : job->codec.block_size;
+    sheet->block_width = sheet->blocks_run_down ? 1 : sheet->codec.block_size;
 
     int split = job->axis;
     sheet->bands = grid->outer;
@@ -59,7 +65,7 @@ static int64_t direct_width(const mxk_sheet *sheet) {
     for (int d = 0; source->bits == 4 && d < source->lines.rank; d++)
         if (source->lines.size[d] > 1 && source->lines.stride[d] % 2) return 0; /* in mid-byte */
     if (sheet->blocks_run_down) return mxk_round_down(sheet->width, MXK_COLUMN_STEP);
-    if (sheet->bands > 1 && sheet->width < SHORTEST_DIRECT_LINE) return 0;
+    if (sheet->bands > 1 && sheet->width < MXK_SHORTEST_DIRECT_LINE) return 0;
     return mxk_round_down(sheet->width, sheet->block_width);
 }
 
@@ -187,8 +193,8 @@ static mxk_rect open_direct(const mxk_tile *tile) {
     const bool last_across = sheet->width - tile->column - tile->columns < MXK_COLUMN_STEP;
     const int64_t below =
         area.lines * source->lines.stride[0] - (tile->column % MXK_COLUMN_STEP ? 0 : tile->column);
-    const bool is_narrow =
-        sheet->width < SHORTEST_DIRECT_LINE; /* then most stores would split lines */
+    /* Then most stores would split cache lines. */
+    const bool is_narrow = sheet->width < MXK_SHORTEST_DIRECT_LINE;
     const int64_t next_tile = last_across ? below : tile->columns;
     return (mxk_rect){
         .source =

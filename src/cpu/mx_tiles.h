@@ -15,10 +15,13 @@
 #include "cpu/gather.h"
 #include "jobs/mx.h"
 
+/* Below this, one call for each line costs more than staging many lines for one call. */
+enum { MXK_SHORTEST_DIRECT_LINE = 512 };
+
 typedef struct mxk_sheet {
     const mxk_mx_job *job;
     const mxk_microkernels *kernels;
-    mxk_mx_codec codec; /* the job's, with its global scale */
+    mxk_mx_codec codec; /* the job's, with its global scale, and a block fitted to short lines */
     mxk_plane source;
     mxk_plane scales; /* as one line */
     int target_bits;

@@ -137,12 +137,15 @@ void check_search(const mxk_microkernels *reference, const mxk_microkernels *tie
     uint8_t scales[2][MXK_COLUMN_STEP];
     const uint8_t *first = random_scales(&t, MXK_COLUMN_STEP);
     mxk_errors errors[2] = {0};
+    if (random_below(2)) t.got.width = random_between(1, MXK_COLUMN_STEP);
     float multipliers[2][MXK_COLUMN_STEP];
     for (int side = 0; side < 2; side++) {
         const mxk_microkernels *own = side ? tier : reference;
         for (int i = 0; i < MXK_COLUMN_STEP; i++)
             scales[side][i] = (uint8_t)(1 + first[i] % mxk_last_candidate(&t.codec));
         own->add_errors(&t.codec, &t.got, scales[side], &errors[side]);
+        for (int turn = 0; turn < MXK_MOST_TURNS; turn++)
+            for (int64_t i = t.got.width; i < MXK_COLUMN_STEP; i++) errors[side].sums[turn][i] = 0;
         own->choose_best(&t.codec, &errors[side], (int32_t[MXK_COLUMN_STEP]){0}, scales[side],
                          multipliers[side]);
         for (int turn = 0; turn < MXK_MOST_TURNS; turn++)

@@ -103,7 +103,7 @@ static void dequantize_columns(const mxk_mx_codec *shared, const mxk_rect *rect,
 static void add_errors(const mxk_mx_codec *codec, const mxk_rect *rect, const uint8_t *scales,
                        mxk_errors *errors) {
     for (int turn = 0; turn < mxk_search_turns(codec); turn++) {
-        for (int i = 0; i < MXK_COLUMN_STEP; i++) {
+        for (int64_t i = 0; i < rect->width; i++) {
             const uint8_t tried = mxk_candidate(codec, scales[i], mxk_search_step(codec, turn));
             float *sum = &errors->sums[turn][i];
             for (int64_t line = 0; line < rect->lines; line++) {

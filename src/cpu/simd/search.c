@@ -54,7 +54,7 @@ enum { TOGETHER = 4 };
 MXK_INLINE void add_errors_of(mxk_dtype dtype, bool looks_up, const mxk_mx_codec codec,
                               const mxk_rect rect, const uint8_t *scales, mxk_errors *errors) {
     const rounder r = make_rounder(&codec, looks_up);
-    for (int at = 0; at < MXK_COLUMN_STEP; at += VEC_LANES) {
+    for (int at = 0; at < rect.width; at += VEC_LANES) {
         const vec first = load_u8_as_32(scales + at);
         for (int turn = 0; turn < mxk_search_turns(&codec); turn += TOGETHER) {
             vecf multipliers[TOGETHER], units[TOGETHER], sums[TOGETHER];
