@@ -12,12 +12,12 @@ static const char usage[] =
     "usage: mxkit-bench [options]\n"
     "  --case RE         only the cases whose name matches\n"
     "  --tier RE         only the tiers whose name matches\n"
-    "  --shape RxC       measure this shape, not the usual ones; may be repeated\n"
+    "  --shape RxC       measure this shape, not the usual ones; may be given 16 times\n"
     "  --rounds N        samples for each figure in each of 5 passes (default 5)\n"
     "  --idle            time single calls, each after a sleep that parks the other threads\n"
     "  --malloc          buffers from plain malloc, not aligned huge pages\n";
 
-enum { MAX_SHAPES = 16, MAX_CASES = 96 };
+enum { MAX_SHAPES = 2 * 16, MAX_CASES = 96 }; /* an indexed case has each shape on both axes */
 
 /* Cases that share their shapes, and so their tables. */
 typedef struct suite {
