@@ -20,11 +20,13 @@ static mxk_tensor random_shape(mxk_dtype dtype, bool even, int32_t *begin_axis) 
         for (int d = 0; d < rank; d++) shape[d] = random_between(1, rank > 4 ? 2 : 4);
         if (random_below(8)) shape[rank - 1] = RANDOM_OF(sizes);
         if (random_below(2)) shape[random_below(rank)] = RANDOM_OF(sizes);
-        if (random_below(50) == 0) shape[random_below(rank)] = 0;
         if (even) shape[rank - 1] += shape[rank - 1] % 2;
         const mxk_tensor x = mxk_contiguous(NULL, dtype, rank, shape);
-        if (large ? mxk_numel(&x) > 140000 && mxk_numel(&x) < 300000 : mxk_numel(&x) < 36000)
-            return x;
+        const int64_t count = mxk_numel(&x);
+        if (large ? count <= 140000 || count >= 300000 : count >= 36000) continue;
+        /* Only now, since an empty x still has a weight for each column, or a mean for each row. */
+        if (random_below(40) == 0) shape[random_below(rank)] = 0;
+        return mxk_contiguous(NULL, dtype, rank, shape);
     }
 }
 
