@@ -46,7 +46,7 @@ static void feed_direct(const mxk_sheet *sheet, const piece *in, int64_t width) 
             .next = (int64_t)((uintptr_t)in->upcoming - (uintptr_t)in->values),
         };
         mxk_quantize_span(sheet->kernels, &sheet->codec, &rect, scales);
-        mxk_store_scale_range(sheet, in->first_scale + line * sheet->scales_across,
+        mxk_store_band_scales(sheet, in->first_scale + line * sheet->scales_across, 1,
                               width / sheet->block_width, scales);
     }
 }
@@ -74,10 +74,8 @@ static void feed_staged(const mxk_sheet *sheet, const piece *in, int64_t column)
         mxk_quantize_span(sheet->kernels, &sheet->codec, &rect, scales);
         mxk_copy_lines(codes, padded * bits / 8, in->codes + at * bits / 8, in->columns * bits / 8,
                        lines, width * bits / 8);
-        const int64_t together = blocks == sheet->scales_across ? lines : 1;
-        for (int64_t i = 0; i < lines; i += together)
-            mxk_store_scale_range(sheet, first_scale + (line + i) * sheet->scales_across,
-                                  together * blocks, scales + i * blocks);
+        mxk_store_band_scales(sheet, first_scale + line * sheet->scales_across, lines, blocks,
+                              scales);
     }
 }
 

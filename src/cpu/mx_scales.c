@@ -79,22 +79,28 @@ static void move_range(const transfer *way, int64_t first, int64_t count, uint8_
     }
 }
 
+static void move_bands(const transfer *way, int64_t first, int64_t bands, int64_t across,
+                       uint8_t *flat) {
+    const int64_t pitch = way->sheet->scales_across;
+    if (across == pitch)
+        move_range(way, first, bands * across, flat);
+    else
+        for (int64_t band = 0; band < bands; band++)
+            move_range(way, first + band * pitch, across, flat + band * across);
+}
+
 static void move_tile(const mxk_tile *tile, bool store, uint8_t *flat) {
     const mxk_sheet *sheet = tile->sheet;
-    const transfer way = {sheet, store};
     const int64_t first = tile->band * sheet->scales_across + tile->column / sheet->block_width;
     const int64_t across = tile->piece_width / sheet->block_width;
-    if (across == sheet->scales_across)
-        move_range(&way, first, tile->bands * across, flat);
-    else
-        for (int64_t band = 0; band < tile->bands; band++)
-            move_range(&way, first + band * sheet->scales_across, across, flat + band * across);
+    move_bands(&(transfer){sheet, store}, first, tile->bands, across, flat);
 }
 
 void mxk_store_scales(const mxk_tile *tile, uint8_t *scales) { move_tile(tile, true, scales); }
 
-void mxk_store_scale_range(const mxk_sheet *sheet, int64_t first, int64_t count, uint8_t *scales) {
-    move_range(&(transfer){sheet, true}, first, count, scales);
+void mxk_store_band_scales(const mxk_sheet *sheet, int64_t first, int64_t bands, int64_t across,
+                           uint8_t *scales) {
+    move_bands(&(transfer){sheet, true}, first, bands, across, scales);
 }
 
 void mxk_load_scales(const mxk_tile *tile, uint8_t *scales) {

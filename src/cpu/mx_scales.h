@@ -8,8 +8,9 @@
 void mxk_store_scales(const mxk_tile *tile, uint8_t *scales);
 void mxk_load_scales(const mxk_tile *tile, uint8_t *scales);
 
-/* The `count` scales that the plain layout has from offset `first` on. */
-void mxk_store_scale_range(const mxk_sheet *sheet, int64_t first, int64_t count, uint8_t *scales);
+/* The same `across` scales of each of `bands`, from the plain layout's offset `first` on. */
+void mxk_store_band_scales(const mxk_sheet *sheet, int64_t first, int64_t bands, int64_t across,
+                           uint8_t *scales);
 
 /* Zeroes the layout's padding, and may zero more: call it before any scale is stored. */
 void mxk_zero_scale_padding(const mxk_context *context, const mxk_mx_job *job);
