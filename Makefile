@@ -31,19 +31,23 @@ JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 PREFIX ?= /usr/local
 ROUTE ?= wheel
 FUZZ ?= -seed=1 -runs=150000
+VENVS ?= build
 RELEASE := build/release
 SOURCES = $(shell find bench cli examples include integrations python src tests -name '*.[ch]' \
 	-o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
 export PATH := $(PATH):$(CURDIR)/build/cuda/bin
 export MXKIT_VECTORS ?= $(CURDIR)/../shared/vectors
+# Packages are installed without bytecode. Unless it is kept here, each interpreter that a test
+# starts compiles PyTorch again.
 export PYTHONPYCACHEPREFIX := $(CURDIR)/build/cache/python
+unexport PYTHONDONTWRITEBYTECODE
 export TORCHINDUCTOR_CACHE_DIR := $(CURDIR)/build/cache/inductor
 export HYPOTHESIS_STORAGE_DIRECTORY := $(CURDIR)/build/cache/hypothesis
 
 # The second environment holds gigabytes of frameworks. The same extension serves both.
-VENV := build/venv
-HEAVY_VENV := build/venv-heavy
-WITH_ALL := -DMXKIT_TESTS=ON -DMXKIT_PYTHON=ON -DPython_EXECUTABLE="$(CURDIR)/$(VENV)/bin/python"
+VENV := $(VENVS)/venv
+HEAVY_VENV := $(VENVS)/venv-heavy
+WITH_ALL := -DMXKIT_TESTS=ON -DMXKIT_PYTHON=ON -DPython_EXECUTABLE="$(abspath $(VENV))/bin/python"
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 # Older sanitizers need this, on kernels that randomise addresses with many bits.
 FIXED_ADDRESSES := $$(setarch -R true && echo setarch -R)
