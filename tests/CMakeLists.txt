@@ -60,6 +60,10 @@ mxkit_test(norm_shapes)
 
 mxkit_test(many_elements)
 
+# The longest start first, so that none is left to run alone at the end.
+set_tests_properties(norm_shapes PROPERTIES COST 2)
+set_tests_properties(index_shapes many_elements mx_large mx_shapes PROPERTIES COST 1)
+
 mxkit_test(allocation test_allocation.c $<TARGET_OBJECTS:mxkit_aclnn>)
 target_include_directories(test_allocation PRIVATE ../include/mxkit-aclnn ../src)
 target_link_options(test_allocation PRIVATE LINKER:--wrap=malloc,--wrap=free)

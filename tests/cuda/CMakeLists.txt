@@ -24,6 +24,7 @@ function(add_cuda_tests kind module runtime prefix)
     set_tests_properties(${kind}_${case} PROPERTIES TIMEOUT 900 SKIP_RETURN_CODE 77
       ENVIRONMENT "MXKIT_ISA=scalar;MXKIT_TEST_PLUGIN=$<TARGET_FILE:relay_${kind}>")
   endforeach()
+  set_tests_properties(${kind}_norm_shapes PROPERTIES COST 1) # the longest, so it starts first
 endfunction()
 
 if(MXKIT_GPU_CHECK)
