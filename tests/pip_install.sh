@@ -10,6 +10,8 @@ cd "$work"
 unset PYTHONPATH
 export PIP_DISABLE_PIP_VERSION_CHECK=1
 export CUDAARCHS=80-virtual # the quickest to build, and enough to show that the module is packed
+# The source is unpacked under a random name. With the build inside it, ccache sees the same paths.
+export TMPDIR="$work" CCACHE_BASEDIR="$work" SKBUILD_BUILD_DIR=build
 
 case $route in
 wheel | sdist)
