@@ -9,6 +9,7 @@
 #include "experts.h"
 #include "options.h"
 #include "progress.h"
+#include "source_tensors.h"
 
 typedef struct side {
     model opened;
@@ -149,7 +150,7 @@ void run_compare(const options *given) {
     for (int i = 0; i < 2; i++) {
         open_model(&sides[i].opened, i ? given->output : given->input);
         sides[i].list = find_weights(&sides[i].opened);
-        require_sound(&sides[i].list, &sides[i].opened);
+        json_object_put(account_for_source(&sides[i].opened, &sides[i].list));
     }
     for (int i = 0; i < 2; i++) match_experts(&sides[i], &sides[!i]);
     pair *pairs = require_memory(calloc(sides->list.count + 1, sizeof *pairs));

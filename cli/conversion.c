@@ -4,31 +4,34 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "destination.h"
+#include "files.h"
 #include "output_file.h"
 #include "output_folder.h"
 #include "progress.h"
 #include "shard.h"
+#include "source_settings.h"
+#include "source_tensors.h"
 #include "summary.h"
 
 void begin_conversion(conversion *run, const options *given) {
-    *run = (conversion){.given = given, .warnings = new_array(), .started = now()};
+    *run = (conversion){
+        .given = given, .notes = new_array(), .warnings = new_array(), .started = now()};
     model *input = &run->input;
     open_model(input, given->input);
     if (given->parts && !input->config)
         fatal_usage("--part shares out a folder's shards, and %s is a single file", input->path);
     run->weights = find_weights(input);
+    run->dropped = account_for_source(input, &run->weights);
     run->shards = require_memory(calloc((size_t)input->shard_count, sizeof *run->shards));
     for (int i = 0; i < input->shard_count; i++) {
         json_object *metadata = input->shards[i].metadata;
         run->shards[i].metadata = metadata ? json_object_get(metadata) : new_object();
     }
-    if (!input->config) return;
-    if (json_object_deep_copy(input->config, &run->config, NULL) != 0) require_memory(NULL);
-    json_object *text_config = json_object_object_get(run->config, "text_config");
-    json_object_object_del(run->config, "quantization_config");
-    json_object_object_del(run->config, "compression_config");
-    if (json_object_is_type(text_config, json_type_object))
-        json_object_object_del(text_config, "quantization_config");
+    if (input->config) {
+        run->config = config_without_quantisation(input);
+        run->others = find_side_files(input->path, input->files);
+    }
 }
 
 void make_tasks(conversion *run) {
@@ -76,10 +79,19 @@ void plan_quantised(task *t, const layout *format) {
                    .is_matrix = true,
                    .rows = rows,
                    .columns = columns};
+    if (!format->block) {
+        if (columns > LONGEST_WHOLE_ROW)
+            fatal(
+                "%s has rows of more than %d elements, too many for %s; --ignore keeps it as it is",
+                to->name, LONGEST_WHOLE_ROW, format->name);
+        to->encoding = BLOCK_FP8;
+        to->tile_rows = 1, to->tile_columns = columns;
+    }
     to->data = add_output(t, format->codes_suffix, st_dtype_for(format->codes_dtype),
                           st_new_shape(2, (int64_t[]){rows, columns / codes_per_byte(format)}));
-    to->scales = add_output(t, SCALE_SUFFIX, st_dtype_for(format->scale_dtype),
-                            st_new_shape(2, (int64_t[]){rows, columns / format->block}));
+    to->scales =
+        add_output(t, SCALE_SUFFIX, st_dtype_for(format->scale_dtype),
+                   st_new_shape(2, (int64_t[]){rows, format->block ? columns / format->block : 1}));
     if (format->has_global_scale)
         to->global_scale = add_output(t, GLOBAL_SCALE_SUFFIX, st_dtype_for(MXK_F32),
                                       st_new_shape(1, (int64_t[]){1}));
@@ -91,9 +103,17 @@ void warn(conversion *run, const char *format, ...) {
     char *text = format_list(format, list);
     va_end(list);
     complain("warning: %s", text);
-    json_object *entry = json_object_new_string(text);
+    append_text(run->warnings, text);
     free(text);
-    append(run->warnings, entry);
+}
+
+void note(conversion *run, const char *format, ...) {
+    va_list list;
+    va_start(list, format);
+    char *text = format_list(format, list);
+    va_end(list);
+    append_text(run->notes, text);
+    free(text);
 }
 
 static void lay_out_shard(output_shard *shard, json_object *names) {
@@ -129,16 +149,31 @@ static void lay_out(conversion *run) {
 
 static outcome write_file(conversion *run) {
     const options *given = run->given;
-    output_check(given->output, given->force, run->input.shards->fd);
+    check_file_destination(run);
+    output_open(given->output, NULL, run->shards->header.file_bytes,
+                common_readers(run->input.readers, readers_of(given->output)));
     crew hired = hire_crew(&given->context);
     progress_begin(run->shards->input_bytes);
-    output_open(given->output, NULL, run->shards->header.file_bytes);
     write_shard(run, run->shards, &hired);
-    output_check(given->output, given->force, -1); /* it may have appeared meanwhile */
-    output_commit(false);
+    require_same_model(&run->input);
+    check_file_destination(run); /* it may have appeared meanwhile */
+    output_commit();
+    sync_parent(given->output);
     progress_end();
     dismiss_crew(&hired);
     return (outcome){.written = 1, .bytes_read = run->shards->input_bytes, .is_complete = true};
+}
+
+/* It refuses what the run itself would. */
+static outcome dry_run(const conversion *run) {
+    if (run->config) {
+        char *out = locate_folder_destination(run);
+        check_folder_destination(run, out);
+        free(out);
+    } else {
+        check_file_destination(run);
+    }
+    return (outcome){0};
 }
 
 static void free_conversion(conversion *run) {
@@ -155,18 +190,17 @@ static void free_conversion(conversion *run) {
     free(run->tasks);
     free(run->shards);
     json_object_put(run->config);
-    json_object_put(run->warnings);
+    json_object_put(run->dropped), json_object_put(run->notes), json_object_put(run->warnings);
+    free_side_files(&run->others);
     free_weights(&run->weights);
     close_model(&run->input);
 }
 
 void finish_conversion(conversion *run) {
     lay_out(run);
-    side_files others = run->config ? find_side_files(&run->input) : (side_files){0};
-    const outcome done = run->given->dry_run ? (outcome){0}
-                         : run->config       ? write_folder(run, &others)
+    const outcome done = run->given->dry_run ? dry_run(run)
+                         : run->config       ? write_folder(run)
                                              : write_file(run);
-    summarise(run, &others, &done);
-    free_side_files(&others);
+    summarise(run, &done);
     free_conversion(run);
 }

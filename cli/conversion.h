@@ -5,6 +5,7 @@
 #include "crew.h"
 #include "error_sum.h"
 #include "options.h"
+#include "side_files.h"
 
 typedef enum fate {
     COPIED,    /* byte for byte */
@@ -17,13 +18,16 @@ typedef struct task {
     weight to; /* whose name is borrowed */
     fate fate;
     char *reason;
-    char *subtree;        /* the component of its name under which everything is kept, or NULL */
-    bool are_experts;     /* fused ones, which are kept so */
-    st_tensor outputs[3]; /* which several tasks may fill */
+    char *subtree;      /* the component of its name under which everything is kept, or NULL */
+    bool are_experts;   /* fused ones, which are kept so */
+    bool keeps_its_set; /* it is a linear layer that is kept */
+    bool is_loaded_as_expert; /* see VIA_EXPERTS */
+    st_tensor outputs[3];     /* which several tasks may fill */
     int output_count, shard;
 
     /* For NVFP4. Those that share a global scale are a ring, which may be of one. */
     struct task *partner;
+    bool has_unit_scale; /* 1, whatever the peak */
     bool has_peak;
     _Atomic int32_t peak; /* the bits of the largest magnitude */
     float global_scale;
@@ -47,11 +51,13 @@ typedef struct conversion {
     task *tasks;          /* one for each weight */
     output_shard *shards; /* one for each of the input's */
     json_object *config;  /* of the output, if it is a folder */
-    json_object *warnings;
+    side_files others;    /* likewise */
+    json_object *dropped; /* the names of the tensors that the output does without */
+    json_object *notes, *warnings;
     double started;
 } conversion;
 
-/* Opens the input, and finds its weights. Every failure from here on is fatal. */
+/* Opens the input, and accounts for all of it. Every failure from here on is fatal. */
 void begin_conversion(conversion *run, const options *given);
 
 /* Once the list of weights is settled. Each task starts in its weight's shard, with no outputs. */
@@ -64,6 +70,9 @@ void plan_decoded(task *t, mxk_dtype dtype);
 
 /* Says it now, and keeps it for --json. */
 void warn(conversion *run, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* For the summary: where the output is not quite what was asked for, and why. */
+void note(conversion *run, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* Lays the shards out. Then, unless it is a dry run, writes them and all that goes with them. */
 void finish_conversion(conversion *run);

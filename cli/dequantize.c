@@ -2,23 +2,13 @@
 #include <string.h>
 
 #include "conversion.h"
+#include "destination.h"
 #include "experts.h"
 
-/* Static activation scales mean nothing to a plain linear layer. Returns how many are quantised. */
-static size_t drop_activation_scales(conversion *run) {
-    weight_list *list = &run->weights;
-    size_t quantised = 0;
-    for (const weight *w = list->items; w < list->items + list->count; w++) {
-        if (w->encoding == PLAIN) continue;
-        quantised++;
-        char *name = format_text("%.*sinput_global_scale",
-                                 (int)(strlen(w->name) - strlen("weight")), w->name);
-        weight *scale = find_weight(list, name);
-        if (scale) scale->data = NULL;
-        free(name);
-    }
-    settle_weights(list);
-    return quantised;
+static bool has_quantised_weight(const weight_list *list) {
+    for (const weight *w = list->items; w < list->items + list->count; w++)
+        if (w->encoding != PLAIN) return true;
+    return false;
 }
 
 /* The first expert's task holds the two tensors, and each part's task fills its own place in them.
@@ -64,11 +54,13 @@ static void plan_all_fused(conversion *run, int shard) {
 void run_dequantize(const options *given) {
     static conversion run;
     begin_conversion(&run, given);
-    require_sound(&run.weights, &run.input);
-    if (!drop_activation_scales(&run))
+    if (!has_quantised_weight(&run.weights))
         fatal("%s has no MXFP4, MXFP8, NVFP4 or block FP8 weight", run.input.path);
     make_tasks(&run);
-    for (int i = 0; i < run.input.shard_count; i++) plan_all_fused(&run, i);
+    for (int i = 0; i < run.input.shard_count; i++) {
+        plan_all_fused(&run, i);
+        if (run.config) put_text(run.shards[i].metadata, DEQUANTISED_KEY, "true");
+    }
     for (task *t = run.tasks; t < run.tasks + run.weights.count; t++) {
         if (t->reason) continue;
         t->reason = format_text(t->from->encoding == PLAIN ? "not quantised" : "quantised");

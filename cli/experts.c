@@ -1,5 +1,6 @@
 #include "experts.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -42,6 +43,12 @@ bool find_fused(const model *from, const st_tensor *tensor, fused_experts *found
             return true;
     }
     return false;
+}
+
+size_t experts_prefix(const weight *w) {
+    const char *word = is_weight_matrix(w) ? strstr(w->name, ".experts.") : NULL;
+    const char *number = word ? word + strlen(".experts.") : "";
+    return isdigit((unsigned char)*number) ? (size_t)(number - 1 - w->name) : 0;
 }
 
 static char *part_name(const char *gate_up, int64_t index) {

@@ -24,6 +24,9 @@ typedef struct fused_experts {
  * both. */
 bool find_fused(const model *from, const st_tensor *tensor, fused_experts *found);
 
+/* For one expert's matrix, M.experts.E.NAME.weight, the length of M.experts. Otherwise 0. */
+size_t experts_prefix(const weight *w);
+
 /* Part `index`, from 0 to 3 * count - 1: each expert's gate, up and down in turn. */
 weight expert_part(const fused_experts *fused, int64_t index);
 

@@ -3,15 +3,22 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <unistd.h>
 
+#include "core/platform.h"
 #include "report.h"
 
 char *join_path(const char *folder, const char *name) {
     return format_text("%s%s%s", folder, ends_with(folder, "/") ? "" : "/", name);
+}
+
+bool starts_with(const char *text, const char *start) {
+    return strncmp(text, start, strlen(start)) == 0;
 }
 
 bool ends_with(const char *text, const char *ending) {
@@ -51,21 +58,45 @@ bool is_within(const char *path, const char *folder) {
     return within;
 }
 
+void fail_to_write(const char *path) { fatal("cannot write %s: %s", path, strerror(errno)); }
+
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place) {
     (void)status, (void)kind, (void)place;
-    if (remove(path) != 0 && errno != ENOENT) fatal("cannot remove %s: %s", path, strerror(errno));
-    return 0;
+    return remove(path) != 0 && errno != ENOENT;
 }
 
-void remove_tree(const char *path) {
+bool remove_tree(const char *path) {
     enum { OPEN_FOLDERS = 16 };
-    if (nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS) != 0 && errno != ENOENT)
-        fatal("cannot remove %s: %s", path, strerror(errno));
+    return nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS) == 0 || errno == ENOENT;
 }
 
-void make_folder(const char *path) {
-    if (mkdir(path, 0777) != 0 && errno != EEXIST)
-        fatal("cannot write %s: %s", path, strerror(errno));
+void make_folder(const char *path, readers allowed) {
+    if (mkdir(path, 0777) != 0 && errno != EEXIST) fail_to_write(path);
+    struct stat status;
+    if (lstat(path, &status) != 0) return; /* another run has removed it; the next step will see */
+    if (!S_ISDIR(status.st_mode)) fatal("%s is in the way, and is not a folder", path);
+    limit_readers(path, status.st_mode & 07777, allowed);
+}
+
+void sync_folder(const char *path) {
+    const int fd = open(path, O_RDONLY | O_DIRECTORY);
+    if (fd < 0 && errno == EACCES) return; /* a folder that may be written, but not read */
+    if (fd < 0 || !mxk_sync_file(fd)) fail_to_write(path);
+    close(fd);
+}
+
+void sync_parent(const char *path) {
+    char *copy = format_text("%s", path);
+    sync_folder(dirname(copy));
+    free(copy);
+}
+
+bool try_lock(int fd, int kind) { return flock(fd, kind | LOCK_NB) == 0 || errno != EWOULDBLOCK; }
+
+bool is_open_as(int fd, const char *path) {
+    struct stat opened, named;
+    return fstat(fd, &opened) == 0 && lstat(path, &named) == 0 && opened.st_dev == named.st_dev &&
+           opened.st_ino == named.st_ino;
 }
 
 int open_regular(const char *path, struct stat *status) {
@@ -89,18 +120,18 @@ bool read_fully(int fd, const char *path, int64_t offset, void *bytes, int64_t c
     return true;
 }
 
-json_object *read_json_file(const char *path) {
+json_object *peek_json(const char *folder, const char *name) {
+    char *path = join_path(folder, name), mark[3];
+    const int fd = open(path, O_RDONLY | O_NONBLOCK);
+    free(path);
+    if (fd < 0) return NULL;
+    if (read(fd, mark, sizeof mark) != sizeof mark || memcmp(mark, UTF8_MARK, sizeof mark) != 0)
+        lseek(fd, 0, SEEK_SET);
     struct stat status;
-    const int fd = open_regular(path, &status);
-    if (fd < 0) exit(EXIT_FAILURE);
-    if (status.st_size > JSON_MAX_BYTES)
-        fatal("%s is past the limit of %d bytes", path, JSON_MAX_BYTES);
-    char *text = require_memory(calloc((size_t)status.st_size + 1, 1));
-    json_object *object = read_fully(fd, path, 0, text, status.st_size)
-                              ? parse_object(text, (int)status.st_size, path, "it")
-                              : NULL;
-    free(text);
+    json_object *found =
+        fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_size <= JSON_MAX_BYTES
+            ? json_object_from_fd(fd)
+            : NULL;
     close(fd);
-    if (!object) exit(EXIT_FAILURE);
-    return object;
+    return found;
 }

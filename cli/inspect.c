@@ -1,6 +1,7 @@
 /* mxkit inspect: what a checkpoint holds, from its headers alone. */
 #include <inttypes.h>
 
+#include "config.h"
 #include "options.h"
 #include "weights.h"
 
@@ -11,10 +12,10 @@ static void add_to(json_object *object, const char *key, int64_t amount) {
 static json_object *describe(const model *from, const weight_list *list) {
     json_object *report = new_object();
     put_text(report, "path", from->path);
-    put(report, "model_type", json_object_get(config_value(from, "model_type")));
+    put(report, "model_type", json_object_get(config_value(from->config, "model_type")));
     put(report, "quant_method",
-        json_object_get(
-            json_object_object_get(config_value(from, "quantization_config"), "quant_method")));
+        json_object_get(json_object_object_get(config_value(from->config, "quantization_config"),
+                                               "quant_method")));
     put_int(report, "shards", from->shard_count);
     put_int(report, "bytes", from->bytes);
     put_int(report, "elements", 0);

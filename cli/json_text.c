@@ -1,24 +1,32 @@
 #include "json_text.h"
 
+#include <errno.h>
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "report.h"
 
+/* Not with JSON_TOKENER_STRICT, under which json-c 0.18 refuses any text that is not ASCII. */
 json_object *parse_object(const char *text, int length, const char *path, const char *what) {
     json_tokener *parser = require_memory(json_tokener_new());
-    json_tokener_set_flags(parser, JSON_TOKENER_STRICT | JSON_TOKENER_VALIDATE_UTF8);
+    json_tokener_set_flags(parser, JSON_TOKENER_VALIDATE_UTF8);
+    errno = 0;
     json_object *parsed = json_tokener_parse_ex(parser, text, length + 1);
-    const enum json_tokener_error error = json_tokener_get_error(parser);
+    if (errno == ENOMEM && !parsed) require_memory(NULL); /* which json-c takes for bad syntax */
+    enum json_tokener_error error = json_tokener_get_error(parser);
     const size_t at = json_tokener_get_parse_end(parser);
     json_tokener_free(parser);
-    if (json_object_is_type(parsed, json_type_object)) return parsed;
-    json_object_put(parsed);
-    if (error == json_tokener_success)
-        complain("%s: %s is not a JSON object", path, what);
-    else
+    if (error == json_tokener_success && at < (size_t)length)
+        error = json_tokener_error_parse_unexpected;
+    if (error != json_tokener_success)
         complain("%s: %s is not valid JSON in plain UTF-8: %s, at byte %zu", path, what,
                  json_tokener_error_desc(error), at);
+    else if (json_object_is_type(parsed, json_type_object))
+        return parsed;
+    else
+        complain("%s: %s is not a JSON object", path, what);
+    json_object_put(parsed);
     return NULL;
 }
 
@@ -34,6 +42,10 @@ json_object *put(json_object *object, const char *key, json_object *value) {
 json_object *append(json_object *array, json_object *value) {
     if (json_object_array_add(array, require_memory(value)) != 0) require_memory(NULL);
     return value;
+}
+
+void append_text(json_object *array, const char *text) {
+    append(array, json_object_new_string(text));
 }
 
 void put_text(json_object *object, const char *key, const char *text) {
@@ -53,6 +65,12 @@ void put_real(json_object *object, const char *key, double value) {
     snprintf(text, sizeof text, "%.6g", value);
     put(object, key,
         isfinite(value) ? require_memory(json_object_new_double_s(value, text)) : NULL);
+}
+
+bool has_text(json_object *object, const char *key, const char *text) {
+    json_object *value = json_object_object_get(object, key);
+    return json_object_is_type(value, json_type_string) &&
+           strcmp(json_object_get_string(value), text) == 0;
 }
 
 static const char *to_text(json_object *object, int flags) {

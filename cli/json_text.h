@@ -8,6 +8,9 @@
 /* The limit of a safetensors header, which serves for config.json and the index too. */
 enum { JSON_MAX_BYTES = 100000000 };
 
+/* The byte order mark, with which Windows editors start a file. */
+#define UTF8_MARK "\xEF\xBB\xBF"
+
 /* The object in `length` bytes that a NUL follows. Else complains of `what` in `path`, and is NULL.
  */
 json_object *parse_object(const char *text, int length, const char *path, const char *what);
@@ -19,11 +22,15 @@ json_object *new_array(void);
 json_object *put(json_object *object, const char *key, json_object *value);
 json_object *append(json_object *array, json_object *value);
 
+void append_text(json_object *array, const char *text);
 void put_text(json_object *object, const char *key, const char *text);
 void put_int(json_object *object, const char *key, int64_t value);
 void put_flag(json_object *object, const char *key, bool value);
 /* To six digits. NaN and Inf become null. */
 void put_real(json_object *object, const char *key, double value);
+
+/* Whether `object` has that string under that key. It may be NULL, or no object. */
+bool has_text(json_object *object, const char *key, const char *text);
 
 static inline const char *text_at(json_object *array, size_t index) {
     return json_object_get_string(json_object_array_get_idx(array, index));

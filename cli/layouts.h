@@ -17,12 +17,19 @@ typedef struct layout {
     bool has_global_scale;
 } layout;
 
-enum { LAYOUT_COUNT = 3 };
+enum { MXFP4, MXFP8, NVFP4, LAYOUT_COUNT };
 extern const layout layouts[LAYOUT_COUNT];
+
+/* E4M3 with an F32 multiplier for each row, and so no block. It is no choice of --format, but some
+ * experts need it. */
+extern const layout channel_fp8;
 
 static inline int codes_per_byte(const layout *format) {
     return 8 / mxk_dtype_bits(format->element);
 }
+
+/* What follows the last dot, or all of it. */
+const char *leaf_of(const char *name);
 
 /* Whether `name` is M.weight, or a bare "weight", followed by `suffix`. */
 bool is_weight_name(const char *name, const char *suffix);

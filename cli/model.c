@@ -1,13 +1,13 @@
 #include "model.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 
 #include "files.h"
+#include "json_file.h"
 #include "report.h"
-
-#define SINGLE_FILE "model.safetensors"
 
 const char *shard_name(const st_reader *shard) {
     const char *slash = strrchr(shard->path, '/');
@@ -28,10 +28,11 @@ static int by_name(const void *a, const void *b) {
     return strcmp((*(const st_tensor *const *)a)->name, (*(const st_tensor *const *)b)->name);
 }
 
-static json_object *read_json_in(const char *folder, const char *name) {
-    char *path = join_path(folder, name);
-    json_object *object = read_json_file(path);
+static json_object *read_json_in(model *opened, const char *name, file_version *version) {
+    char *path = join_path(opened->path, name);
+    json_object *object = read_json_file(path, version);
     free(path);
+    put(opened->files, name, NULL);
     return object;
 }
 
@@ -41,6 +42,8 @@ static void add_shard(model *to, char *path) {
     if (!st_open(shard, path)) exit(EXIT_FAILURE);
     to->bytes += shard->file_bytes;
     to->tensor_count += shard->count;
+    to->readers = common_readers(to->readers, readers_of(path));
+    put(to->files, shard_name(shard), NULL);
 }
 
 /* A weight and its scales may lie in any two shards, so all of them stay open. */
@@ -71,7 +74,7 @@ static json_object *weight_map(const model *from) {
 }
 
 static void open_shards(model *opened) {
-    opened->index = read_json_in(opened->path, INDEX_FILE);
+    opened->index = read_json_in(opened, INDEX_FILE, &opened->index_version);
     json_object *map = weight_map(opened);
     const char **names =
         require_memory(calloc((size_t)json_object_object_length(map), sizeof *names));
@@ -95,8 +98,16 @@ static void open_shards(model *opened) {
     free(names);
 }
 
+#define IS_DIFFUSERS "so it is a diffusers model; mxkit converts transformers models"
+
 static _Noreturn void explain_missing_weights(const char *folder) {
     static const char *const kinds[][2] = {
+        {"model_index.json", "so it is a diffusers pipeline; mxkit converts transformers models, "
+                             "such as one of its text encoders' folders"},
+        {"diffusion_pytorch_model.safetensors", IS_DIFFUSERS},
+        {"diffusion_pytorch_model.safetensors.index.json", IS_DIFFUSERS},
+        {"adapter_config.json",
+         "so it is an adapter with no model; merge it into its base model first"},
         {".safetensors", "but neither " SINGLE_FILE " nor " INDEX_FILE ", which loaders need"},
         {".gguf", "which is a GGUF file; mxkit reads only safetensors"},
         {".bin", "which is a PyTorch .bin file; mxkit reads only safetensors"},
@@ -124,7 +135,7 @@ static void open_folder(model *opened) {
     }
     if (!has_entry(opened->path, CONFIG_FILE))
         fatal("%s has no " CONFIG_FILE ", which a model folder needs", opened->path);
-    opened->config = read_json_in(opened->path, CONFIG_FILE);
+    opened->config = read_json_in(opened, CONFIG_FILE, &opened->config_version);
 }
 
 static void gather_tensors(model *opened) {
@@ -149,11 +160,30 @@ static void gather_tensors(model *opened) {
     }
 }
 
+/* Such as Qwen/Qwen3-8B, where there is no folder Qwen. */
+static bool looks_like_hub_id(const char *path) {
+    const char *slash = strchr(path, '/');
+    if (!slash || strchr(slash + 1, '/') || strchr("./~", *path) || ends_with(path, ".safetensors"))
+        return false;
+    char *owner = format_text("%.*s", (int)(slash - path), path);
+    const bool is_local = has_entry(".", owner);
+    free(owner);
+    return !is_local;
+}
+
 void open_model(model *opened, const char *path) {
-    *opened = (model){.path = path};
+    *opened = (model){.path = path, .files = new_object(), .readers = ANY_READER};
     struct stat status;
-    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode)) {
+    const bool is_there = stat(path, &status) == 0;
+    if (!is_there && errno == ENOENT && looks_like_hub_id(path))
+        fatal("%s: no such folder or file. mxkit does not download; if that is a model on the hub, "
+              "run `hf download %s --local-dir FOLDER` and give the folder",
+              path, path);
+    if (is_there && S_ISDIR(status.st_mode)) {
         open_folder(opened);
+    } else if (is_there && (ends_with(path, ".index.json") || ends_with(path, CONFIG_FILE))) {
+        fatal("%s is a model's %s; give the folder that it is in", path,
+              ends_with(path, CONFIG_FILE) ? "config" : "index");
     } else {
         opened->shards = require_memory(calloc(1, sizeof *opened->shards));
         add_shard(opened, format_text("%s", path));
@@ -170,6 +200,20 @@ void close_model(model *opened) {
     free(opened->tensors);
     json_object_put(opened->config);
     json_object_put(opened->index);
+    json_object_put(opened->files);
+}
+
+static void require_version_in(const char *folder, const char *name, const file_version *version) {
+    char *path = join_path(folder, name);
+    require_version(path, version);
+    free(path);
+}
+
+void require_same_model(const model *opened) {
+    for (int i = 0; i < opened->shard_count; i++)
+        require_version(opened->shards[i].path, &opened->shards[i].version);
+    if (opened->config) require_version_in(opened->path, CONFIG_FILE, &opened->config_version);
+    if (opened->index) require_version_in(opened->path, INDEX_FILE, &opened->index_version);
 }
 
 const st_tensor *find_tensor(const model *from, const char *stem, size_t length,
@@ -180,24 +224,4 @@ const st_tensor *find_tensor(const model *from, const char *stem, size_t length,
         bsearch(&key, from->tensors, from->tensor_count, sizeof(st_tensor *), by_name);
     free(name);
     return found ? *found : NULL;
-}
-
-json_object *config_value(const model *from, const char *key) {
-    json_object *value = json_object_object_get(from->config, key);
-    return value ? value
-                 : json_object_object_get(json_object_object_get(from->config, "text_config"), key);
-}
-
-bool is_of_type(const model *from, const char *types) {
-    json_object *const configs[] = {from->config,
-                                    json_object_object_get(from->config, "text_config")};
-    bool found = false;
-    for (int i = 0; i < 2; i++) {
-        json_object *type = json_object_object_get(configs[i], "model_type");
-        if (!type) continue;
-        char *word = format_text(" %s ", json_object_get_string(type));
-        found |= strstr(types, word) != NULL;
-        free(word);
-    }
-    return found;
 }

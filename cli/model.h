@@ -2,16 +2,21 @@
 #ifndef MXKIT_CLI_MODEL_H
 #define MXKIT_CLI_MODEL_H
 
+#include "readers.h"
 #include "safetensors.h"
 
 #define CONFIG_FILE "config.json"
+#define SINGLE_FILE "model.safetensors"
 #define INDEX_FILE "model.safetensors.index.json"
 
 typedef struct model {
     const char *path;
     json_object *config; /* NULL for a single file */
     json_object *index;  /* NULL unless it is sharded */
-    st_reader *shards;   /* by name */
+    json_object *files;  /* of a folder: the set of those two names and the shards' */
+    file_version config_version, index_version;
+    readers readers;   /* of every shard */
+    st_reader *shards; /* by name */
     int shard_count;
     const st_tensor **tensors; /* by name */
     size_t tensor_count;
@@ -22,6 +27,9 @@ typedef struct model {
 void open_model(model *opened, const char *path);
 void close_model(model *opened);
 
+/* Fatal if any of its files has changed since it was opened. */
+void require_same_model(const model *opened);
+
 /* The name of a shard within its folder. */
 const char *shard_name(const st_reader *shard);
 
@@ -31,11 +39,5 @@ bool has_shard(const model *from, const char *name);
  */
 const st_tensor *find_tensor(const model *from, const char *stem, size_t length,
                              const char *suffix);
-
-/* A key of config.json, at its top or else in its text_config. NULL if it has none. */
-json_object *config_value(const model *from, const char *key);
-
-/* Whether either model_type is among some words, each of which has a space on both sides. */
-bool is_of_type(const model *from, const char *types);
 
 #endif

@@ -3,12 +3,13 @@
 #include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "report.h"
 
 static const layout *parse_format(const char *text) {
     for (int i = 0; i < LAYOUT_COUNT; i++)
-        if (strcmp(text, layouts[i].name) == 0) return &layouts[i];
+        if (strcasecmp(text, layouts[i].name) == 0) return &layouts[i];
     fatal_usage("--format is \"%s\"; it must be mxfp4, mxfp8 or nvfp4", text);
 }
 
@@ -20,15 +21,21 @@ static mxk_scale_rule parse_scale_rule(const char *text) {
                                         [MXK_SCALE_COMPRESSED_TENSORS] = "compressed_tensors",
                                         [MXK_SCALE_MSE] = "mse"};
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
-        if (names[i] && strcmp(text, names[i]) == 0) return (mxk_scale_rule)i;
+        if (names[i] && strcasecmp(text, names[i]) == 0) return (mxk_scale_rule)i;
     fatal_usage(
         "--scale-rule is \"%s\"; it must be compressed_tensors, mse, floor, ceil, even or rceil",
         text);
 }
 
 static mxk_dtype parse_dtype(const char *text) {
+    static const char *const spellings[][2] = {[MXK_F32] = {"float32", "fp32"},
+                                               [MXK_F16] = {"float16", "fp16"},
+                                               [MXK_BF16] = {"bfloat16", "bf16"}};
     for (mxk_dtype dtype = MXK_F32; dtype <= MXK_BF16; dtype++)
-        if (strcmp(text, mxk_dtype_name(dtype)) == 0) return dtype;
+        if (strcasecmp(text, mxk_dtype_name(dtype)) == 0 ||
+            strcasecmp(text, spellings[dtype][0]) == 0 ||
+            strcasecmp(text, spellings[dtype][1]) == 0)
+            return dtype;
     fatal_usage("--dtype is \"%s\"; it must be bf16, f16 or f32", text);
 }
 

@@ -12,6 +12,7 @@
 typedef struct ignore_rule {
     const char *text;
     regex_t regex;
+    bool is_used;
 } ignore_rule;
 
 typedef struct options {

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <libgen.h>
 #include <limits.h>
 #include <signal.h>
@@ -14,11 +15,16 @@
 #include <unistd.h>
 
 #include "core/platform.h"
+#include "files.h"
+#include "hash.h"
 #include "report.h"
+
+enum { WRITEBACK_BYTES = 8 * 1024 * 1024 };
 
 static char final_path[PATH_MAX], temporary_path[PATH_MAX];
 static int fd = -1;
 static _Atomic uint64_t byte_sum;
+static _Atomic int64_t bytes_written;
 static volatile sig_atomic_t unfinished;
 
 static void remove_unfinished(void) {
@@ -42,60 +48,50 @@ static void clean_up_on_any_end(void) {
     atexit(remove_unfinished);
 }
 
-static _Noreturn void fail_to_write(const char *path) {
-    fatal("cannot write %s: %s", path, strerror(errno));
-}
-
-void output_check(const char *path, bool replace, int input_fd) {
-    struct stat there, input;
-    if (lstat(path, &there) != 0) {
-        if (errno != ENOENT || !*path) fail_to_write(path);
-        return;
-    }
-    if (stat(path, &there) == 0) {
-        if (!S_ISREG(there.st_mode)) fatal("%s exists, and is not a regular file", path);
-        if (fstat(input_fd, &input) == 0 && input.st_dev == there.st_dev &&
-            input.st_ino == there.st_ino)
-            fatal("%s is the input; the output needs another name", path);
-    }
-    if (!replace) fatal("%s exists; --force replaces it", path);
-}
-
 static void set_path(char path[PATH_MAX], const char *text, const char *more) {
     errno = ENAMETOOLONG;
     if (snprintf(path, PATH_MAX, "%s%s", text, more) >= PATH_MAX) fail_to_write(text);
 }
 
-static void open_beside(const char *path) {
-    char folder[PATH_MAX];
+static void name_temporary(const char *path) {
+    char folder[PATH_MAX], for_name[PATH_MAX], ending[32];
     set_path(folder, path, "");
-    set_path(temporary_path, dirname(folder), "/mxkit-partial-XXXXXX");
-    if ((fd = mkstemp(temporary_path)) < 0) fail_to_write(path);
+    set_path(for_name, path, "");
+    const char *name = basename(for_name);
+    snprintf(ending, sizeof ending, "/mxkit-partial-%016" PRIx64,
+             add_to_hash(HASH_START, name, strlen(name)));
+    set_path(temporary_path, dirname(folder), ending);
+}
+
+/* A file that a killed run left is removed and not reused, since anyone may have it open. */
+static void create_locked(void) {
+    for (;; close(fd)) {
+        fd = open(temporary_path, O_WRONLY | O_CREAT | O_EXCL, 0600);
+        const bool is_new = fd >= 0;
+        if (!is_new && errno != EEXIST) fail_to_write(final_path);
+        if (!is_new && (fd = open(temporary_path, O_WRONLY | O_NOFOLLOW | O_NONBLOCK)) < 0) {
+            if (errno == ENOENT) continue;
+            fail_to_write(temporary_path);
+        }
+        if (!try_lock(fd, LOCK_EX)) fatal("another run is writing %s", final_path);
+        if (!is_open_as(fd, temporary_path)) continue;
+        if (is_new) return;
+        if (unlink(temporary_path) != 0) fail_to_write(temporary_path);
+    }
+}
+
+void output_open(const char *path, const char *temporary, int64_t bytes, readers allowed) {
+    set_path(final_path, path, "");
+    if (temporary)
+        set_path(temporary_path, temporary, "");
+    else
+        name_temporary(path);
+    clean_up_on_any_end();
+    create_locked();
     unfinished = true;
-    /* mkstemp's files are private. Some file systems have no modes, so a failure is no error. */
     const mode_t mask = umask(0);
     umask(mask);
-    fchmod(fd, 0666 & ~mask);
-}
-
-/* What a killed run left under this name is overwritten, so that it wastes no space. */
-static void open_locked(const char *temporary) {
-    set_path(temporary_path, temporary, "");
-    if ((fd = open(temporary, O_WRONLY | O_CREAT | O_NOFOLLOW, 0666)) < 0)
-        fail_to_write(final_path);
-    if (flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-        fatal("another run is writing %s", final_path);
-    unfinished = true;
-    if (lseek(fd, 0, SEEK_END) > 0 && ftruncate(fd, 0) != 0) fail_to_write(final_path);
-}
-
-void output_open(const char *path, const char *temporary, int64_t bytes) {
-    set_path(final_path, path, "");
-    clean_up_on_any_end();
-    if (temporary)
-        open_locked(temporary);
-    else
-        open_beside(path);
+    limit_readers(temporary_path, 0666 & ~mask, allowed);
     /* This finds a full disk at once, and makes the writes cheaper. */
     if (!mxk_reserve_file(fd, bytes)) fail_to_write(path);
 }
@@ -122,23 +118,25 @@ void output_write(int64_t offset, const void *bytes, int64_t count) {
         if (written < 0) fail_to_write(final_path);
         done += written;
     }
+    /* The disk works while the rest is converted, so that little is left to wait for. */
+    const int64_t before = atomic_fetch_add(&bytes_written, count);
+    if (before / WRITEBACK_BYTES != (before + count) / WRITEBACK_BYTES) mxk_start_writeback(fd);
 }
 
-uint64_t output_commit(bool flush) {
+uint64_t output_commit(void) {
     /* Closing is what reports a late error, and the copy keeps the lock until the rename. */
     const int locked = dup(fd);
-    if (((flush || access(final_path, F_OK) == 0) && fsync(fd) != 0) || close(fd) != 0 ||
-        rename(temporary_path, final_path) != 0)
+    if (!mxk_sync_file(fd) || close(fd) != 0 || rename(temporary_path, final_path) != 0)
         fail_to_write(final_path);
     unfinished = false;
     close(locked);
     return atomic_exchange(&byte_sum, 0);
 }
 
-void write_text_file(const char *path, const char *text) {
+void write_text_file(const char *path, const char *text, readers allowed) {
     const int64_t length = (int64_t)strlen(text);
-    output_open(path, NULL, length + 1);
+    output_open(path, NULL, length + 1, allowed);
     output_write(0, text, length);
     output_write(length, "\n", 1);
-    output_commit(false);
+    output_commit();
 }

@@ -3,26 +3,24 @@
 #ifndef MXKIT_CLI_OUTPUT_FILE_H
 #define MXKIT_CLI_OUTPUT_FILE_H
 
-#include <stdbool.h>
 #include <stdint.h>
 
-/* For a file of the user's choice: it may exist only if `replace`, and never as `input_fd`. */
-void output_check(const char *path, bool replace, int input_fd);
+#include "readers.h"
 
-/* With a NULL `temporary`, one is made up beside `path`. A given one is locked against other runs.
- */
-void output_open(const char *path, const char *temporary, int64_t bytes);
+/* With a NULL `temporary`, it is mxkit-partial-HASH beside `path`. The same path always has the
+ * same one, so a second run is refused while the first lasts, and removes what a kill has left. */
+void output_open(const char *path, const char *temporary, int64_t bytes, readers allowed);
 
 /* Any thread may call this. */
 void output_write(int64_t offset, const void *bytes, int64_t count);
 
-/* Gives the file its name, and returns the sum of the bytes written. They are first flushed to the
- * disk if `flush`, or if the name is taken. */
-uint64_t output_commit(bool flush);
+/* Waits until the bytes are on the disk, gives the file its name, and returns their sum. The name
+ * is safe once its folder is synced. */
+uint64_t output_commit(void);
 
 uint64_t sum_of_bytes(const void *bytes, int64_t count);
 
 /* All three steps, for a text and a newline. */
-void write_text_file(const char *path, const char *text);
+void write_text_file(const char *path, const char *text, readers allowed);
 
 #endif

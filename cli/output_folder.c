@@ -12,43 +12,44 @@ static bool is_ours(const options *given, int shard) {
     return !given->parts || (shard + 1) % given->parts == given->part % given->parts;
 }
 
-/* Only a run on its own that replaces nothing can spare itself the wait for the disk. */
-static void stage_shard(conversion *run, const staging *place, int shard, uint64_t fingerprint,
-                        const crew *hired) {
-    const char *name = shard_name(&run->input.shards[shard]);
-    char *path = join_path(place->model, name),
-         *temporary = format_text("%s/%s.tmp", place->folder, name);
-    output_open(path, temporary, run->shards[shard].header.file_bytes);
+static void stage_shard(conversion *run, const staging *place, int shard, const crew *hired) {
+    const st_reader *input = &run->input.shards[shard];
+    char *path = join_path(place->model, shard_name(input)),
+         *temporary = format_text("%s/%s.tmp", place->folder, shard_name(input));
+    output_open(path, temporary, run->shards[shard].header.file_bytes, run->input.readers);
     free(path), free(temporary);
     remove_stamp(place, run, shard);
     write_shard(run, &run->shards[shard], hired);
-    write_stamp(place, run, shard, fingerprint,
-                output_commit(place->replaces || run->given->parts));
+    require_version(input->path, &input->version);
+    const uint64_t byte_sum = output_commit();
+    sync_folder(place->model);
+    write_stamp(place, run, shard, byte_sum);
 }
 
-static outcome stage_shards(conversion *run, const staging *place, uint64_t fingerprint) {
+static outcome stage_shards(conversion *run, const staging *place) {
     outcome done = {0};
     bool *is_due = require_memory(calloc((size_t)run->input.shard_count, sizeof(bool)));
     for (int i = 0; i < run->input.shard_count; i++) {
         if (!is_ours(run->given, i)) continue;
-        is_due[i] = !read_stamp(place, run, i, fingerprint, true);
+        is_due[i] = !read_stamp(place, run, i, true);
         ++*(is_due[i] ? &done.written : &done.reused);
         if (is_due[i]) done.bytes_read += run->shards[i].input_bytes;
     }
     crew hired = hire_crew(&run->given->context);
     progress_begin(done.bytes_read);
     for (int i = 0; i < run->input.shard_count; i++)
-        if (is_due[i]) stage_shard(run, place, i, fingerprint, &hired);
+        if (is_due[i]) stage_shard(run, place, i, &hired);
     progress_end();
     dismiss_crew(&hired);
     free(is_due);
     return done;
 }
 
-static void write_json_in(const char *folder, const char *name, json_object *object) {
-    char *path = join_path(folder, name);
-    write_text_file(path, indented_json(object));
-    free(path);
+static void rewrite_json(const conversion *run, const staging *place, const char *name,
+                         json_object *object) {
+    char *source = join_path(run->input.path, name), *target = join_path(place->model, name);
+    write_text_file(target, indented_json(object), readers_of(source));
+    free(source), free(target);
 }
 
 /* Changes the input's own, so that whatever else it holds stays. */
@@ -76,39 +77,37 @@ static void remove_all_but_shards(const conversion *run, const char *folder) {
     for (int i = 0; i < count; i++) {
         if (has_shard(&run->input, entries[i]->d_name)) continue;
         char *path = join_path(folder, entries[i]->d_name);
-        remove_tree(path);
+        if (!remove_tree(path)) fail_to_write(path);
         free(path);
     }
     free_entries(entries, count);
 }
 
-static bool complete(const conversion *run, const staging *place, const side_files *others,
-                     uint64_t fingerprint) {
-    bool is_finished = lock_staging(place);
+static bool complete(conversion *run, const staging *place) {
+    bool is_finished = begin_completion(place);
     for (int i = 0; is_finished && i < run->input.shard_count; i++)
-        is_finished = read_stamp(place, run, i, fingerprint, false);
+        is_finished = read_stamp(place, run, i, false);
     if (!is_finished && !run->given->parts) fatal("another run has changed %s", place->folder);
     if (!is_finished) return false;
     remove_all_but_shards(run, place->model);
-    copy_side_files(others, run->input.path, place->model);
-    if (run->input.index) write_json_in(place->model, INDEX_FILE, new_index(run));
-    write_json_in(place->model, CONFIG_FILE, run->config);
-    publish_staging(place, run->given);
+    copy_side_files(&run->others, run->input.path, place->model);
+    if (run->input.index) rewrite_json(run, place, INDEX_FILE, new_index(run));
+    rewrite_json(run, place, CONFIG_FILE, run->config);
+    require_same_model(&run->input);
+    require_same_side_files(&run->others, run->input.path);
+    publish_staging(place, run);
     return true;
 }
 
-outcome write_folder(conversion *run, const side_files *others) {
+outcome write_folder(conversion *run) {
     static staging place; /* which is still needed at an exit */
-    place = place_staging(run, others);
-    outcome done = {0};
     bool has_share = false;
     for (int i = 0; i < run->input.shard_count; i++) has_share |= is_ours(run->given, i);
-    if (has_share) {
-        const uint64_t fingerprint = fingerprint_of(run);
-        open_staging(&place, run->given);
-        done = stage_shards(run, &place, fingerprint);
-        done.is_complete = complete(run, &place, others, fingerprint);
-    }
+    if (!has_share) return (outcome){0};
+    open_staging(&place, run, fingerprint_of(run));
+    outcome done = stage_shards(run, &place);
+    require_same_model(&run->input);
+    done.is_complete = complete(run, &place);
     close_staging(&place);
     return done;
 }

@@ -3,9 +3,8 @@
 #define MXKIT_CLI_OUTPUT_FOLDER_H
 
 #include "shard.h"
-#include "side_files.h"
 
 /* Whichever run finds every shard finished completes the folder. */
-outcome write_folder(conversion *run, const side_files *others);
+outcome write_folder(conversion *run);
 
 #endif

@@ -5,13 +5,17 @@
 #include "report.h"
 
 /* A transposed weight goes in bands of whole rows or, if even one is too long, in parts of a row.
- */
+ * One that gets a scale for each row goes in whole rows too. */
 typedef struct cutting {
     int64_t run, step; /* each run of elements is cut into steps */
 } cutting;
 
 static cutting cutting_of(const weight *a, const weight *b) {
     const weight *turned = a->pitch ? a : b;
+    if (b->format == &channel_fp8) {
+        const int64_t rows = mxk_round_down(mxk_max(PIECE_ELEMENTS, b->columns), b->columns);
+        return (cutting){rows, rows};
+    }
     if (!turned->pitch) return (cutting){PIECE_ELEMENTS, PIECE_ELEMENTS};
     /* Only while quantising is there no f32 on the way. */
     const bool quantises = a->pitch && b->encoding == PACKED && !b->data->file;
@@ -84,7 +88,8 @@ void view_codes(const piece *part, int64_t at, int64_t count, mxk_tensor *codes,
 
 static void transfer_codes(const piece *part) {
     const weight *w = part->of;
-    const int per_byte = codes_per_byte(w->format), block = w->format->block;
+    const int per_byte = codes_per_byte(w->format),
+              block = w->format->block ? w->format->block : (int)w->columns;
     transfer(w->data, part->first / per_byte, part->count / per_byte, part->in->codes);
     transfer(w->scales, part->first / block, part->count / block, part->in->scales);
     if (w->global_scale && (w->data->file || part->first == 0))
@@ -113,18 +118,27 @@ static float tile_scale(const piece *part, int64_t index, int64_t *window) {
     return bytes[index - *window] == MXK_E8M0_NAN ? NAN : mxk_pow2(bytes[index - *window] - 127);
 }
 
+void decode_e4m3(const mxk_context *context, const uint8_t *codes, int64_t count, float *values) {
+    enum { BLOCKS = 256, RUN = BLOCKS * 32 };
+    const mxk_mx_params params = MXK_MX_PARAMS(MXK_E4M3);
+    uint8_t ones[BLOCKS];
+    memset(ones, 127, sizeof ones);
+    for (int64_t at = 0; at < count; at += RUN) {
+        const int64_t length = mxk_min(RUN, count - at);
+        const mxk_tensor data = mxk_vector((uint8_t *)codes + at, MXK_E4M3, length),
+                         scales = mxk_vector(ones, MXK_E8M0, mxk_div_up(length, params.block_size)),
+                         out = mxk_vector(values + at, MXK_F32, length);
+        require_ok(mxk_mx_dequantize(context, &data, &scales, &params, &out));
+    }
+}
+
 /* To f32. Whatever its name says, weight_scale_inv multiplies. */
 static void decode_block_fp8(const piece *part, const mxk_tensor *values) {
     const weight *w = part->of;
-    const mxk_mx_params params = MXK_MX_PARAMS(MXK_E4M3);
-    const int64_t blocks = mxk_div_up(part->count, params.block_size);
-    const mxk_tensor codes = mxk_vector(part->in->codes, MXK_E4M3, part->count);
-    const mxk_tensor ones =
-        mxk_vector(memset(part->in->scales, 127, (size_t)blocks), MXK_E8M0, blocks);
-    transfer(w->data, part->first, part->count, codes.data);
-    require_ok(mxk_mx_dequantize(part->context, &codes, &ones, &params, values));
+    transfer(w->data, part->first, part->count, part->in->codes);
+    decode_e4m3(part->context, part->in->codes, part->count, values->data);
 
-    const int64_t across = st_dimension(w->scales, 1);
+    const int64_t across = mxk_div_up(w->columns, w->tile_columns);
     float *numbers = values->data;
     for (int64_t at = 0, window = -1; at < part->count;) {
         const int64_t row = (part->first + at) / w->columns,

@@ -11,13 +11,14 @@
 enum {
     PIECE_ELEMENTS = 128 * 1024,  /* stay in cache from being read to being written */
     BAND_BYTES = 2 * 1024 * 1024, /* of a transposed weight, each of whose columns takes a call */
+    LONGEST_WHOLE_ROW = BAND_BYTES / 4,
 };
 
 /* One thread's room for a piece. Most of it is never touched. */
 typedef struct piece_buffers {
     alignas(64) uint8_t values[BAND_BYTES];
     uint8_t band[BAND_BYTES];
-    uint8_t codes[BAND_BYTES / 2], scales[BAND_BYTES / 32];
+    uint8_t codes[BAND_BYTES / 2], scales[BAND_BYTES / 8];
     float global_scale;
 } piece_buffers;
 
@@ -49,6 +50,9 @@ void convert_values(const mxk_context *context, const mxk_tensor *values, mxk_dt
 mxk_mx_params decoding_params(const piece *part, mxk_tensor *global_scale);
 void view_codes(const piece *part, int64_t at, int64_t count, mxk_tensor *codes,
                 mxk_tensor *scales);
+
+/* To f32, with no scale. */
+void decode_e4m3(const mxk_context *context, const uint8_t *codes, int64_t count, float *values);
 
 /* Writes those buffers to the output file, and with the first piece the global scale. */
 void write_codes(const piece *part);

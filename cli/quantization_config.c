@@ -1,15 +1,20 @@
-/* `ignore` must match every linear layer that is kept, under the name that a runtime gives it, and
- * none that is quantised. Runtimes rename the start and the middle of names, so each entry is the
- * shortest ending that no quantised module has. All but "lm_head" are patterns in which the names
- * are escaped: a bare name could pass for a class or a pattern. */
+/* Under "dequantize", transformers decodes each weight that has scales as it loads it. It then
+ * needs neither `targets` nor `ignore`, and gets a plain model in the config's dtype, whatever the
+ * model's code renames, ties or reads. vLLM passes over that key.
+ *
+ * vLLM does need `ignore` to match every linear layer that is kept, under its own name for it, and
+ * none that is quantised. It renames an exact entry as it does the weight. For a layer that it
+ * names in another way, there is also a pattern: the shortest ending that no quantised module has.
+ */
 #include "quantization_config.h"
 
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "experts.h"
+#include "files.h"
 #include "rules.h"
-#include "selection.h"
 
 typedef struct ignore_list {
     json_object *entries;
@@ -21,16 +26,19 @@ static bool is_free(const ignore_list *list, const char *ending) {
     return !json_object_object_get_ex(list->quantised, ending, NULL);
 }
 
+static void add_entry(ignore_list *list, const char *entry) {
+    if (json_object_object_get_ex(list->seen, entry, NULL)) return;
+    put(list->seen, entry, NULL);
+    append_text(list->entries, entry);
+}
+
 static void add_pattern(ignore_list *list, const char *before, const char *name,
                         const char *after) {
     char *escaped = require_memory(calloc(2 * strlen(name) + 1, 1)), *end = escaped;
     for (; *name; *end++ = *name++)
         if (ispunct((unsigned char)*name) && *name != '_') *end++ = '\\';
     char *entry = format_text("re:%s%s%s$", before, escaped, after);
-    if (!json_object_object_get_ex(list->seen, entry, NULL)) {
-        put(list->seen, entry, NULL);
-        append(list->entries, json_object_new_string(entry));
-    }
+    add_entry(list, entry);
     free(entry), free(escaped);
 }
 
@@ -46,17 +54,27 @@ static void add_module(ignore_list *list, const char *module) {
     add_pattern(list, "", module, "");
 }
 
+/* A runtime sees matrices under `module`, in a numbered layer. */
+static void add_experts(ignore_list *list, const char *module) {
+    const char *layer = strpbrk(module, "0123456789");
+    add_pattern(list, ANY_START, layer && layer > module && layer[-1] == '.' ? layer : module,
+                "(\\..*)?");
+}
+
 static void add_task(ignore_list *list, const task *t) {
     char *module = module_of(t->from);
+    const size_t experts = experts_prefix(t->from);
     if (t->subtree) {
         add_pattern(list, ANY_START, t->subtree, "(\\..*)?");
-    } else if (t->are_experts) { /* a runtime sees matrices under them, in a numbered layer */
-        const char *layer = strpbrk(module, "0123456789");
-        add_pattern(list, ANY_START, layer && layer > module && layer[-1] == '.' ? layer : module,
-                    "(\\..*)?");
+    } else if (t->are_experts || experts) {
+        if (experts) module[experts] = '\0';
+        add_experts(list, module);
     } else if (is_weight_matrix(t->from)) {
         add_module(list, module);
     }
+    /* A name with no dot could pass for a class. */
+    if (is_weight_matrix(t->from) && !experts && strchr(module, '.') && !starts_with(module, "re:"))
+        add_entry(list, module);
     free(module);
 }
 
@@ -70,7 +88,7 @@ static json_object *new_ignore_list(const conversion *run) {
             if (c == module || c[-1] == '.') put(list.quantised, c, NULL);
         free(module);
     }
-    append(list.entries, json_object_new_string("lm_head"));
+    add_entry(&list, "lm_head");
     for (const char *const *head = tied_heads; *head; head++)
         if (is_free(&list, *head)) add_pattern(&list, ANY_START, *head, "");
     for (const task *t = run->tasks; t < end; t++)
@@ -80,26 +98,47 @@ static json_object *new_ignore_list(const conversion *run) {
     return list.entries;
 }
 
-json_object *new_quantization_config(const conversion *run) {
-    const layout *format = run->given->format;
+static json_object *new_float_scheme(int bits, const char *strategy, bool is_dynamic) {
+    json_object *scheme = new_object();
+    put_int(scheme, "num_bits", bits);
+    put_text(scheme, "type", "float");
+    put_text(scheme, "strategy", strategy);
+    put_flag(scheme, "symmetric", true);
+    put_flag(scheme, "dynamic", is_dynamic);
+    return scheme;
+}
+
+static json_object *new_group(const char *target, const layout *format) {
+    json_object *group = new_object();
+    append_text(put(group, "targets", new_array()), target);
+    put_text(group, "format", format->name_in_config);
+    const char *strategy = !format->block             ? "channel"
+                           : format->has_global_scale ? "tensor_group"
+                                                      : "group";
+    json_object *weights =
+        put(group, "weights", new_float_scheme(mxk_dtype_bits(format->element), strategy, false));
+    if (format->block) {
+        put_int(weights, "group_size", format->block);
+        put_text(weights, "scale_dtype",
+                 format->has_global_scale ? "torch.float8_e4m3fn" : "torch.uint8");
+    }
+    /* vLLM has no FP8 experts without FP8 activations. */
+    put(group, "input_activations", format->block ? NULL : new_float_scheme(8, "token", true));
+    return group;
+}
+
+json_object *new_quantization_config(const conversion *run, const format_choice *choice) {
+    const bool is_mixed = choice->experts && choice->experts != choice->dense;
     json_object *config = new_object();
     put_text(config, "quant_method", "compressed-tensors");
-    put_text(config, "format", format->name_in_config);
+    put_text(config, "format", is_mixed ? "mixed-precision" : choice->dense->name_in_config);
     put_text(config, "quantization_status", "compressed");
+    put_flag(config, "dequantize", true);
     put(config, "ignore", new_ignore_list(run));
-
-    json_object *group = put(put(config, "config_groups", new_object()), "group_0", new_object());
-    append(put(group, "targets", new_array()), json_object_new_string("Linear"));
-    put_text(group, "format", format->name_in_config);
-    json_object *weights = put(group, "weights", new_object());
-    put_int(weights, "num_bits", mxk_dtype_bits(format->element));
-    put_text(weights, "type", "float");
-    put_text(weights, "strategy", format->has_global_scale ? "tensor_group" : "group");
-    put_int(weights, "group_size", format->block);
-    put_flag(weights, "symmetric", true);
-    put_flag(weights, "dynamic", false);
-    put_text(weights, "scale_dtype",
-             format->has_global_scale ? "torch.float8_e4m3fn" : "torch.uint8");
-    put(group, "input_activations", NULL);
+    json_object *groups = put(config, "config_groups", new_object());
+    put(groups, "group_0", new_group("Linear", choice->dense));
+    /* transformers knows the experts' group by this word in its pattern. */
+    if (is_mixed)
+        put(groups, "group_1", new_group("re:.*\\.experts\\.[0-9]+\\..*", choice->experts));
     return config;
 }

@@ -1,16 +1,20 @@
 #include "rules.h"
 
-#include <string.h>
-
 #include "core/common.h"
+#include "report.h"
 
-#define LAST(words) "(^|\\.)(" words ")$"
-#define ANY(words) "(^|\\.)(" words ")(\\.|$)"
+void compile_pattern(regex_t *regex, const char *pattern) {
+    if (regcomp(regex, pattern, REG_EXTENDED) != 0) require_memory(NULL);
+}
+
+bool matches(const regex_t *regex, const char *text) {
+    return regexec(regex, text, 0, NULL, 0) == 0;
+}
 
 const keep_rule keep_rules[] = {
     {"part of a vision or audio tower",
      ANY("[^.]*(vision|visual|audio_|_projector|resampler)[^.]*|projector|connector|mlp1|vit|vpm"),
-     .whole_subtree = true},
+     .scope = TOWER},
     {"an output head",
      .module = LAST(
          "[^.]*lm_head|embed_out|predictions\\.decoder|score|classifier|qa_outputs|shared_head\\."
@@ -20,15 +24,23 @@ const keep_rule keep_rules[] = {
          LAST("[^.]*embed[^.]*|([^.]*_)?embs?(_[^.]*)?|wte|wpe|shared|relative_attention_bias")},
     {"a router", .module = LAST("gate|[^.]*expert_gate|wg") "|" ANY("[^.]*router")},
     {"a norm", .module = LAST("[^.]*[Nn]orm")},
+    {NOT_IN_VLLM,
+     .module = LAST(
+         "indexer\\.(wk|weights_proj)|w[kv]+_index|sparse_indexer_w|[^.]*res_proj|hc_(head_)?fn|"
+         "routed_expert_up_proj|eh_proj|mtp\\.fc|mtp_linear_proj\\.[0-9]+|"
+         "mtp_layers\\.[0-9]+\\.input_proj|pooler\\.dense")},
     /* For families that name these in their own way. A layer has a number in its name. */
     {"an embedding or a head, by its rows",
      ANY("[0-9]+"),
      {"vocab_size", "padded_vocab_size", "max_position_embeddings", "n_positions"},
      .negated = true},
     {"a router, by its rows",
-     "proj|" LAST("w[123qkvo]|fc[12]?|dense[^.]*"),
+     "proj|attn|attention|" LAST("w[123qkvo]|fc[12]?|dense[^.]*"),
      {"num_experts", "num_local_experts", "n_routed_experts", "moe_num_experts"},
      .negated = true},
+    /* Runtimes build poolers, task heads and the like as plain layers. They are small, too. */
+    {"outside the model's layers", "(^|[._])[0-9]+(\\.|$)", .negated = true,
+     .scope = OUTSIDE_LAYERS},
 };
 const size_t keep_rule_count = MXK_COUNT(keep_rules);
 
@@ -42,34 +54,12 @@ const char *const tied_heads[] = {"lm_head",
                                   "generator_lm_head",
                                   NULL};
 
-int fused_set_of(const char *leaf) {
-    static const char *const sets[][3] = {
-        {"q_proj", "k_proj", "v_proj"},
-        {"gate_proj", "up_proj"},
-        {"w1", "w3"},
-        {"wq", "wk", "wv"},
-        {"query", "key", "value"},
-        {"q_a_proj", "kv_a_proj_with_mqa"},
-        {"wq_a", "wkv_a_with_mqa"},
-        {"in_proj_qkv", "in_proj_z"},
-        {"in_proj_b", "in_proj_a"},
-    };
-    for (size_t set = 0; set < MXK_COUNT(sets); set++)
-        for (int i = 0; i < 3 && sets[set][i]; i++)
-            if (strcmp(leaf, sets[set][i]) == 0) return (int)set + 1;
-    return 0;
-}
+const char output_layers[] =
+    " o o_proj out out_proj output wo Wo wo_a wo_b wo_ud c_proj dense dense_4h_to_h "
+    "down_proj fc2 w2 ";
 
-const char quantised_pattern[] = LAST("weight_packed|weight_scale|weight_scale_inv|qweight|qzeros|"
-                                      "absmax|SCB|[^.]*proj_(blocks|scale_inv)");
+const char fused_at_the_top[] =
+    " q_proj k_proj v_proj gate_proj up_proj w1 w3 wq wk wv query key value ";
 
-const char experts_pattern[] = "expert|moe";
-
-const char conv1d_types[] = " gpt2 openai-gpt imagegpt decision_transformer ";
-const char transposed_expert_types[] = " llama4 llama4_text qwen3_vl_moe qwen3_vl_moe_text ";
-const char alternating_expert_types[] = " gpt_oss ";
-const char always_split_types[] = " llama4 llama4_text ";
-const char split_loading_types[] =
-    " afmoe deepseek_v2 deepseek_v3 deepseek_v32 dots1 ernie4_5_moe exaone_moe flex_olmo glm4_moe "
-    "glm4_moe_lite glm4v_moe glm_moe_dsa hunyuan_v1_moe jamba longcat_flash olmoe qwen2_moe "
-    "qwen3_5_moe_text qwen3_moe qwen3_next ";
+const char experts_pattern[] =
+    "expert|moe|" LAST("(in|out)put_linear\\.weight|feed_forward\\.(up|down)_proj");

@@ -2,10 +2,9 @@
 #ifndef MXKIT_CLI_SAFETENSORS_H
 #define MXKIT_CLI_SAFETENSORS_H
 
-#include <time.h>
-
 #include <mxkit/tensor.h>
 
+#include "file_version.h"
 #include "json_text.h"
 
 enum { ST_LENGTH_BYTES = 8 };
@@ -42,7 +41,7 @@ struct st_reader {
     const char *path;
     int fd;
     int64_t file_bytes;
-    struct timespec modified;
+    file_version version;
     json_object *header;
     json_object *metadata; /* or NULL */
     st_tensor *tensors;    /* by name */

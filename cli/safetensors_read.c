@@ -3,7 +3,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "core/platform.h"
 #include "files.h"
 #include "report.h"
 #include "safetensors.h"
@@ -181,7 +180,7 @@ static bool read_header_length(st_reader *reader, int *length) {
     struct stat status;
     if ((reader->fd = open_regular(reader->path, &status)) < 0) return false;
     reader->file_bytes = status.st_size;
-    reader->modified = mxk_time_modified(&status);
+    reader->version = version_of(&status);
     if (reader->file_bytes < ST_LENGTH_BYTES)
         return REFUSE(reader, "truncated: %" PRId64 " bytes cannot hold a safetensors header",
                       reader->file_bytes);

@@ -34,7 +34,7 @@ int main(int argc, char **argv) {
     for (size_t i = 0; i < MXK_COUNT(tensors); i++) order[i] = &tensors[i];
     json_object *metadata = new_object();
     const st_header header = st_lay_out(order, MXK_COUNT(tensors), metadata);
-    output_open(argv[1], NULL, header.file_bytes);
+    output_open(argv[1], NULL, header.file_bytes, ANY_READER);
     output_write(0, header.bytes, header.length);
     json_object_put(metadata);
     free(header.bytes);
@@ -47,6 +47,6 @@ int main(int argc, char **argv) {
         }
         st_release(tensor);
     }
-    output_commit(false);
+    output_commit();
     return 0;
 }

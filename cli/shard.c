@@ -1,10 +1,10 @@
 #include "shard.h"
 
-#include <inttypes.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
 #include "cpu/microkernels.h"
+#include "encoding.h"
 #include "output_file.h"
 #include "progress.h"
 
@@ -39,6 +39,18 @@ static void find_peak(void *state, size_t item, int64_t index, worker *by) {
     raise_peak(t, kernels_of(by)->finite_peak(values.dtype, values.data, part.count));
 }
 
+static float global_scale_of(const task *t, mxk_scale_rule rule) {
+    /* vLLM multiplies the block scales by 8 or more, to lift the subnormal ones, where none then
+     * passes 448. */
+    enum { LARGEST_UNDER_UNIT_SCALE = 6 * 448 / 8 };
+    const float peak = mxk_f32_from_bits((uint32_t)t->peak);
+    if (!t->has_unit_scale) return mxk_global_scale_for(peak, true, rule == MXK_SCALE_MSE);
+    if (peak > LARGEST_UNDER_UNIT_SCALE)
+        fatal("%s has a value of %g, too large for an expert in nvfp4; use --format mxfp4",
+              t->from->name, (double)peak);
+    return 1;
+}
+
 /* Gives each task of the shard the global scale of its ring, whose members may lie in any shard. */
 static void find_global_scales(const conversion *run, const output_shard *shard,
                                const crew *hired) {
@@ -54,8 +66,7 @@ static void find_global_scales(const conversion *run, const output_shard *shard,
     for (task **t = unread; t < unread + count; t++) {
         for (task *other = (*t)->partner; other != *t; other = other->partner)
             raise_peak(*t, other->peak);
-        (*t)->global_scale = mxk_global_scale_for(mxk_f32_from_bits((uint32_t)(*t)->peak), true,
-                                                  run->given->scale_rule == MXK_SCALE_MSE);
+        (*t)->global_scale = global_scale_of(*t, run->given->scale_rule);
     }
     free(unread);
 }
@@ -75,72 +86,36 @@ static void copy_piece(task *t, int64_t index, worker *by) {
     progress_add(count);
 }
 
-/* A NaN scale would silently turn its whole block into NaN. */
-static void require_finite(const piece *part, int64_t at, const mxk_tensor *scales) {
-    const uint8_t *bytes = scales->data;
-    const uint8_t *nan =
-        memchr(bytes, scales->dtype == MXK_E4M3 ? MXK_E4M3_NAN : MXK_E8M0_NAN, mxk_nbytes(scales));
-    if (nan)
-        fatal("%s has NaN, Inf or a value too large to scale, in row %" PRId64
-              "; --ignore keeps it as it is",
-              part->of->name,
-              (part->first + at + (nan - bytes) * part->of->format->block) / part->of->columns);
-}
-
-/* `decoded` has room for a run, which is short enough to stay in the nearest caches. */
 static void quantise_piece(task *t, mxk_scale_rule rule, const piece *part,
-                           const mxk_tensor *values, float *decoded) {
-    enum { RUN = 32 * 1024 };
-    mxk_tensor global, codes, scales;
+                           const mxk_tensor *values, float *scratch) {
+    const mxk_isa isa = part->context->max_isa;
     part->in->global_scale = t->global_scale;
-    const mxk_mx_params decoding = decoding_params(part, &global);
-    mxk_mx_params params = decoding;
-    /* A search takes a multiplier. The last place of the reciprocal cannot matter to it. */
-    const mxk_tensor reciprocal =
-        mxk_vector(&(float){fmaxf(1 / t->global_scale, FLT_MIN)}, MXK_F32, 1);
-    if (!decoding.global_scale) {
-        params.scale_rule = rule;
-    } else if (rule == MXK_SCALE_MSE) {
-        params.scale_rule = MXK_SCALE_NVFP4_MSE;
-        params.global_scale = &reciprocal;
-    }
-
-    error_sum error = {0};
-    for (int64_t at = 0; at < part->count; at += RUN) {
-        const int64_t count = mxk_min(RUN, part->count - at);
-        const mxk_tensor x = mxk_vector(
-            (uint8_t *)values->data + at * mxk_float_bytes(values->dtype), values->dtype, count);
-        const mxk_tensor out = mxk_vector(decoded, MXK_F32, count);
-        view_codes(part, at, count, &codes, &scales);
-        require_ok(mxk_mx_quantize(part->context, &x, &params, &codes, &scales));
-        require_finite(part, at, &scales);
-        require_ok(mxk_mx_dequantize(part->context, &codes, &scales, &decoding, &out));
-        add_error(&error, part->context->max_isa, &x, decoded);
-    }
-    merge_error(&t->error, error);
+    if (t->has_unit_scale) rule = MXK_SCALE_MSE; /* the others leave out the subnormal scales */
+    merge_error(&t->error, t->to.encoding == PACKED
+                               ? encode_blocks(part, rule, values, scratch, isa)
+                               : encode_rows(part, values, scratch, isa));
     write_codes(part);
 }
 
-/* No format has an Inf of its own, so one in f16 is an overflow. */
-static bool has_inf(const mxk_tensor *halves) {
-    const uint16_t *bits = halves->data;
-    uint16_t found = 0;
-    for (int64_t i = 0; i < halves->shape[0]; i++) found |= (bits[i] & 0x7FFF) == 0x7C00;
-    return found;
+/* f16's largest value, 65504, can be quantised to 65536, and that goes back to the largest. */
+static void fit_into_f16(const task *t, const mxk_tensor *values, const worker *by) {
+    const float peak = mxk_f32_from_bits(
+        (uint32_t)kernels_of(by)->finite_peak(values->dtype, values->data, values->shape[0]));
+    if (peak > (values->dtype == MXK_F32 ? 65536 : 65504))
+        fatal("%s has values too large for f16; use --dtype bf16 or f32", t->from->name);
+    float *wide = values->data;
+    for (int64_t i = 0; peak > 65504 && i < values->shape[0]; i++)
+        if (isfinite(wide[i])) wide[i] = mxk_clamp(wide[i], -65504, 65504);
 }
 
 static void decode_piece(task *t, const piece *part, mxk_tensor values, worker *by) {
     const mxk_dtype dtype = t->to.data->dtype->ours;
-    const bool may_overflow = t->from->encoding != PLAIN || values.dtype != dtype;
     if (values.dtype != dtype) {
+        if (dtype == MXK_F16) fit_into_f16(t, &values, by);
         convert_values(&by->context, &values, dtype, by->buffers[1].values);
         values = mxk_vector(by->buffers[1].values, dtype, part->count);
     }
-    if (!kernels_of(by)->all_finite(dtype, values.data, part->count)) {
-        if (may_overflow && dtype == MXK_F16 && has_inf(&values))
-            fatal("%s has values too large for f16; use --dtype bf16 or f32", t->from->name);
-        t->is_not_finite = true;
-    }
+    if (!kernels_of(by)->all_finite(dtype, values.data, part->count)) t->is_not_finite = true;
     write_values(part, &values);
 }
 
@@ -152,7 +127,8 @@ static void convert_piece(void *state, size_t item, int64_t index, worker *by) {
         return;
     }
     piece part = piece_of(t->from, t->from, &t->to, index, by);
-    const mxk_tensor values = read_values(&part, t->to.data->dtype->ours);
+    const mxk_tensor values =
+        read_values(&part, t->to.data->dtype->ours == MXK_BF16 ? MXK_BF16 : MXK_F32);
     part.of = &t->to;
     if (t->fate == QUANTISED)
         quantise_piece(t, work->run->given->scale_rule, &part, &values,

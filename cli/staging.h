@@ -4,32 +4,30 @@
  *   model/         becomes OUT, by one rename
  *   SHARD.tmp      the shard that is being written
  *   SHARD.json     says what the finished model/SHARD was made from, and its errors
- *   lock           held while model/ is completed
+ *   lock           held for the whole run: alone, or shared by the parts
+ *   job            says what the parts are making; locked to read it, and to complete model/
  *   old/           the OUT that --force replaces, between two renames
  */
 #ifndef MXKIT_CLI_STAGING_H
 #define MXKIT_CLI_STAGING_H
 
 #include "conversion.h"
-#include "side_files.h"
 
 typedef struct staging {
     char *out; /* a real path */
-    char *folder, *model;
-    bool replaces;
-    int lock;
+    char *folder, *model, *old, *lock_path, *job_path;
+    int lock, job;
+    uint64_t fingerprint; /* of the conversion */
 } staging;
 
-/* Makes nothing yet. Fatal if OUT may not be written, or if that would touch the input. */
-staging place_staging(const conversion *run, const side_files *others);
+/* Fatal if OUT may not be written, or if another run is making something else of it. */
+void open_staging(staging *place, const conversion *run, uint64_t fingerprint);
 
-void open_staging(staging *place, const options *given);
+/* Waits until no other part is completing the job. False if one has done so meanwhile. */
+bool begin_completion(const staging *place);
 
-/* Waits for the lock. False if another part has finished the job meanwhile. */
-bool lock_staging(const staging *place);
-
-/* Makes model/ into OUT, and removes the rest. */
-void publish_staging(const staging *place, const options *given);
+/* Makes model/ into OUT, and removes the rest. Its files must be on the disk. */
+void publish_staging(const staging *place, conversion *run);
 
 void close_staging(staging *place);
 

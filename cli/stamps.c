@@ -7,59 +7,45 @@
 
 #include "core/common.h"
 #include "files.h"
+#include "hash.h"
 #include "output_file.h"
 
-/* FNV-1a, with its 64-bit prime and offset basis. */
-static const uint64_t HASH_START = UINT64_C(0xCBF29CE484222325);
-
-static uint64_t hash(uint64_t state, const void *bytes, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        state = (state ^ ((const uint8_t *)bytes)[i]) * UINT64_C(0x100000001B3);
-    return state;
-}
-
 uint64_t fingerprint_of(const conversion *run) {
-    char *text = format_text("%s %d %s", mxk_version(), run->given->scale_rule,
-                             compact_json(config_value(&run->input, "quantization_config")));
-    uint64_t state = hash(HASH_START, text, strlen(text));
+    char *text = format_text("%s %d %s %s", mxk_version(), run->given->scale_rule,
+                             compact_json(run->input.config), compact_json(run->config));
+    uint64_t state = add_to_hash(HASH_START, text, strlen(text));
     free(text);
-    for (const st_reader *in = run->input.shards; in < run->input.shards + run->input.shard_count;
-         in++) {
-        const int64_t facts[] = {in->file_bytes, in->modified.tv_sec, in->modified.tv_nsec};
-        state = hash(state, facts, sizeof facts);
+    for (int i = 0; i < run->input.shard_count; i++) {
+        const st_header *header = &run->shards[i].header;
+        state = add_to_hash(state, &run->input.shards[i].version, sizeof(file_version));
+        state = add_to_hash(state, header->bytes, (size_t)header->length);
     }
-    return state;
+    return state >> 1; /* JSON's integers are signed */
 }
 
 static char *stamp_path(const staging *place, const conversion *run, int shard) {
     return format_text("%s/%s.json", place->folder, shard_name(&run->input.shards[shard]));
 }
 
-/* With the top bit clear, as JSON's integers need. */
-static int64_t key_of(const output_shard *shard, uint64_t fingerprint) {
-    return (int64_t)(hash(fingerprint, shard->header.bytes, (size_t)shard->header.length) >> 1);
-}
-
 void remove_stamp(const staging *place, const conversion *run, int shard) {
     char *path = stamp_path(place, run, shard);
-    remove_tree(path);
+    if (!remove_tree(path)) fail_to_write(path);
     free(path);
 }
 
 enum { ERROR, SIGNAL, NOT_FINITE, FIELDS };
 
-void write_stamp(const staging *place, const conversion *run, int shard, uint64_t fingerprint,
-                 uint64_t byte_sum) {
+void write_stamp(const staging *place, const conversion *run, int shard, uint64_t byte_sum) {
     const output_shard *own = &run->shards[shard];
     json_object *stamp = new_object(), *results = put(stamp, "results", new_array());
-    put_int(stamp, "key", key_of(own, fingerprint));
+    put_int(stamp, "fingerprint", (int64_t)place->fingerprint);
     put_int(stamp, "byte_sum", (int64_t)byte_sum);
     for (task *const *t = own->tasks; t < own->tasks + own->task_count; t++) {
         const double fields[FIELDS] = {(*t)->error.error, (*t)->error.signal, (*t)->is_not_finite};
         for (int i = 0; i < FIELDS; i++) append(results, json_object_new_double(fields[i]));
     }
     char *path = stamp_path(place, run, shard);
-    write_text_file(path, compact_json(stamp));
+    write_text_file(path, compact_json(stamp), run->input.readers);
     free(path);
     json_object_put(stamp);
 }
@@ -79,8 +65,7 @@ static bool has_byte_sum(const char *path, int64_t expected) {
     return readable && (int64_t)sum == expected;
 }
 
-bool read_stamp(const staging *place, const conversion *run, int shard, uint64_t fingerprint,
-                bool verify) {
+bool read_stamp(const staging *place, const conversion *run, int shard, bool verify) {
     const output_shard *own = &run->shards[shard];
     char *path = stamp_path(place, run, shard),
          *file = join_path(place->model, shard_name(&run->input.shards[shard]));
@@ -88,7 +73,8 @@ bool read_stamp(const staging *place, const conversion *run, int shard, uint64_t
                 *results = json_object_object_get(stamp, "results");
     struct stat status;
     const bool is_finished =
-        json_object_get_int64(json_object_object_get(stamp, "key")) == key_of(own, fingerprint) &&
+        json_object_get_int64(json_object_object_get(stamp, "fingerprint")) ==
+            (int64_t)place->fingerprint &&
         json_object_is_type(results, json_type_array) && stat(file, &status) == 0 &&
         status.st_size == own->header.file_bytes &&
         (!verify ||

@@ -59,8 +59,19 @@ static json_object *describe_task(const conversion *run, const task *t, bool has
     return entry;
 }
 
-static void print_as_json(const conversion *run, const side_files *others, const outcome *done,
-                          const totals *all) {
+static void describe_side_files(const side_files *others, json_object *report) {
+    json_object *copied = put(report, "side_files", new_array()),
+                *left_out = put(report, "left_out", new_array());
+    for (const side_file *file = others->copied; file < others->copied + others->count; file++) {
+        char *path = format_text("%s%s", file->path, file->is_folder ? "/" : "");
+        append_text(copied, path);
+        free(path);
+    }
+    json_object_iter file;
+    json_object_object_foreachC (others->left_out, file) append_text(left_out, file.key);
+}
+
+static void print_as_json(const conversion *run, const outcome *done, const totals *all) {
     const options *given = run->given;
     json_object *report = new_object();
     put_text(report, "input", given->input);
@@ -76,10 +87,9 @@ static void print_as_json(const conversion *run, const side_files *others, const
     put_int(report, "shards_reused", done->reused);
     put_real(report, "seconds", all->seconds);
     if (done->is_complete && given->format) put_real(report, "error", relative_error(all->error));
-    if (run->config) {
-        put(report, "side_files", json_object_get(others->copied));
-        put(report, "left_out", json_object_get(others->left_out));
-    }
+    if (run->config) describe_side_files(&run->others, report);
+    put(report, "dropped", json_object_get(run->dropped));
+    put(report, "notes", json_object_get(run->notes));
     put(report, "warnings", json_object_get(run->warnings));
     json_object *tensors = put(report, "tensors", new_array());
     for (size_t i = 0; i < run->weights.count; i++)
@@ -97,46 +107,51 @@ static void print_fates(const conversion *run) {
     }
 }
 
+static void print_group(const char *label, json_object *names, const char *reason) {
+    const size_t count = json_object_array_length(names);
+    if (count > 1)
+        say("%-10s%s and %zu more: %s", label, text_at(names, 0), count - 1, reason);
+    else if (count)
+        say("%-10s%s: %s", label, text_at(names, 0), reason);
+}
+
 /* One line for each reason that a weight matrix was kept for. */
 static void print_kept(const conversion *run) {
     json_object *reasons = new_object();
     for (const task *t = run->tasks; t < run->tasks + run->weights.count; t++) {
-        if (t->fate == QUANTISED || !t->from->is_matrix || !is_weight_name(t->from->name, ""))
-            continue;
+        if (t->fate == QUANTISED || !(is_weight_matrix(t->from) || t->are_experts)) continue;
         json_object *names = json_object_object_get(reasons, t->reason);
-        append(names ? names : put(reasons, t->reason, new_array()),
-               json_object_new_string(t->from->name));
+        append_text(names ? names : put(reasons, t->reason, new_array()), t->from->name);
     }
     json_object_iter group;
-    json_object_object_foreachC (reasons, group) {
-        const size_t more = json_object_array_length(group.val) - 1;
-        if (more)
-            say("kept      %s and %zu more: %s", text_at(group.val, 0), more, group.key);
-        else
-            say("kept      %s: %s", text_at(group.val, 0), group.key);
-    }
+    json_object_object_foreachC (reasons, group) print_group("kept", group.val, group.key);
     json_object_put(reasons);
 }
 
 static const char *plural(size_t count) { return count == 1 ? "" : "s"; }
 
-static void print_result(const conversion *run, const side_files *others, const outcome *done,
-                         const totals *all) {
+static void print_result(const conversion *run, const outcome *done, const totals *all) {
     const options *given = run->given;
     if (given->dry_run)
         print_fates(run);
     else if (given->format)
         print_kept(run);
-    for (size_t i = 0; run->config && i < json_object_array_length(others->left_out); i++)
-        say("left out  %s", text_at(others->left_out, i));
+    print_group("dropped", run->dropped, "a scale for activations, which are not quantised");
+    json_object_iter file;
+    if (run->config) {
+        json_object_object_foreachC (run->others.left_out, file)
+            say("left out  %s: %s", file.key, json_object_get_string(file.val));
+    }
+    for (size_t i = 0; i < json_object_array_length(run->notes); i++)
+        say("note      %s", text_at(run->notes, i));
     if (done->reused)
         say("reused    %d finished shard%s", done->reused, plural((size_t)done->reused));
     say("%-10s%s, with %zu weight%s converted%s", given->dry_run ? "planned" : "wrote",
         given->output, all->converted, plural(all->converted),
         given->dry_run ? "; nothing was written" : "");
-    say("size      %s -> %s (%.1f%%)", format_size((double)(all->before + others->bytes)).text,
-        format_size((double)(all->after + others->bytes)).text,
-        100 * (double)(all->after + others->bytes) / (double)(all->before + others->bytes));
+    say("size      %s -> %s (%.1f%%)", format_size((double)(all->before + run->others.bytes)).text,
+        format_size((double)(all->after + run->others.bytes)).text,
+        100 * (double)(all->after + run->others.bytes) / (double)(all->before + run->others.bytes));
     if (given->dry_run) return;
     say("time      %.2f s, reading %.2f GB/s with %s kernels", all->seconds,
         (double)done->bytes_read * 1e-9 / all->seconds, mxk_isa_name(given->context.max_isa));
@@ -147,15 +162,15 @@ static void print_result(const conversion *run, const side_files *others, const 
             all->worst[i]->from->name);
 }
 
-void summarise(conversion *run, const side_files *others, const outcome *done) {
+void summarise(conversion *run, const outcome *done) {
     const options *given = run->given;
     const totals all = add_up(run);
     for (const task *t = run->tasks; t < run->tasks + run->weights.count; t++)
         if (t->is_not_finite) warn(run, "%s has NaN or Inf, which stays in it", t->from->name);
     if (given->json)
-        print_as_json(run, others, done, &all);
+        print_as_json(run, done, &all);
     else if (done->is_complete || given->dry_run)
-        print_result(run, others, done, &all);
+        print_result(run, done, &all);
     else
         say("part      %d/%d is done, with %d of the %d shards; the last part to end completes %s",
             given->part, given->parts, done->written + done->reused, run->input.shard_count,

@@ -3,8 +3,7 @@
 #define MXKIT_CLI_SUMMARY_H
 
 #include "shard.h"
-#include "side_files.h"
 
-void summarise(conversion *run, const side_files *others, const outcome *done);
+void summarise(conversion *run, const outcome *done);
 
 #endif

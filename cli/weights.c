@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "config.h"
 #include "core/common.h"
 #include "report.h"
 
@@ -12,10 +13,18 @@ json_object *shape_of(const weight *w) {
                         : json_object_get(w->data->shape);
 }
 
+char *module_of(const weight *w) {
+    const char *leaf = leaf_of(w->name);
+    return format_text("%.*s", leaf > w->name ? (int)(leaf - 1 - w->name) : 0, w->name);
+}
+
 const char *encoding_name(const weight *w) {
-    return w->encoding == PACKED      ? w->format->name
-           : w->encoding == BLOCK_FP8 ? "block FP8"
-                                      : w->data->dtype->name;
+    if (w->encoding != BLOCK_FP8)
+        return w->encoding == PACKED ? w->format->name : w->data->dtype->name;
+    if (w->tile_columns != w->columns) return "block FP8";
+    return w->tile_rows == 1         ? channel_fp8.name
+           : w->tile_rows == w->rows ? "tensor FP8"
+                                     : "block FP8";
 }
 
 int64_t stored_bytes(const weight *w) {
@@ -38,29 +47,87 @@ static bool has_shape(const st_tensor *tensor, int64_t rows, int64_t columns) {
            st_dimension(tensor, 1) == columns;
 }
 
-/* The block size comes from the config, since partial tiles hide it. */
-static void read_block_fp8(const model *from, weight *w) {
-    json_object *tile =
-        json_object_object_get(config_value(from, "quantization_config"), "weight_block_size");
-    if (json_object_is_type(tile, json_type_array) && json_object_array_length(tile) == 2) {
-        w->tile_rows = json_object_get_int(json_object_array_get_idx(tile, 0));
-        w->tile_columns = json_object_get_int(json_object_array_get_idx(tile, 1));
+/* What the config says, at any depth, that the tensors do not. */
+typedef struct source_hints {
+    json_object *tiles; /* an array of pairs */
+    bool is_fp8_method;
+} source_hints;
+
+static source_hints read_hints(json_object *config) {
+    source_hints hints = {values_of(config, "weight_block_size"), false};
+    json_object *tiles = values_of(config, "block_structure"),
+                *methods = values_of(config, "quant_method");
+    for (size_t i = 0; i < json_object_array_length(tiles); i++)
+        append(hints.tiles, json_object_get(json_object_array_get_idx(tiles, i)));
+    for (size_t i = 0; i < json_object_array_length(methods); i++)
+        hints.is_fp8_method |= strcmp(text_at(methods, i), "fp8") == 0;
+    json_object_put(tiles), json_object_put(methods);
+    return hints;
+}
+
+/* Partial tiles hide their size, so that comes from the config, and exactly one of its sizes must
+ * fit. A scale for the tensor or for each row needs no size. */
+static void find_tile(json_object *tiles, weight *w) {
+    int64_t rows = 0, columns = 0;
+    for (size_t i = 0; i < json_object_array_length(tiles) && !w->fault; i++) {
+        json_object *tile = json_object_array_get_idx(tiles, i);
+        if (!json_object_is_type(tile, json_type_array) || json_object_array_length(tile) != 2)
+            continue;
+        rows = json_object_get_int(json_object_array_get_idx(tile, 0));
+        columns = json_object_get_int(json_object_array_get_idx(tile, 1));
+        if (rows < 1 || columns < 1 ||
+            !has_shape(w->scales, mxk_div_up(w->rows, rows), mxk_div_up(w->columns, columns)))
+            continue;
+        if (w->tile_rows && (w->tile_rows != rows || w->tile_columns != columns))
+            w->fault = format_text("%s fits two sizes of block in " CONFIG_FILE, w->scales->name);
+        w->tile_rows = rows, w->tile_columns = columns;
     }
-    const mxk_dtype dtype = w->scales->dtype->ours;
-    if (w->tile_rows < 1 || w->tile_columns < 1)
+    if (w->tile_rows) return;
+    const bool has_rows = st_rank(w->scales) && st_dimension(w->scales, 0) == w->rows &&
+                          w->scales->elements == w->rows;
+    const bool may_lack_tile =
+        !json_object_array_length(tiles) || is_weight_name(w->scales->name, SCALE_SUFFIX);
+    if (may_lack_tile && elements_of(w) && (has_rows || w->scales->elements == 1))
+        w->tile_rows = has_rows ? 1 : w->rows, w->tile_columns = w->columns;
+    else if (rows < 1 || columns < 1)
         w->fault = format_text(
             "%s is FP8, whose blocks need the weight_block_size of a folder's " CONFIG_FILE,
             w->name);
-    else if (!st_is_float(w->scales) && dtype != MXK_E8M0 && dtype != MXK_U8)
-        w->fault =
-            format_text("%s is %s, which holds no scales", w->scales->name, w->scales->dtype->name);
-    else if (!w->is_matrix || !has_shape(w->scales, mxk_div_up(w->rows, w->tile_rows),
-                                         mxk_div_up(w->columns, w->tile_columns)))
+    else
         w->fault = format_text(
             "the shapes of %s and %s are not those of a matrix in blocks of %" PRId64 " x %" PRId64,
-            w->name, w->scales->name, w->tile_rows, w->tile_columns);
+            w->name, w->scales->name, rows, columns);
+}
+
+static bool holds_exponents(const st_tensor *scales) {
+    return scales->dtype->ours == MXK_E8M0 || scales->dtype->ours == MXK_U8;
+}
+
+static void read_block_fp8(const source_hints *hints, weight *w) {
+    if (!st_is_float(w->scales) && !holds_exponents(w->scales))
+        w->fault =
+            format_text("%s is %s, which holds no scales", w->scales->name, w->scales->dtype->name);
+    else if (!w->is_matrix)
+        w->fault = format_text("%s is FP8, and no matrix", w->name);
     else
-        w->encoding = BLOCK_FP8;
+        find_tile(hints->tiles, w);
+    if (!w->fault) w->encoding = BLOCK_FP8;
+}
+
+/* DeepSeek-V4 has its experts in MXFP4 under an FP8 config, with two codes in each I8. Without that
+ * config, the same shapes could be those of integers in blocks of 16. */
+static void read_fp4_in_bytes(const source_hints *hints, weight *w) {
+    const layout *format = &layouts[MXFP4];
+    const int64_t columns = w->columns * codes_per_byte(format);
+    if (w->is_matrix && holds_exponents(w->scales) && columns % format->block == 0 &&
+        has_shape(w->scales, w->rows, columns / format->block) && hints->is_fp8_method) {
+        w->encoding = PACKED;
+        w->format = format;
+        w->columns = columns;
+    } else {
+        w->fault =
+            format_text("%s is %s, beside %s", w->name, w->data->dtype->name, w->scales->name);
+    }
 }
 
 /* `stem` is the length of "M.weight". */
@@ -95,20 +162,25 @@ static void read_packed(const model *from, size_t stem, weight *w) {
     }
 }
 
-static weight weight_from(const model *from, const st_tensor *data) {
+static weight weight_from(const model *from, const source_hints *hints, const st_tensor *data) {
     weight w = plain_weight(data);
-    const bool is_packed = is_weight_name(data->name, "_packed");
-    if (!is_packed && !(is_weight_name(data->name, "") && data->dtype->ours == MXK_E4M3)) return w;
+    const mxk_dtype dtype = data->dtype->ours;
+    const bool is_packed = is_weight_name(data->name, "_packed"),
+               is_fp8 = is_weight_name(data->name, "") && dtype == MXK_E4M3,
+               is_bytes = is_weight_name(data->name, "") && (dtype == MXK_I8 || dtype == MXK_U8);
+    if (!is_packed && !is_fp8 && !is_bytes) return w;
 
     const size_t stem = strlen(data->name) - (is_packed ? strlen("_packed") : 0);
-    if ((w.scales = find_tensor(from, data->name, stem, SCALE_SUFFIX)))
+    w.scales = find_tensor(from, data->name, stem, SCALE_SUFFIX);
+    if (w.scales && (is_packed || (is_fp8 && !st_is_float(w.scales)))) {
         read_packed(from, stem, &w);
-    else if (!is_packed &&
-             ((w.scales = find_tensor(from, data->name, stem, "_scale_inv")) ||
-              (w.scales = find_tensor(from, data->name, stem - strlen("weight"), "scale"))))
-        read_block_fp8(from, &w);
-    else
+    } else if (!is_packed &&
+               (w.scales || (w.scales = find_tensor(from, data->name, stem, "_scale_inv")) ||
+                (w.scales = find_tensor(from, data->name, stem - strlen("weight"), "scale")))) {
+        (is_fp8 ? read_block_fp8 : read_fp4_in_bytes)(hints, &w);
+    } else if (!is_bytes) {
         w.fault = format_text("%s has no weight_scale beside it", data->name);
+    }
     if (w.fault) w.scales = NULL;
     return w;
 }
@@ -148,8 +220,10 @@ static void drop(weight_list *list, const st_tensor *tensor) {
 weight_list find_weights(const model *from) {
     weight_list list = {require_memory(calloc(from->tensor_count + 1, sizeof(weight))), 0,
                         from->tensor_count + 1};
+    const source_hints hints = read_hints(from->config);
     for (size_t i = 0; i < from->tensor_count; i++)
-        add_weight(&list, weight_from(from, from->tensors[i]));
+        add_weight(&list, weight_from(from, &hints, from->tensors[i]));
+    json_object_put(hints.tiles);
     settle_weights(&list);
     for (weight *w = list.items; w < list.items + list.count; w++) {
         drop(&list, w->scales);
@@ -171,9 +245,4 @@ void free_weights(weight_list *list) {
 weight *find_weight(const weight_list *list, const char *name) {
     return bsearch(&(weight){.name = (char *)name}, list->items, list->count, sizeof(weight),
                    by_name);
-}
-
-void require_sound(const weight_list *list, const model *from) {
-    for (const weight *w = list->items; w < list->items + list->count; w++)
-        if (w->fault) fatal("%s: %s", from->path, w->fault);
 }

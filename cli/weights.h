@@ -8,7 +8,7 @@
 
 typedef enum encoding {
     PLAIN,     /* a tensor of any dtype, or one expert's matrix within one */
-    BLOCK_FP8, /* E4M3, with a multiplier for each tile of the matrix */
+    BLOCK_FP8, /* E4M3, with a multiplier for each tile: a square, a row or the whole matrix */
     PACKED,    /* in one of the layouts */
 } encoding;
 
@@ -37,6 +37,14 @@ static inline bool has_values(const weight *w) {
     return w->encoding != PLAIN || st_is_float(w->data);
 }
 
+/* A matrix named M.weight, which a runtime may take for a linear layer's. */
+static inline bool is_weight_matrix(const weight *w) {
+    return w->is_matrix && is_weight_name(w->name, "");
+}
+
+/* The name of the module that it belongs to, as a new string. */
+char *module_of(const weight *w);
+
 /* A new reference. */
 json_object *shape_of(const weight *w);
 
@@ -64,8 +72,5 @@ void settle_weights(weight_list *list);
 
 /* NULL if there is none. */
 weight *find_weight(const weight_list *list, const char *name);
-
-/* Fatal if any has a fault. */
-void require_sound(const weight_list *list, const model *from);
 
 #endif

@@ -1,13 +1,15 @@
 #include "core/platform.h"
 
-#ifdef __linux__
 #include <errno.h>
 #include <fcntl.h>
+#include <unistd.h>
+
+#ifdef __linux__
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <unistd.h>
+#include <sys/xattr.h>
 
 /* PF_FORKNOEXEC, in the seventh field after the command's name: see proc(5). */
 bool mxk_is_forked_child(void) {
@@ -35,19 +37,42 @@ bool mxk_reserve_file(int fd, int64_t bytes) {
     return bytes == 0 || fallocate(fd, 0, 0, bytes) == 0 || (errno != ENOSPC && errno != EDQUOT);
 }
 
+void mxk_start_writeback(int fd) { sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE); }
+
+bool mxk_has_access_list(const char *path) {
+    return getxattr(path, "system.posix_acl_access", NULL, 0) > 0;
+}
+
 #else
 
 bool mxk_is_forked_child(void) { return false; }
 int64_t mxk_reported_cache_bytes(void) { return 0; }
 void mxk_advise_huge_pages(void *memory, size_t bytes) { (void)memory, (void)bytes; }
 bool mxk_reserve_file(int fd, int64_t bytes) { return (void)fd, (void)bytes, true; }
+void mxk_start_writeback(int fd) { (void)fd; }
+bool mxk_has_access_list(const char *path) { return (void)path, false; }
 
 #endif
 
-struct timespec mxk_time_modified(const struct stat *status) {
-#ifdef __APPLE__
-    return status->st_mtimespec;
-#else
-    return status->st_mtim;
+bool mxk_sync_file(int fd) {
+#ifdef __APPLE__ /* where fsync leaves the data in the drive's cache */
+    if (fcntl(fd, F_FULLFSYNC) == 0) return true;
 #endif
+    return fsync(fd) == 0 || errno == EINVAL; /* a file system that has no such thing */
 }
+
+#ifdef __APPLE__
+struct timespec mxk_time_modified(const struct stat *status) {
+    return status->st_mtimespec;
+}
+struct timespec mxk_time_changed(const struct stat *status) {
+    return status->st_ctimespec;
+}
+#else
+struct timespec mxk_time_modified(const struct stat *status) {
+    return status->st_mtim;
+}
+struct timespec mxk_time_changed(const struct stat *status) {
+    return status->st_ctim;
+}
+#endif

@@ -21,6 +21,16 @@ void mxk_advise_huge_pages(void *memory, size_t bytes);
  */
 bool mxk_reserve_file(int fd, int64_t bytes);
 
+/* Starts to write a file's data to the disk, and does not wait. Only a hint. */
+void mxk_start_writeback(int fd);
+
+/* Waits until a file or folder would survive a power cut. False, with errno, on failure. */
+bool mxk_sync_file(int fd);
+
+/* Whether a POSIX access list decides who may use it. False where the system has none. */
+bool mxk_has_access_list(const char *path);
+
 struct timespec mxk_time_modified(const struct stat *status);
+struct timespec mxk_time_changed(const struct stat *status);
 
 #endif

@@ -1,0 +1,75 @@
+#include "expert_split.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "config.h"
+#include "experts.h"
+#include "families.h"
+#include "ignore_rules.h"
+#include "rules.h"
+
+bool is_fused_experts(const weight *w, const regex_t *pattern) {
+    return !w->is_matrix && st_rank(w->data) == 3 && elements_of(w) && matches(pattern, w->name) &&
+           !strstr(w->name, "conv");
+}
+
+/* NULL if they load once they are split. No runtime loads a single file as it is. */
+static const char *obstacle_to_split(const model *input, const fused_experts *fused) {
+    json_object *config = input->config;
+    if (is_of_type(config, alternating_expert_types) ||
+        find_tensor(input, fused->gate_up->name, strlen(fused->gate_up->name), "_bias"))
+        return "are laid out as in gpt-oss, which transformers cannot load from compressed-tensors";
+    if (fused->transposed && !is_of_type(config, transposed_expert_types))
+        return "are transposed, and for this model_type it is not known whether gate and up are "
+               "halves or alternate";
+    if (config && !is_of_type(config, expert_module_types) && !is_of_type(config, stacking_types))
+        return "are fused, and transformers cannot load this model_type's experts once they are "
+               "split and quantised";
+    return NULL;
+}
+
+static _Noreturn void refuse(const model *input, const char *name, const char *why) {
+    fatal(
+        "%s: the experts in %s %s; --ignore experts keeps them as they are, and converts the rest",
+        input->path, name, why);
+}
+
+/* Those that would be kept anyway stay fused, where that loads. */
+static void consider(conversion *run, size_t sorted, const fused_experts *fused) {
+    const weight_list before = {run->weights.items, sorted, sorted};
+    const int block = run->given->format->block;
+    const bool kept = is_ignored(run->given, find_weight(&before, fused->gate_up->name), true) ||
+                      is_ignored(run->given, find_weight(&before, fused->down->name), true) ||
+                      fused->hidden % block || fused->inner % block;
+    if (kept && !is_of_type(run->input.config, expert_module_types)) return;
+    const char *obstacle = obstacle_to_split(&run->input, fused);
+    if (obstacle) refuse(&run->input, fused->gate_up->name, obstacle);
+    char *key = format_text(FUSED_KEY "%s", fused->gate_up->name);
+    put_text(run->shards[fused->gate_up->file - run->input.shards].metadata, key,
+             fused->transposed ? "transposed" : "rows");
+    free(key);
+    split_experts(&run->weights, sorted, fused);
+}
+
+void split_or_refuse_experts(conversion *run) {
+    const size_t sorted = run->weights.count;
+    json_object *known = new_object();
+    fused_experts fused;
+    for (size_t i = 0; i < run->input.tensor_count; i++) {
+        if (!find_fused(&run->input, run->input.tensors[i], &fused)) continue;
+        put(known, fused.gate_up->name, NULL);
+        put(known, fused.down->name, NULL);
+        consider(run, sorted, &fused);
+    }
+    settle_weights(&run->weights);
+    regex_t pattern;
+    compile_pattern(&pattern, experts_pattern);
+    for (const weight *w = run->weights.items; w < run->weights.items + run->weights.count; w++)
+        if (is_fused_experts(w, &pattern) && !json_object_object_get_ex(known, w->name, NULL) &&
+            !is_ignored(run->given, w, true))
+            refuse(&run->input, w->name,
+                   "are fused in a layout that cannot be told from their names and shapes");
+    regfree(&pattern);
+    json_object_put(known);
+}
