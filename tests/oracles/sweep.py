@@ -1,0 +1,213 @@
+"""Converts a tiny model of every type in transformers, and judges what transformers loads.
+
+With no types named, it runs them all and rewrites the table in docs/models.md. It exits with 1 if
+a conversion that succeeded gave anything but the right model.
+"""
+
+import argparse
+import contextlib
+import json
+import multiprocessing
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import textwrap
+import warnings
+from collections import Counter, defaultdict
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+import transformers
+
+import tiny_models
+from checkpoints import FORMATS
+
+PAGE = Path(__file__).parents[2] / "docs/models.md"
+MARKER = "<!-- from make test-families -->\n"
+# Four bits cost a matrix about 12%, and unrelated weights are 140% apart.
+FURTHEST_FROM_SOURCE = 0.25
+
+
+class Verdict(NamedTuple):
+    word: str  # right, refused, wrong or fails
+    detail: str = ""
+
+
+class Source:
+    """A saved model, with what can be expected of its conversions."""
+
+    def __init__(self, model_type, folder):
+        self.kind, self.folder = tiny_models.class_of(model_type), folder
+        self.model, self.stray_keys = self.load(folder)
+        if any(key.startswith("missing") for key in self.stray_keys):
+            raise ValueError(f"unquantised, it has {min(self.stray_keys)}")
+        # generate() comes first, since a forward pass could prepare the model for it.
+        calls = [tiny_models.generate] * self.model.config.is_encoder_decoder
+        self.calls = [call for call in (*calls, tiny_models.forward) if works(call, self.model)]
+
+    def load(self, folder):
+        model, info = self.kind.from_pretrained(folder, output_loading_info=True)
+        kinds = "missing", "unexpected", "mismatched"
+        return model, {f"{kind} {key}" for kind in kinds for key in info[f"{kind}_keys"]}
+
+
+def works(call, model):
+    """Some models need inputs that the sweep does not make. Only their weights are judged."""
+    with contextlib.suppress(Exception), torch.no_grad():
+        return bool(call(model).isfinite().all())
+
+
+def distance(a, b):
+    if a.shape != b.shape:
+        return float("inf")
+    a, b = a.float(), b.float()
+    return 0 if torch.equal(a, b) else ((a - b).norm() / b.norm()).item()
+
+
+def furthest(model, other):
+    """The distance and the name of the parameter that differs most."""
+    ours, theirs = model.state_dict(), dict(other.named_parameters())
+    if any(name not in ours for name in theirs):  # Llama 4's experts become linear layers
+        theirs = {name: p for name, p in theirs.items() if ".experts." not in name}
+    distances = {name: distance(ours[name], p) for name, p in theirs.items()}
+    return max((d if d == d else float("inf"), name) for name, d in distances.items())
+
+
+def mxkit(*arguments):
+    done = subprocess.run(["mxkit", *arguments, "--force", "--json"], capture_output=True, text=True)
+    return (json.loads(done.stdout) if done.returncode == 0 else None), done.stderr
+
+
+@torch.no_grad()
+def fault_of(source, quantised, plain):
+    """What is wrong with the model that a plain from_pretrained gives, or None."""
+    model, stray_keys = source.load(quantised)
+    if stray_keys - source.stray_keys:
+        return min(stray_keys - source.stray_keys)
+    error, name = furthest(model, source.model)
+    if error > FURTHEST_FROM_SOURCE:
+        return f"{name} is {error:.2g} from the source's"
+    reference, _ = source.load(plain)
+    error, name = furthest(model, reference)
+    if error > 0.01:
+        return f"{name} is {error:.2g} from the dequantised model's"
+    for call in source.calls:
+        ours = call(model)
+        # The same weights in bf16 can still be rounded otherwise, and a router can amplify that.
+        if not (error := distance(ours, call(reference))) < 0.02:
+            return f"{call.__name__} is {error:.2g} from the dequantised model's"
+    return None
+
+
+def judge(source, format, *options):
+    quantised, plain = source.folder.with_name(format), source.folder.with_name("plain")
+    report, message = mxkit("quantize", source.folder, quantised, "--format", format, *options)
+    if not report:
+        return Verdict("refused", message.replace(str(source.folder), "IN").strip())
+    try:
+        done, message = mxkit("dequantize", quantised, plain)
+        assert done, message
+        fault = fault_of(source, quantised, plain)
+    except Exception as error:
+        return Verdict("fails", f"{type(error).__name__}: {' '.join(str(error).split())[:200]}")
+    if fault:
+        return Verdict("wrong", fault)
+    others = {t["to"] for t in report["tensors"] if t["fate"] == "quantised"} - {format}
+    return Verdict("right", " and ".join(sorted(others)))
+
+
+def verdicts_of(source):
+    """One for each format, and then one for each under the --ignore that a refusal advises."""
+    verdicts = [judge(source, format) for format in FORMATS]
+    if any("--ignore experts" in verdict.detail for verdict in verdicts):
+        verdicts += [judge(source, format, "--ignore=experts") for format in FORMATS]
+    return verdicts
+
+
+def sweep(job):
+    model_type, kept = job
+    with tempfile.TemporaryDirectory() as work:
+        folder = Path(work, "source")
+        try:
+            if kept and (kept / model_type).exists():
+                folder.symlink_to(kept / model_type)
+            else:
+                tiny_models.save(model_type, folder)
+            source = Source(model_type, folder)
+        except Exception:
+            return model_type, [], False
+        return model_type, verdicts_of(source), bool(source.calls)
+
+
+def outcome(verdicts):
+    """The row of the table that a type belongs in."""
+    words = {verdict.word for verdict in verdicts[-len(FORMATS) :]}
+    if not verdicts:
+        return "Not tried: no tiny model could be made"
+    if words - {"right", "refused"}:
+        return "FAULTY"
+    if "refused" in words:
+        causes = "Conv1D", "frozen batch norm", "nothing to quantise"
+        detail = next(v.detail for v in reversed(verdicts) if v.word == "refused")
+        return "Refused: " + next((cause for cause in causes if cause in detail), detail)
+    if len(verdicts) > len(FORMATS):
+        return "Refused, and right with `--ignore experts`"
+    eight_bits = [f for f, v in zip(FORMATS, verdicts, strict=True) if "FP8" in v.detail]
+    if len(eight_bits) > 1:
+        return "Right, with channel FP8 experts in every format"
+    return "Right, with channel FP8 experts in mxfp8" if eight_bits else "Right"
+
+
+def table(results):
+    rows = defaultdict(list)
+    for model_type, verdicts, _ in results:
+        rows[outcome(verdicts)].append(model_type)
+    order = sorted(rows, key=lambda row: (not row.startswith("Right"), row.startswith("Not"), row))
+    lines = ["| Outcome | Generative | Others |", "|---|--:|--:|"]
+    for row in order:
+        generative = sum(name in tiny_models.GENERATIVE for name in rows[row])
+        lines.append(f"| {row} | {generative} | {len(rows[row]) - generative} |")
+    ran = Counter(has_run for _, verdicts, has_run in results if outcome(verdicts)[:5] == "Right")
+    lines += [
+        "",
+        f"That is transformers {transformers.__version__}. Of those that are right, {ran[True]} were "
+        "run, and\n"
+        f"{ran[False]} need inputs that the sweep does not make, so only their weights were judged.",
+    ]
+    for row in order:
+        names = textwrap.fill(", ".join(rows[row]), 100, break_on_hyphens=False)
+        lines += ["", f"### {row}", "", names]
+    return "\n".join(lines) + "\n"
+
+
+def be_quiet():
+    transformers.logging.set_verbosity(transformers.logging.CRITICAL)
+    transformers.logging.disable_progress_bar()
+    warnings.simplefilter("ignore")
+    torch.set_num_threads(1)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    parser.add_argument("--models", type=Path, help="a folder of saved models to use, by type")
+    parser.add_argument("types", nargs="*")
+    arguments = parser.parse_args()
+    jobs = [(name, arguments.models) for name in arguments.types or sorted(tiny_models.CLASSES)]
+    results = []
+    with multiprocessing.Pool(arguments.jobs, be_quiet) as pool:
+        for result in pool.imap(sweep, jobs):
+            model_type, verdicts, _ = result
+            faults = [v.detail for v in verdicts if v.word in ("wrong", "fails")]
+            print(model_type, outcome(verdicts), *faults, sep="\t", flush=True)
+            results.append(result)
+    if not arguments.types:
+        PAGE.write_text(re.sub(f"(?s)(?<={MARKER}).*", "", PAGE.read_text()) + "\n" + table(results))
+    return any(outcome(verdicts) == "FAULTY" for _, verdicts, _ in results)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
