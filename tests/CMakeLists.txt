@@ -80,7 +80,7 @@ set_tests_properties(aclnn_platform PROPERTIES ENVIRONMENT MXKIT_ISA=ascend)
 mxkit_test(plugins)
 target_compile_definitions(test_plugins PRIVATE PLUGIN_DIR="${PROJECT_BINARY_DIR}")
 add_dependencies(test_plugins mxkit) # a library that is no plug-in
-foreach(kind FIRST SECOND OLD BROKEN UNWILLING)
+foreach(kind FIRST SECOND OLD BROKEN UNWILLING SILENT)
   add_library(plugin_${kind} MODULE support/plugin.c)
   set_target_properties(plugin_${kind} PROPERTIES PREFIX "")
   target_compile_definitions(plugin_${kind} PRIVATE KIND=${kind})

@@ -82,6 +82,7 @@ TEST(dtypes_and_parameters) {
     PUT_REFUSES(params.reduce = (mxk_reduce)6, VALUE, "reduce is 6");
     PUT_REFUSES(params.include_self = 2, VALUE, "include_self is 2");
     PUT_REFUSES(params.propagate_nan = -1, VALUE, "propagate_nan is -1");
+    PUT_REFUSES(params.propagate_nan = 0, VALUE, "only amin and amax drop a NaN");
     PUT_REFUSES(params.ordered = 2, VALUE, "ordered is 2");
     PUT_REFUSES(params.size = 0, VALUE, "MXK_PUT_PARAMS");
     TAKE_REFUSES(take.broadcast = 2, VALUE, "broadcast is 2");

@@ -225,6 +225,76 @@ TEST(nvfp4_zeros_get_finite_scales) {
     }
 }
 
+/* The dtype's largest value, with alternating signs. */
+static void expect_largest_stays_finite(mxk_dtype dtype, double largest, mxk_mx_params params) {
+    mxk_tensor x = mxk_matrix(NULL, dtype, REPEATS, REPEATS), out = x, data, scales;
+    float global_value;
+    const mxk_tensor global = mxk_vector(&global_value, MXK_F32, 1);
+    assert_ok(mxk_mx_quantize_infer(&x, &params, &data, &scales));
+    allocate(&x), allocate(&out), allocate(&data), allocate(&scales);
+    for (int i = 0; i < REPEATS * REPEATS; i++)
+        oracle_store(dtype, x.data, i, i % 2 ? -largest : largest);
+    mxk_mx_params reading = params;
+    if (has_global_scale(params.scale_rule))
+        params.global_scale_out = reading.global_scale = &global;
+    /* These two round the peak up to a power of two, which the dtype does not hold. */
+    const bool overshoots =
+        (params.scale_rule == MXK_SCALE_RCEIL || params.scale_rule == MXK_SCALE_MSE) &&
+        params.rounding != MXK_ROUNDING_FLOOR && dtype == MXK_F16;
+    FOR_EACH_TIER (context) {
+        assert_ok(mxk_mx_quantize(&context, &x, &params, &data, &scales));
+        assert_ok(mxk_mx_dequantize(&context, &data, &scales, &reading, &out));
+        for (int i = 0; i < REPEATS * REPEATS; i++) {
+            const double ratio = oracle_load(dtype, out.data, i) / oracle_load(dtype, x.data, i);
+            assert_true(ratio <= 1 && ratio >= (overshoots ? 1 : 0.5));
+        }
+    }
+    free_guarded();
+}
+
+/* Not under `even` for f32 and bf16, where torchao's own scale is NaN. */
+TEST(the_largest_finite_values_stay_finite) {
+    static const mxk_dtype dtypes[] = {MXK_F16, MXK_BF16, MXK_F32};
+    static const double largest[] = {65504, 0x1.FEp127, 0x1.FFFFFEp127};
+    static const mxk_dtype elements[] = {MXK_E4M3, MXK_E5M2, MXK_E2M3, MXK_E3M2,
+                                         MXK_E2M1, MXK_E1M2, MXK_I8};
+    static const mxk_scale_rule rules[] = {MXK_SCALE_FLOOR,
+                                           MXK_SCALE_CEIL,
+                                           MXK_SCALE_EVEN,
+                                           MXK_SCALE_RCEIL,
+                                           MXK_SCALE_COMPRESSED_TENSORS,
+                                           MXK_SCALE_MSE,
+                                           MXK_SCALE_NVFP4,
+                                           MXK_SCALE_NVFP4_COMPRESSED_TENSORS,
+                                           MXK_SCALE_NVFP4_MSE};
+    for (int n = 0; n < COUNT(rules) * COUNT(elements) * 3; n++) {
+        mxk_mx_params params = MX(elements[n / 3 % COUNT(elements)]);
+        const mxk_scale_rule rule = params.scale_rule = rules[n / 3 / COUNT(elements)];
+        params.rounding = (mxk_rounding)(n % 3);
+        if (is_nvfp4(rule)) params.block_size = 16;
+        const bool searches = rule == MXK_SCALE_MSE || rule == MXK_SCALE_NVFP4_MSE;
+        if ((is_nvfp4(rule) && params.element != MXK_E2M1) ||
+            (searches && params.rounding == MXK_ROUNDING_FLOOR))
+            continue;
+        for (int d = 0; d < (rule == MXK_SCALE_EVEN ? 1 : COUNT(dtypes)); d++)
+            for (params.axis = 0; params.axis < 2; params.axis++)
+                expect_largest_stays_finite(dtypes[d], largest[d], params);
+    }
+}
+
+TEST(only_an_inf_code_decodes_as_inf) {
+    static const uint8_t pattern[] = {0x7B, 0xFB, 0x7C, 0xFC}; /* 57344, Inf, and their negatives */
+    static const uint16_t halves[] = {0x7BFF, 0xFBFF, 0x7C00, 0xFC00};
+    uint8_t codes[REPEATS * BLOCK], scale_bytes[REPEATS];
+    uint16_t expected[REPEATS * BLOCK];
+    for (int i = 0; i < COUNT(codes); i++) codes[i] = pattern[i % 4], expected[i] = halves[i % 4];
+    memset(scale_bytes, 128, sizeof scale_bytes);
+    const mxk_tensor data = mxk_vector(codes, MXK_E5M2, COUNT(codes));
+    const mxk_tensor scales = mxk_vector(scale_bytes, MXK_E8M0, REPEATS);
+    const mxk_mx_params params = MX(MXK_E5M2);
+    expect_dequantized(&data, &scales, &params, MXK_F16, expected);
+}
+
 TEST(paired_scales_of_a_non_last_axis) {
     /* Line i has the peak 2^(i + 10 * b) in block b. */
     float values[70][6] = {{0}};
@@ -250,4 +320,5 @@ TEST_MAIN(RUN(cann_carry_depends_on_dtype_and_axis), RUN(cann_probes),
           RUN(scale_bytes_are_not_decoded_by_a_shift),
           RUN(every_finite_code_survives_decoding_and_encoding), RUN(nvfp4_zeros_get_finite_scales),
           RUN(a_search_leaves_a_scale_whose_multiplier_overflows),
+          RUN(the_largest_finite_values_stay_finite), RUN(only_an_inf_code_decodes_as_inf),
           RUN(paired_scales_of_a_non_last_axis))

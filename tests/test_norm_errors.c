@@ -72,6 +72,10 @@ TEST(numbers) {
     BOTH(VALUES, params.epsilon = INFINITY, MXK_ERROR_VALUE, "epsilon is inf");
     BOTH(VALUES, params.residual_alpha = NAN, MXK_ERROR_VALUE, "residual_alpha is nan");
     BOTH(VALUES, params.weight_offset = -INFINITY, MXK_ERROR_VALUE, "weight_offset is -inf");
+    BOTH(VALUES, (params.residual = NULL, params.residual_alpha = 2), MXK_ERROR_VALUE,
+         "residual_alpha is 2, but there is no residual");
+    BOTH(VALUES, (params.weight = NULL, params.weight_offset = 5), MXK_ERROR_VALUE,
+         "weight_offset is 5, but there is no weight");
     BOTH(VALUES, params.sum_order = 3, MXK_ERROR_VALUE, "sum_order is 3");
     BOTH(VALUES, params.round_before_weight = 2, MXK_ERROR_VALUE, "round_before_weight is 2");
     BOTH(VALUES, params.begin_axis = 2, MXK_ERROR_SHAPE, "begin_axis is 2");

@@ -59,11 +59,9 @@ typedef struct trial {
 enum { DENSE, VIEW };
 
 static void choose_options(trial *t) {
-    static const float epsilons[] = {1e-5F, 1e-6F, 0, 1e-30F, 0.5F}, alphas[] = {0.3F, -2, 0};
+    static const float epsilons[] = {1e-5F, 1e-6F, 0, 1e-30F, 0.5F};
     mxk_norm_params *params = &t->params[DENSE];
     *params = (mxk_norm_params)MXK_NORM_PARAMS(RANDOM_OF(epsilons));
-    if (random_below(5) == 0) params->residual_alpha = RANDOM_OF(alphas);
-    if (random_below(5) == 0) params->weight_offset = 1;
     if (random_below(5) == 0) params->sum_order = (mxk_norm_sum_order)random_between(1, 2);
     params->round_before_weight = random_below(4) == 0;
     if (random_below(3) == 0) {
@@ -111,6 +109,12 @@ static void choose_tensors(trial *t) {
         choose_parameter(t, 1, random_below(12) ? random_activations : random_values);
     if (random_below(2))
         choose_parameter(t, 2, random_below(12) ? random_activations : random_values);
+
+    static const float alphas[] = {0.3F, -2, 0};
+    mxk_norm_params *dense = &t->params[DENSE], *view = &t->params[VIEW];
+    if (dense->residual && random_below(4) == 0)
+        dense->residual_alpha = view->residual_alpha = RANDOM_OF(alphas);
+    if (dense->weight && random_below(4) == 0) dense->weight_offset = view->weight_offset = 1;
 }
 
 static void assert_holds(const mxk_tensor *view, const mxk_tensor *expected, const char *what) {

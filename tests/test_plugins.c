@@ -34,6 +34,8 @@ TEST(a_refused_plugin_registers_nothing) {
             "built for mxkit 0.0.1, and this is " MXK_VERSION);
     REFUSES(mxk_plugin_load, (PLUGIN(BROKEN)), MXK_ERROR_VALUE, "kernel 2 of signer names no op");
     REFUSES(mxk_plugin_load, (PLUGIN(UNWILLING)), MXK_ERROR_DEVICE, "no card was found");
+    REFUSES(mxk_plugin_load, (PLUGIN(SILENT)), MXK_ERROR_DRIVER,
+            "mxk_plugin_load: the plug-in signer failed with status 12, and gave no message");
     assert_int_equal(mxk_kernel_count(), count);
 
     const mxk_tensor x = mxk_matrix(doubles, MXK_F64, 2, 2),
@@ -87,6 +89,9 @@ TEST(a_plugin_adds_a_dtype) {
     REFUSES(mxk_layer_norm, (NULL, &x, &params, &out), MXK_ERROR_DTYPE, "f64");
     params.weight = &weight;
     REFUSES(mxk_rms_norm, (NULL, &x, &params, &out), MXK_ERROR_UNSUPPORTED, "no weight in 64 bits");
+    params.bias = &weight;
+    REFUSES(mxk_rms_norm, (NULL, &x, &params, &out), MXK_ERROR_UNSUPPORTED,
+            "mxk_rms_norm: the plug-in signer failed with status 9, and gave no message");
     x.strides[0] = 0;
     REFUSES(mxk_rms_norm, (NULL, &x, &params, &out), MXK_ERROR_UNSUPPORTED, "serves strided f64");
 }

@@ -42,7 +42,7 @@ typedef struct mxk_put_params {
      * corners are used. Under either, values of rank 0 serves for every update. */
     int32_t broadcast;
     /* For amin and amax. 1: any NaN wins. 0, Paddle's rule: a NaN in place stays, and a NaN update
-     * is dropped. */
+     * is dropped. Any other reduction needs 1. */
     int32_t propagate_nan;
     /* 0 lets a GPU apply an element's updates in any order, which is faster. The CPU ignores it. */
     int32_t ordered;

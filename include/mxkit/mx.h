@@ -91,8 +91,9 @@ MXK_API mxk_status mxk_mx_dequantize_infer(const mxk_tensor *data, const mxk_ten
                                            mxk_tensor *out);
 
 /* Multiplies each element by its block's scale in f32, and rounds to out's dtype: f32, f16 or
- * bf16. `params` are those of the quantiser; its rule only tells what kind the scales are. The
- * inputs may have any strides. `out` must be contiguous and apart from them. Allocates nothing. */
+ * bf16. A finite code under a finite scale saturates at that dtype's largest value. `params` are
+ * those of the quantiser; its rule only tells what kind the scales are. The inputs may have any
+ * strides. `out` must be contiguous and apart from them. Allocates nothing. */
 MXK_API mxk_status mxk_mx_dequantize(const mxk_context *context, const mxk_tensor *data,
                                      const mxk_tensor *scales, const mxk_mx_params *params,
                                      const mxk_tensor *out);

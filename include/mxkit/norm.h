@@ -44,7 +44,7 @@ typedef struct mxk_norm_params {
     size_t size;
     float epsilon;      /* finite, and 0 or more */
     int32_t begin_axis; /* a row is the dimensions from here on; negative counts from the end */
-    float residual_alpha, weight_offset; /* finite; each counts only beside its tensor */
+    float residual_alpha, weight_offset; /* finite; 1 with no residual, 0 with no weight */
     mxk_norm_sum_order sum_order;
     int32_t round_before_weight; /* 1: round n to x's dtype, as Llama does */
 

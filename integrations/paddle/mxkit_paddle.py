@@ -1,4 +1,7 @@
-"""mxkit's ops for Paddle's static graphs, with the signatures of mxkit.compat. Forward only.
+"""mxkit's ops for Paddle's static graphs, with the signatures of mxkit.compat.
+
+They have no gradients: an eager call refuses a tensor that requires one, and in a graph the backward
+pass fails.
 
 Importing this builds ops.cpp against the mxkit that pkg-config finds, which is slow the first time.
 The result is kept in Paddle's cache, or in PADDLE_EXTENSION_DIR.
@@ -12,6 +15,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import paddle
+from paddle.jit.sot.utils import no_eval_frame
 from paddle.utils import cpp_extension
 
 Tensor: TypeAlias = Any  # or a value of a static graph
@@ -31,7 +35,7 @@ _ops = cpp_extension.load(
 
 
 def _check(required: dict[str, Tensor], **optional: Tensor | None) -> None:
-    """Paddle aborts on an input that is no tensor, and would leave out a gradient in silence."""
+    """Paddle aborts on an input that is no tensor. A graph refuses a gradient in its backward pass."""
     given = [(name, each) for name, each in optional.items() if each is not None]
     for name, tensor in [*required.items(), *given]:
         if not isinstance(tensor, (paddle.Tensor, paddle.pir.Value)):
@@ -40,12 +44,16 @@ def _check(required: dict[str, Tensor], **optional: Tensor | None) -> None:
             raise ValueError(f"{name} requires grad, and mxkit has none; use paddle.no_grad()")
 
 
+@no_eval_frame
 def _run(op: Any, *arguments: Any) -> Any:
-    """Without this, a static graph looks for the op's gradient even under no_grad."""
-    results = op(*arguments)
-    for result in results if isinstance(results, (list, tuple)) else [results]:
-        result.stop_gradient = True
-    return results
+    """Kept from to_static's bytecode tracer, which makes a tensor of an integer that varies."""
+    return op(*arguments)
+
+
+def _floats(**numbers: Any) -> list[float]:
+    """A tensor may stand for a number, but not leave its gradient behind."""
+    _check({name: each for name, each in numbers.items() if isinstance(each, paddle.Tensor)})
+    return [float(each) for each in numbers.values()]
 
 
 def _warn_of_bias(bias: Tensor | None, residual: Tensor | None) -> None:
@@ -56,7 +64,8 @@ def _warn_of_bias(bias: Tensor | None, residual: Tensor | None) -> None:
 def _quant(scale: float, round_type: float, max: float, min: float) -> tuple[float, ...]:
     if round_type != int(round_type):
         raise ValueError(f"quant_round_type is {round_type}; it must be a whole number")
-    return float(scale), int(round_type), float(max), float(min)
+    scale, max, min = _floats(quant_scale=scale, quant_max_bound=max, quant_min_bound=min)
+    return scale, int(round_type), max, min
 
 
 def fused_rms_norm(
@@ -76,7 +85,7 @@ def fused_rms_norm(
     _check({"x": x, "norm_weight": norm_weight}, norm_bias=norm_bias, bias=bias, residual=residual)
     inputs = x, bias, residual, norm_weight, norm_bias
     quant = _quant(quant_scale, quant_round_type, quant_max_bound, quant_min_bound)
-    out, h = _run(_ops.mxkit_fused_rms_norm, *inputs, float(epsilon), begin_norm_axis, *quant)
+    out, h = _run(_ops.mxkit_fused_rms_norm, *inputs, *_floats(epsilon=epsilon), begin_norm_axis, *quant)
     return out, None if residual is None else h
 
 
@@ -97,7 +106,7 @@ def fused_layer_norm(
     _warn_of_bias(bias, residual)
     _check({"x": x}, norm_weight=norm_weight, norm_bias=norm_bias, bias=bias, residual=residual)
     inputs = x, bias, residual, norm_weight, norm_bias
-    options = float(epsilon), float(residual_alpha), begin_norm_axis
+    options = *_floats(epsilon=epsilon, residual_alpha=residual_alpha), begin_norm_axis
     quant = _quant(quant_scale, quant_round_type, quant_max_bound, quant_min_bound)
     out, h, mean, variance = _run(_ops.mxkit_fused_layer_norm, *inputs, *options, *quant)
     if residual is not None and norm_weight is None and norm_bias is None:
@@ -115,6 +124,8 @@ def put_along_axis(
     broadcast: bool = True,
 ) -> Tensor:
     _check({"arr": arr, "indices": indices})
+    if isinstance(values, np.ma.MaskedArray):
+        raise TypeError("values is a masked array, and mxkit has no masks; pass values.filled(value)")
     if isinstance(values, (int, float, list, tuple, np.generic, np.ndarray)):
         name = arr.dtype.name.lower()
         exact = np.array(np.asarray(values).tolist(), "float32" if "bfloat" in name else name)
@@ -122,8 +133,7 @@ def put_along_axis(
             raise ValueError("values is past 2^53, which a static graph rounds; pass a tensor")
         values = paddle.to_tensor(exact).astype(arr.dtype)
     _check({"values": values})
-    return _run(
-        _ops.mxkit_put_along_axis, arr, indices, values, axis, reduce, include_self, broadcast
+    return _run(_ops.mxkit_put_along_axis, arr, indices, values, axis, reduce, include_self, broadcast
     )
 
 
@@ -144,8 +154,7 @@ def dynamic_mx_quant(
     max_low_bound: float = 0.0,
 ) -> tuple[Tensor, Tensor]:
     _check({"x": x})
-    bounds = float(dst_type_max), float(max_low_bound)
-    y, mxscale = _run(
-        _ops.mxkit_dynamic_mx_quant, x, axis, round_mode, dst_type, blocksize, scale_alg, *bounds
+    bounds = _floats(dst_type_max=dst_type_max, max_low_bound=max_low_bound)
+    y, mxscale = _run(_ops.mxkit_dynamic_mx_quant, x, axis, round_mode, dst_type, blocksize, scale_alg, *bounds
     )
     return y, mxscale

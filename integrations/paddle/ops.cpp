@@ -1,4 +1,4 @@
-// mxkit's Paddle and CANN mappings as Paddle custom ops, forward only.
+// mxkit's Paddle and CANN mappings as Paddle custom ops. Their backward passes only refuse.
 //
 // A static graph asks for shapes while some sizes are still unknown, so the shape functions here
 // only pass sizes on. Every check waits for the run.
@@ -145,9 +145,34 @@ Shapes mx_quant_shapes(const Shape &x, int axis, const std::string &, int dst_ty
 
 DataTypes mx_quant_dtypes(const DataType &) { return {DataType::UINT8, DataType::UINT8}; }
 
+// Gradients. A graph whose parameters require them may well be saved or run only for inference. So
+// it is the backward pass that refuses.
+
+template <typename... Inputs> Tensors refuse_gradient(Inputs...) {
+    refuse("an input of an mxkit op requires grad, and mxkit computes no gradients; detach it, or "
+           "set its stop_gradient");
+}
+
+// Paddle would take a gradient of rank 0 for a missing one.
+Shapes put_gradient_shapes(const Shape &arr, const Shape &values, const Shape &) {
+    return {arr, values.empty() ? Shape{1} : values};
+}
+
+// Paddle allows an optional output only in the place of an input. Nothing is written to it.
+std::pair<const std::string, std::string> in_place(const std::string &input) {
+    return {paddle::Optional(input), paddle::Grad(paddle::Optional(input))};
+}
+
+using Given = const Tensor &;
+using IfGiven = Maybe<Tensor>;
+
 } // namespace
 } // namespace mxkit
 
+using mxkit::Given;
+using mxkit::IfGiven;
+using mxkit::in_place;
+using paddle::Grad;
 using paddle::Optional;
 
 #define QUANT_ATTRS                                                          \
@@ -159,11 +184,22 @@ using paddle::Optional;
         .SetInferShapeFn(PD_INFER_SHAPE(mxkit::name##_shapes)) \
         .SetInferDtypeFn(PD_INFER_DTYPE(mxkit::name##_dtypes))
 
+// Its arguments are the types of the backward op's inputs.
+#define REFUSAL(...) SetKernelFn(PD_KERNEL(mxkit::refuse_gradient<__VA_ARGS__>))
+
 PD_BUILD_OP(mxkit_fused_rms_norm)
     .Inputs({"x", Optional("bias"), Optional("residual"), "norm_weight", Optional("norm_bias")})
     .Outputs({"out", "residual_out"})
     .Attrs({"epsilon: float", "begin_norm_axis: int", QUANT_ATTRS})
     .FUNCTIONS(rms_norm);
+
+PD_BUILD_GRAD_OP(mxkit_fused_rms_norm)
+    .Inputs({"x", Optional("bias"), Optional("residual"), "norm_weight", Optional("norm_bias"),
+             Grad("out")})
+    .Outputs({Grad("x"), Grad(Optional("bias")), Grad(Optional("residual")), Grad("norm_weight"),
+              Grad(Optional("norm_bias"))})
+    .SetInplaceMap({in_place("bias"), in_place("residual"), in_place("norm_bias")})
+    .REFUSAL(Given, IfGiven, IfGiven, Given, IfGiven, Given);
 
 PD_BUILD_OP(mxkit_fused_layer_norm)
     .Inputs({"x", Optional("bias"), Optional("residual"), Optional("norm_weight"),
@@ -172,11 +208,26 @@ PD_BUILD_OP(mxkit_fused_layer_norm)
     .Attrs({"epsilon: float", "residual_alpha: float", "begin_norm_axis: int", QUANT_ATTRS})
     .FUNCTIONS(layer_norm);
 
+PD_BUILD_GRAD_OP(mxkit_fused_layer_norm)
+    .Inputs({"x", Optional("bias"), Optional("residual"), Optional("norm_weight"),
+             Optional("norm_bias"), Grad("out")})
+    .Outputs({Grad("x"), Grad(Optional("bias")), Grad(Optional("residual")),
+              Grad(Optional("norm_weight")), Grad(Optional("norm_bias"))})
+    .SetInplaceMap({in_place("bias"), in_place("residual"), in_place("norm_weight"),
+                    in_place("norm_bias")})
+    .REFUSAL(Given, IfGiven, IfGiven, IfGiven, IfGiven, Given);
+
 PD_BUILD_OP(mxkit_put_along_axis)
     .Inputs({"arr", "indices", "values"})
     .Outputs({"out"})
     .Attrs({"axis: int", "reduce: std::string", "include_self: bool", "broadcast: bool"})
     .FUNCTIONS(put);
+
+PD_BUILD_GRAD_OP(mxkit_put_along_axis)
+    .Inputs({"arr", "values", Grad("out")})
+    .Outputs({Grad("arr"), Grad("values")})
+    .SetInferShapeFn(PD_INFER_SHAPE(mxkit::put_gradient_shapes))
+    .REFUSAL(Given, Given, Given);
 
 PD_BUILD_OP(mxkit_take_along_axis)
     .Inputs({"arr", "indices"})
@@ -184,9 +235,19 @@ PD_BUILD_OP(mxkit_take_along_axis)
     .Attrs({"axis: int", "broadcast: bool"})
     .FUNCTIONS(take);
 
+PD_BUILD_GRAD_OP(mxkit_take_along_axis)
+    .Inputs({"arr", Grad("out")})
+    .Outputs({Grad("arr")})
+    .REFUSAL(Given, Given);
+
 PD_BUILD_OP(mxkit_dynamic_mx_quant)
     .Inputs({"x"})
     .Outputs({"y", "mxscale"})
     .Attrs({"axis: int", "round_mode: std::string", "dst_type: int", "blocksize: int",
             "scale_alg: int", "dst_type_max: float", "max_low_bound: float"})
     .FUNCTIONS(mx_quant);
+
+PD_BUILD_GRAD_OP(mxkit_dynamic_mx_quant)
+    .Inputs({"x", Grad("y")})
+    .Outputs({Grad("x")})
+    .REFUSAL(Given, Given);

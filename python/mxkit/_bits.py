@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable
 
 from mxkit import _native
-from mxkit._frameworks import Array, dtype_name, framework_of, route_for
+from mxkit._frameworks import Array, dtype_name, framework_of
 from mxkit._views import expand, shape_of
 
 _CARRIERS = {1: "uint8", 2: "int16", 4: "int32", 8: "int64"}
@@ -32,8 +32,7 @@ class Carrier:
         if getattr(array, "dtype", None) != self.dtype:
             kind = getattr(array, "dtype", type(array).__name__)
             raise TypeError(f"{name} has dtype {kind}; it must be {self.dtype}")
-        if guard := route_for(array.__class__).guard:  # a view would lose what it looks for
-            guard(array, name, False)
+        _native.check_array(array, name)  # a view would lose what it looks for
         if self.last:
             return array[..., None].view("uint8")
         carrier = _CARRIERS[self.dtype.itemsize]
@@ -64,5 +63,5 @@ class Carrier:
         """For a last dimension of bytes, which no axis may name."""
         if not self.last:
             return indices, axis
-        wide = expand(indices[..., None], shape_of(indices, "indices") + self.last)
+        wide = expand(indices[..., None], "indices", shape_of(indices, "indices") + self.last)
         return wide, axis - 1 if axis < 0 else axis + (axis >= self.rank)

@@ -9,6 +9,8 @@ import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
+from mxkit import _guards
+
 Array: TypeAlias = Any
 
 # DLPack's numbers for memory that the CPU can read: its own, and CUDA's and ROCm's pinned memory.
@@ -27,8 +29,8 @@ _BUFFER_KINDS = {
 class Route(NamedTuple):
     """What the extension needs for one type of array. native/route.h relies on the order."""
 
-    # (array, name, writable): refuses what the framework would share wrongly.
-    guard: Callable[[Array, str, bool], None] | None
+    # Refuses an array that the framework would share wrongly.
+    guard: _guards.Guard | None
     # The type's DLPack C exchange API. Where that works, the two below are not called.
     exchange: object | None
     # (array, name): a DLPack capsule, or the name of the dtype for the buffer protocol.
@@ -39,6 +41,8 @@ class Route(NamedTuple):
     written: Callable[[Array], None] | None = None
     # (shape, dtype name, device): a new array on a GPU, where the exchange API's will not do.
     empty: Callable[[tuple[int, ...], str, str], Array] | None = None
+    # Refuses the call while the framework records. As a rule it runs once a call.
+    trace_check: _guards.TraceCheck | None = None
 
 
 def dtype_name(dtype: Any) -> str:
@@ -111,56 +115,30 @@ def _adopt_by(from_dlpack: Callable[[Any], Array]) -> Callable[[Any, tuple[int, 
     return lambda result, shape, dtype: from_dlpack(result)
 
 
-def _needs_no_grad(name: str, framework: str) -> ValueError:
-    return ValueError(
-        f"{name} requires grad, and mxkit computes no gradients; pass {name}.detach(), or call "
-        f"under {framework}.no_grad()"
-    )
-
-
 def _torch_route(torch: Any, exchange: object | None) -> Route:
-    def guard(tensor: Array, name: str, writable: bool) -> None:
-        if tensor.requires_grad and torch.is_grad_enabled():
-            raise _needs_no_grad(name, "torch")
-        if tensor.is_neg():  # DLPack would drop the sign
-            raise ValueError(f"{name} is a lazily negated view; pass {name}.resolve_neg()")
-        if tensor.is_conj():
-            raise ValueError(f"{name} is a lazily conjugated view; pass {name}.resolve_conj()")
-
     def empty(shape: tuple[int, ...], dtype: str, device: str) -> Array:
         """PyTorch's record_stream would pass over a tensor that came through DLPack."""
         return torch.empty(shape, dtype=getattr(torch, dtype), device=device)
 
-    written = torch.autograd.graph.increment_version
-    return Route(guard, exchange, _export_detached, _adopt_by(torch.from_dlpack), written, empty)
+    adopt, written = _adopt_by(torch.from_dlpack), torch.autograd.graph.increment_version
+    guard, trace_check = _guards.torch_guard(torch), _guards.torch_trace_check(torch)
+    return Route(guard, exchange, _export_detached, adopt, written, empty, trace_check)
 
 
 def _paddle_route(paddle: Any, exchange: object | None) -> Route:
-    def guard(tensor: Array, name: str, writable: bool) -> None:
-        if not tensor.stop_gradient and paddle.is_grad_enabled():
-            raise _needs_no_grad(name, "paddle")
-
+    adopt = _adopt_by(paddle.from_dlpack)
     written = paddle.Tensor._bump_inplace_version  # it has no public name
-    return Route(guard, exchange, _export_detached, _adopt_by(paddle.from_dlpack), written)
+    guard, trace_check = _guards.paddle_guard(paddle), _guards.paddle_trace_check(paddle)
+    return Route(guard, exchange, _export_detached, adopt, written, None, trace_check)
 
 
 def _jax_route(jax: Any, exchange: object | None) -> Route:
-    def guard(array: Array, name: str, writable: bool) -> None:
-        if isinstance(array, jax.core.Tracer):
-            raise TypeError(f"{name} is being traced; call mxkit outside jit, grad and vmap")
-        if writable:
-            raise ValueError(f"{name} is a JAX array, which is read-only; leave out `out`")
-
-    return Route(guard, exchange, _export_dlpack, _adopt_by(jax.numpy.from_dlpack))
+    return Route(_guards.jax_guard(jax), exchange, _export_dlpack, _adopt_by(jax.numpy.from_dlpack))
 
 
 def _numpy_route(numpy: Any, exchange: object | None) -> Route:
     """NumPy's DLPack refuses the dtypes of ml_dtypes, and its buffers do not."""
     return Route(None, None, _export_numpy, _adopt_numpy)
-
-
-def _refuse_mask(array: Array, name: str, writable: bool) -> None:
-    raise TypeError(f"{name} is a masked array, and mxkit has no masks; pass {name}.filled(value)")
 
 
 _ARRAY_TYPES = (
@@ -173,10 +151,16 @@ _ARRAY_TYPES = (
 _ROUTES = {"numpy": _numpy_route, "torch": _torch_route, "paddle": _paddle_route, "jax": _jax_route}
 
 
+def _base_of(array_type: type, module: str, name: str) -> type | None:
+    """The class of that name, if its module is loaded and `array_type` derives from it."""
+    base: type | None = getattr(sys.modules.get(module), name, None)
+    return base if base in array_type.__mro__ else None
+
+
 @functools.lru_cache
 def _framework_of_type(array_type: type) -> str | None:
     for module, base in _ARRAY_TYPES:
-        if getattr(sys.modules.get(module), base, None) in array_type.__mro__:
+        if _base_of(array_type, module, base):
             return module.partition(".")[0]
     return None
 
@@ -190,11 +174,32 @@ def from_dlpack_of(array_type: type) -> Callable[[Any], Array] | None:
     return getattr(sys.modules.get(array_type.__module__.partition(".")[0]), "from_dlpack", None)
 
 
+# A subclass that overrides one of these, as for units or for sharding, is more than its memory.
+_OVERRIDES = (
+    ("numpy", "ndarray", "__array_ufunc__"),
+    ("numpy", "ndarray", "__array_function__"),
+    ("torch", "Tensor", "__torch_dispatch__"),
+)
+
+
+def _refusal_of(array_type: type) -> _guards.Guard | None:
+    """A guard that lets no array pass, if the type needs one."""
+    if _base_of(array_type, "numpy.ma", "MaskedArray"):
+        return _guards.refuse_mask
+    if _base_of(array_type, "paddle.pir", "Value"):
+        return _guards.refuse_static_value
+    for module, name, method in _OVERRIDES:
+        base = _base_of(array_type, module, name)
+        if base and getattr(array_type, method) is not getattr(base, method):
+            return _guards.refuse_subclass
+    return None
+
+
 @functools.lru_cache
 def route_for(array_type: type) -> Route:
+    if refusal := _refusal_of(array_type):
+        return Route(refusal, None, _export_buffer, _adopt_numpy)
     exchange = getattr(array_type, "__dlpack_c_exchange_api__", None)
-    if getattr(sys.modules.get("numpy.ma"), "MaskedArray", None) in array_type.__mro__:
-        return Route(_refuse_mask, None, _export_numpy, _adopt_numpy)
     if framework := _framework_of_type(array_type):
         return _ROUTES[framework](sys.modules[framework], exchange)
     if not hasattr(array_type, "__dlpack__"):

@@ -41,7 +41,7 @@ def put_along_axis(
         broadcast: If true, `indices` and `arr` broadcast off the axis, and `values` to the result,
             as in NumPy. If false, `indices` picks out the leading corner of both, as in PyTorch.
         propagate_nan: If false, "amin" and "amax" follow Paddle: a NaN update is dropped, but a NaN
-            in place stays.
+            in place stays. Other reductions refuse it.
         ordered: If false, a GPU may apply an element's updates in any order, which is faster.
         out: Where the result goes. With `arr` itself, only the updated elements cost time.
 
@@ -61,11 +61,11 @@ def put_along_axis(
     if reduce != "assign":
         raise TypeError(f"arr has dtype {arr.dtype}, which can only be assigned")
     if not broadcast and getattr(values, "shape", None) == ():
-        values = expand(values, shape_of(indices, "indices"))
+        values = expand(values, "values", shape_of(indices, "indices"))
 
     def put(at: Array, on: int, target: Array, source: Array, updates: Array) -> Array:
         return _native.put_along_axis(
-            source, at, updates, on, reduce, 1, broadcast, 1, ordered, target
+            source, at, updates, on, reduce, 1, broadcast, propagate_nan, ordered, target
         )
 
     return Carrier(arr).along(put, indices, axis, out, arr=arr, values=values)
@@ -114,4 +114,4 @@ def broadcast_tensors(tensors: Iterable[Array], *, copy: bool = False) -> list[A
     if (kernels := kernels_for(named[0][0])) is not _native:
         return list(kernels.broadcast_tensors([array for array, _ in named], copy))
     shape = _native.broadcast_shapes(tuple(shape_of(*each) for each in named))
-    return [_dense_copy(*each, shape) if copy else expand(each[0], shape) for each in named]
+    return [_dense_copy(*each, shape) if copy else expand(*each, shape) for each in named]

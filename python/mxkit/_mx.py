@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from mxkit._frameworks import Array, dtype_name
-from mxkit._tracing import kernels_for
+from mxkit._tracing import kernels_for, number_in
 
-Format = Literal["e4m3", "e5m2", "e2m1", "e1m2", "e2m3", "e3m2", "int8", "nvfp4"]
+_Name = Literal["e4m3", "e5m2", "e2m1", "e1m2", "e2m3", "e3m2", "int8", "nvfp4", "mxfp4", "mxfp8"]
+Format = _Name | Literal["MXFP4", "MXFP8", "NVFP4"]
 ScaleRule = Literal["floor", "ceil", "even", "rceil", "compressed_tensors", "mse"]
 Rounding = Literal["rint", "round", "floor"]
 ScaleLayout = Literal["plain", "paired", "swizzled"]
@@ -27,7 +28,7 @@ class MxTensor:
         format: As for `mx_quantize`, like `axis`, `block_size` and `scale_layout`.
         shape: That of the unquantised tensor. It is needed only if `data` is flat, as `bytes` are.
         global_scale: For nvfp4, the multiplier of every value: a number or a one-element array.
-            None means 1.
+            It is needed, so pass 1 for codes that have none.
     """
 
     __slots__ = (
@@ -60,7 +61,7 @@ class MxTensor:
         self.axis, self.scale_layout = axis, scale_layout
         self.global_scale = as_scale(global_scale)
         self.shape, self.block_size = shape, block_size  # type: ignore[assignment]
-        self.shape, self.block_size = kernels_for(data).mx_describe(self)
+        self.format, self.shape, self.block_size = kernels_for(data).mx_describe(self)
 
     def __repr__(self) -> str:
         return (
@@ -69,11 +70,11 @@ class MxTensor:
         )
 
 
-def assemble(fields: Sequence[Any], format: Format, axis: int, layout: ScaleLayout) -> MxTensor:
+def assemble(fields: Sequence[Any], axis: int, layout: ScaleLayout) -> MxTensor:
     """An MxTensor of the fields that the extension returned, which need no second check."""
     q = MxTensor.__new__(MxTensor)
-    q.data, q.scales, q.global_scale, q.shape, q.block_size = fields
-    q.format, q.axis, q.scale_layout = format, axis, layout
+    q.data, q.scales, q.global_scale, q.format, q.shape, q.block_size = fields
+    q.axis, q.scale_layout = axis, layout
     return q
 
 
@@ -82,7 +83,7 @@ def as_scale(scale: Any) -> Any:
     if isinstance(scale, numbers.Real):
         return float(scale)
     if hasattr(scale, "item") and math.prod(scale.shape) == 1:
-        return scale if dtype_name(scale.dtype) == "float32" else float(scale.item())
+        return scale if dtype_name(scale.dtype) == "float32" else float(number_in(scale, "global_scale"))
     if scale is None or hasattr(scale, "__dlpack__"):
         return scale
     raise TypeError(
@@ -114,6 +115,7 @@ def mx_quantize(
     Args:
         x: float32, float16 or bfloat16, with any strides. FP4 needs an even last dimension.
         format: The element format, or "nvfp4" for E2M1 with E4M3 scales and a global scale.
+            "mxfp4" means "e2m1", and "mxfp8" means "e4m3". Upper case works too.
         axis: The axis that blocks run along. The last block may be short.
         block_size: 16, or a multiple of 32 up to 1024. By default 32, and 16 for nvfp4.
         scale_rule: How a power-of-two scale follows from the block's largest magnitude. "floor" is
@@ -124,7 +126,7 @@ def mx_quantize(
             and "swizzled" is cuBLAS's.
         global_scale: For nvfp4. By default, the largest finite magnitude in `x` over 2688, or
             under "mse" over 1536.
-        out: An MxTensor of the same shape and format, to fill. Its global scale is overwritten too.
+        out: An MxTensor of the same shape and format, to fill. It gets a new global scale.
 
     Returns:
         `out`, or a new MxTensor of uint8 arrays in the framework of `x`.
@@ -136,11 +138,13 @@ def mx_quantize(
     fields = kernels_for(x).mx_quantize(
         x, out, format, axis, block_size, scale_layout, scale_rule, rounding, global_scale
     )
-    return assemble(fields, format, axis, scale_layout) if out is None else out
+    return assemble(fields, axis, scale_layout) if out is None else out
 
 
 def mx_dequantize(q: MxTensor, dtype: Any = None, *, out: Array | None = None) -> Array:
     """Multiplies each element by its block's scale in float32, and rounds to `dtype`.
+
+    A finite value that is too large for `dtype` becomes the largest that it holds.
 
     Args:
         q: What to decode. Its arrays may have any strides, but FP4's last must be 1.

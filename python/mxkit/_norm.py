@@ -15,7 +15,7 @@ from mxkit._mx import (
     assemble,
     not_quantised,
 )
-from mxkit._tracing import kernels_for
+from mxkit._tracing import kernels_for, number_in
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,7 +77,7 @@ def _options(quant: Mx | Static, out: object) -> tuple[Any, ...]:
     if isinstance(quant, Static):
         step: Any = quant.scale
         if hasattr(step, "item") and math.prod(step.shape) == 1:
-            step = step.item()
+            step = number_in(step, "scale")
         return dtype_name(quant.dtype), step, quant.rounding, quant.min, quant.max
     if not isinstance(quant, Mx):
         raise TypeError(
@@ -92,7 +92,7 @@ def _options(quant: Mx | Static, out: object) -> tuple[Any, ...]:
 
 def _result(fields: tuple[Any, ...], quant: Mx | Static | None, out: object) -> NormResult:
     if out is None and isinstance(quant, Mx):
-        fields = assemble(fields[0], quant.format, quant.axis, quant.scale_layout), *fields[1:]
+        fields = assemble(fields[0], quant.axis, quant.scale_layout), *fields[1:]
     return tuple.__new__(NormResult, fields)
 
 
@@ -127,8 +127,8 @@ def rms_norm(
         begin_axis: A row is the dimensions from this one on.
         bias: Added before the norm, with or without a residual.
         residual: With the dtype and shape of `x`.
-        residual_alpha: Multiplies `residual`.
-        weight_offset: Added to `weight`, if there is one, in float32. Gemma's is 1.
+        residual_alpha: Multiplies `residual`, and needs one.
+        weight_offset: Added to `weight` in float32, and needs one. Gemma's is 1.
         round_before_weight: Round to the dtype of `x` before the weight too, as Llama does.
         quant: `Mx(...)` or `Static(...)`. By default the result has the dtype of `x`.
         stats: Whether to return `inv_std`, and for LayerNorm `mean`.

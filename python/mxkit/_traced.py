@@ -7,9 +7,11 @@ import torch
 from torch import Tensor
 
 from mxkit import torch_ops
+from mxkit._guards import refuse_torch_gradients
 from mxkit._mx import MxTensor
 
 _ops = torch.ops.mxkit
+_NORM_NUMBERS = "eps", "begin_axis", "residual_alpha", "weight_offset"
 _CODE_DTYPES = {
     "int8": torch.int8,
     "e5m2": torch.float8_e5m2,
@@ -19,10 +21,15 @@ _CODE_DTYPES = {
 }
 
 
+def check_array(array: Tensor, name: str) -> None:
+    refuse_torch_gradients(torch, array, name)
+
+
 def _into(out: Tensor | None, result: Tensor, codes: str | None = None) -> Tensor:
     """The ops are functional, so `out` costs a copy. Bytes of `codes` may go to that dtype too."""
     if out is None:
         return result
+    check_array(out, "out")
     if out.shape != result.shape:
         raise ValueError(f"out has shape {out.shape}; it must be {result.shape}")
     if out.dtype not in (result.dtype, _CODE_DTYPES.get(codes or "")):
@@ -39,25 +46,27 @@ def _mx_fields(
 ) -> Any:
     """What the extension returns for an MxTensor, given its axis, block size and scale layout."""
     data, scales, used = arrays
+    format = torch_ops.format_name(format)
     block_size = torch_ops.default_block_size(format, layout[1])
+    used = used if format == "nvfp4" else None
     if out is None:
-        return data, scales, used if format == "nvfp4" else None, tuple(x.shape), block_size
+        return data, scales, used, format, tuple(x.shape), block_size
     theirs = out.format, out.axis % x.ndim, out.block_size, out.scale_layout
     if theirs != (format, layout[0] % x.ndim, block_size, layout[2]):
         raise ValueError("out must have the same format, axis, block_size and scale_layout")
     _into(out.data, data, format)
     _into(out.scales, scales, "e4m3" if format == "nvfp4" else "e8m0")
-    if isinstance(out.global_scale, Tensor):
-        out.global_scale.copy_(used)
-    elif format == "nvfp4":
-        out.global_scale = used
+    out.global_scale = used
     return out
 
 
-def mx_describe(q: MxTensor) -> tuple[tuple[int, ...], int]:
+def mx_describe(q: MxTensor) -> tuple[str, tuple[int, ...], int]:
+    format = torch_ops.format_name(q.format)
+    if format == "nvfp4" and q.global_scale is None:
+        raise ValueError("global_scale is missing; nvfp4 needs one, so pass 1 if there is none")
     last = q.data.shape[-1] * torch_ops.values_per_byte(q.format)
     shape = (*q.data.shape[:-1], last) if q.shape is None else tuple(q.shape)
-    return shape, torch_ops.default_block_size(q.format, q.block_size)
+    return format, shape, torch_ops.default_block_size(q.format, q.block_size)
 
 
 def mx_quantize(x: Tensor, out: MxTensor | None, *options: Any) -> Any:
@@ -77,6 +86,9 @@ def mx_dequantize(q: MxTensor, dtype: str | None, out: Tensor | None) -> Tensor:
 def norm(centres: bool, x: Tensor, *arguments: Any) -> tuple[Any, Any, Any, Any]:
     *terms, quant, stats, out, residual_out = arguments
     options, used = {}, None
+    for name, number in zip(_NORM_NUMBERS, terms[4:8], strict=True):
+        if isinstance(number, Tensor):  # the op would take the number out of it
+            check_array(number, name)
     is_mx = quant is not None and len(quant) > 5
     if is_mx:
         format, axis, block_size, layout, rule, rounding, used = quant
@@ -88,8 +100,10 @@ def norm(centres: bool, x: Tensor, *arguments: Any) -> tuple[Any, Any, Any, Any]
         options = dict(zip(("format", "scale", "rounding", "min", "max"), quant, strict=True))
     has_sum = terms[3] is not None
     if residual_out is not None and not has_sum:
+        if terms[6] != 1:
+            raise ValueError(f"residual_alpha is {terms[6]}, but there is no residual")
         # The op gives a sum only beside a residual, and this one changes nothing.
-        terms[3], terms[6], has_sum = torch.full_like(x, -0.0), 1.0, True
+        terms[3], has_sum = torch.full_like(x, -0.0), True
 
     op = _ops.layer_norm if centres else _ops.rms_norm
     y, scales, h, mean, inv_std = op(x, *terms, used, stats=bool(stats), **options)

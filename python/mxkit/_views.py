@@ -38,17 +38,18 @@ def shape_of(array: Array, name: str) -> tuple[int, ...]:
     return tuple(array.shape) if framework_of(array) else _native.describe(array, name)[0]
 
 
-def expand(array: Array, shape: tuple[int, ...]) -> Array:
+def expand(array: Array, name: str, shape: tuple[int, ...]) -> Array:
     """A view in a shape that `array` broadcasts to."""
     framework = framework_of(array)
     if framework == "torch":
         return array.expand(shape)
+    if framework == "jax":
+        return sys.modules["jax"].numpy.broadcast_to(array, shape)
+    _native.check_array(array, name)  # the views below keep no gradient, mask or subclass
     if framework == "paddle":
         pairs = zip(array.shape, array.strides, strict=True)  # its own broadcast_to copies
         strides = [0] * (len(shape) - array.ndim) + [0 if n == 1 else step for n, step in pairs]
         return array.as_strided(shape, strides, array.offset)
-    if framework == "jax":
-        return sys.modules["jax"].numpy.broadcast_to(array, shape)
     numpy = load_numpy()
     if framework == "numpy" or not hasattr(array, "__dlpack__"):
         return numpy.broadcast_to(array if framework else memoryview(array), shape)

@@ -1,6 +1,6 @@
-"""The operators as PyTorch custom ops, in `torch.ops.mxkit`. They are forward only.
+"""The operators as PyTorch custom ops, in `torch.ops.mxkit`. They refuse gradients.
 
-While torch.compile or torch.export traces them, mxkit's functions import this module and become
+Under torch.compile, torch.export or a dispatch mode, mxkit's functions import this module and become
 these ops. Import it yourself to call an op directly, or to load a program that was exported.
 
 The arguments are those of the functions, with a quantiser's spread out. An op always returns all of
@@ -8,33 +8,62 @@ its results, and one that does not apply has shape [0].
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from mxkit import _native
+from mxkit._guards import refuse_torch_gradients
 from mxkit._mx import MxTensor
 
 _Norm = tuple[Tensor, Tensor, Tensor, Tensor, Tensor]
+_library = torch.library.Library("mxkit", "IMPL")
+
+
+def _refuse_gradients(op: Any) -> None:
+    """Left to itself, a custom op drops a tangent, and any gradient that would pass through its
+    integer results. These kernels come before the one that it has for all devices."""
+    names = [argument.name for argument in op._schema.arguments]
+
+    def autograd_kernel(keys: Any, *arguments: Any, **keywords: Any) -> Any:
+        for name, argument in zip(names, arguments, strict=False):
+            if isinstance(argument, Tensor):
+                refuse_torch_gradients(torch, argument, name)
+        with torch._C._AutoDispatchBelowAutograd():
+            return op.redispatch(keys & torch._C._after_autograd_keyset, *arguments, **keywords)
+
+    for key in "AutogradCPU", "AutogradCUDA", "AutogradMeta":
+        _library.impl(op, autograd_kernel, key, with_keyset=True)
 
 
 def _op(name: str, mutates: tuple[str, ...] = ()) -> Any:
-    return torch.library.custom_op(
-        f"mxkit::{name}", mutates_args=mutates, device_types=("cpu", "cuda")
-    )
+    def define(function: Callable[..., Any]) -> Any:
+        op = torch.library.custom_op(
+            f"mxkit::{name}", function, mutates_args=mutates, device_types=("cpu", "cuda")
+        )
+        _refuse_gradients(getattr(torch.ops.mxkit, name).default)
+        return op
+
+    return define
 
 
 def _or_nothing(tensor: Tensor | None, like: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
     return like.new_empty(0, dtype=dtype) if tensor is None else tensor
 
 
+def format_name(format: str) -> str:
+    """The name that an MxTensor has, for any that a call takes."""
+    return {"mxfp4": "e2m1", "mxfp8": "e4m3"}.get(format.lower(), format.lower())
+
+
 def default_block_size(format: str, block_size: int | None) -> int:
-    return (16 if format == "nvfp4" else 32) if block_size is None else block_size
+    return (16 if format_name(format) == "nvfp4" else 32) if block_size is None else block_size
 
 
 def values_per_byte(format: str) -> int:
-    return 2 if format in ("e2m1", "e1m2", "nvfp4") else 1
+    return 2 if format_name(format) in ("e2m1", "e1m2", "nvfp4") else 1
 
 
 def _empty_mx(
@@ -84,7 +113,7 @@ def _fake_mx_quantize(
     scale_layout: str = "plain",
     *_: Any,
 ) -> tuple[Tensor, ...]:
-    used = x.new_empty(() if format == "nvfp4" else 0, dtype=torch.float32)
+    used = x.new_empty(() if format_name(format) == "nvfp4" else 0, dtype=torch.float32)
     return *_empty_mx(x, format, axis, block_size, scale_layout), used
 
 
@@ -142,6 +171,12 @@ def _fake_dynamic_mx_quant(
     return _empty_mx(x, "e2m1" if dst_type in (40, 41) else "e4m3", axis, blocksize, "paired")
 
 
+def _refuse_given(reason: str, **given: bool) -> None:
+    for name, is_given in given.items():
+        if is_given:
+            raise ValueError(f"{name} is given, but {reason}")
+
+
 def _define_norm(name: str, centres: bool, default_eps: float) -> Any:
     def norm(
         x: Tensor,
@@ -167,6 +202,18 @@ def _define_norm(name: str, centres: bool, default_eps: float) -> Any:
         max: float | None = None,
     ) -> _Norm:
         """(out, scales, residual, mean, inv_std). `format` gives codes: static with `scale`."""
+        if format is None:
+            _refuse_given("format is not", scale=scale is not None, rounding=rounding != "rint")
+        if scale is None:
+            _refuse_given("scale is not", min=min is not None, max=max is not None)
+        if format is None or scale is not None:
+            _refuse_given(
+                "format is not" if format is None else "scale makes the codes static",
+                global_scale=global_scale is not None,
+                block_size=block_size is not None,
+                scale_layout=scale_layout != "plain",
+                scale_rule=scale_rule != "floor",
+            )
         quant: tuple[Any, ...] | None = None
         if scale is not None:
             quant = format, scale, rounding, min, max

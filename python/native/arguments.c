@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "route.h"
+
 static bool read_integer(const char *name, PyObject *value, int64_t least, int64_t most,
                          int64_t *result) {
     if (!PyIndex_Check(value))
@@ -21,6 +23,8 @@ bool read_int(const char *name, PyObject *value, int32_t *result) {
 }
 
 bool read_double(const char *name, PyObject *value, double *result) {
+    /* A tensor of one element is a number too, but would leave its gradient behind. */
+    if (!PyFloat_Check(value) && !PyLong_Check(value) && !check_array(value, name)) return false;
     *result = PyFloat_AsDouble(value);
     if (*result != -1 || !PyErr_Occurred()) return true;
     if (!PyErr_ExceptionMatches(PyExc_Exception)) return false;

@@ -143,19 +143,16 @@ static bool ask_exchange(PyObject *array, bool writable, loan *held, DLTensor *t
     return is_on_host(tensor) || is_on_cuda(tensor);
 }
 
-static bool passes_guard(const route *way, PyObject *array, const char *name, bool writable) {
-    if (!way->guard) return true;
-    PyObject *none =
-        PyObject_CallFunction(way->guard, "OsO", array, name, writable ? Py_True : Py_False);
-    Py_DecRef(none);
-    return none;
-}
-
-bool borrow_array(PyObject *array, const char *name, bool writable, loan *held, mxk_tensor *view) {
+bool borrow_array(PyObject *array, const char *name, bool writable, const loan *previous,
+                  loan *held, mxk_tensor *view) {
     held->route.owner = held->output = held->exported = held->buffer.obj = NULL;
     held->managed = NULL;
+    held->check_next = false;
     const route *way = &held->route;
     if (!find_route(array, &held->route)) return false;
+    const bool is_checked =
+        previous && !previous->check_next && previous->route.trace_check == way->trace_check;
+    if (!is_checked && !passes_trace_check(way, array, name, &held->check_next)) return false;
 
     /* Guards are about gradients and signs, which bytes lack. Each costs as much as a short row. */
     DLTensor tensor;

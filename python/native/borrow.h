@@ -11,10 +11,13 @@ typedef struct loan {
     DLManagedTensorVersioned *managed;
     PyObject *exported; /* what route.export gave */
     Py_buffer buffer;
+    bool check_next; /* what route.trace_check gave */
 } loan;
 
-/* The loan must be ended even if this fails. The view counts FP4 in elements. */
-bool borrow_array(PyObject *array, const char *name, bool writable, loan *held, mxk_tensor *view);
+/* The loan must be ended even if this fails. The view counts FP4 in elements. `previous` is the
+ * call's last loan or NULL, and spares a second trace check for the same framework. */
+bool borrow_array(PyObject *array, const char *name, bool writable, const loan *previous,
+                  loan *held, mxk_tensor *view);
 bool report_written(const loan *held);
 void end_loan(loan *held);
 

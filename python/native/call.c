@@ -41,7 +41,8 @@ PyObject *hold(call *c, PyObject *object) {
 
 bool borrow(call *c, const char *name, PyObject *array, access_mode mode, mxk_tensor *view) {
     loan *held = &c->loans[c->loan_count++];
-    if (!borrow_array(array, name, mode != READ, held, view)) return false;
+    if (!borrow_array(array, name, mode == WRITE, held == c->loans ? NULL : held - 1, held, view))
+        return false;
     if (mode == WRITE && held->route.written) held->output = array;
     if (held != c->loans || view->device.type != MXK_DEVICE_CUDA) return true;
     c->device = view->device;

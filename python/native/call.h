@@ -35,8 +35,8 @@ bool make_room(call *c, int loans, int held);
 /* Takes over a new reference, or NULL, and keeps it until the call ends. */
 PyObject *hold(call *c, PyObject *object);
 
-/* Autograd hears of an array that is written, unless it holds MX codes, which it never saves. */
-typedef enum access_mode { READ, WRITE, WRITE_CODES } access_mode;
+/* Autograd hears of an array that is written. */
+typedef enum access_mode { READ, WRITE } access_mode;
 bool borrow(call *c, const char *name, PyObject *array, access_mode mode, mxk_tensor *view);
 
 /* Gives the view fresh memory. Once that is filled, `publish` makes it an array in the framework of

@@ -36,6 +36,14 @@ static PyObject *load_plugin(PyObject *module, PyObject *args, PyObject *keyword
     return loaded ? new_reference(Py_None) : NULL;
 }
 
+static PyObject *py_check_array(PyObject *module, PyObject *args) {
+    (void)module;
+    PyObject *array;
+    const char *name;
+    const bool ok = PyArg_ParseTuple(args, "Os", &array, &name) && check_array(array, name);
+    return ok ? new_reference(Py_None) : NULL;
+}
+
 #define AS_METHOD(function) ((PyCFunction)(void (*)(void))(function))
 #define METHOD(name) {#name, AS_METHOD(py_##name), METH_FASTCALL, NULL},
 
@@ -52,6 +60,7 @@ static PyMethodDef methods[] = {
      "load_plugin(path)\n--\n\n"
      "Adds the kernels of a shared library, for the life of the process.\n\n"
      "They come before mxkit's own."},
+    {"check_array", py_check_array, METH_VARARGS, NULL},
     OPERATORS(METHOD){0}};
 
 PyMODINIT_FUNC PyInit__native(void);

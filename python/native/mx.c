@@ -20,7 +20,7 @@ OPERATOR(mx_describe, 1) {
     if (q.params.global_scale && q.global.device.type == MXK_DEVICE_CPU &&
         !check_global_scale(&q.global))
         return NULL;
-    return hold(c, Py_BuildValue("Ni", shape_tuple(&q.data), q.params.block_size));
+    return hold(c, Py_BuildValue("ONi", q.format, shape_tuple(&q.data), q.params.block_size));
 }
 
 OPERATOR(mx_quantize, 2 + MX_OPTIONS) {

@@ -8,11 +8,23 @@
 enum { FORMAT, AXIS, BLOCK_SIZE, SCALE_LAYOUT, DATA, SCALES, SHAPE, GLOBAL_SCALE, FIELDS };
 static PyObject *field_names[FIELDS];
 
+/* The names after the first FORMATS are aliases of the first ones, in order. */
+static const char *const formats[] = {"e4m3", "e2m1", "nvfp4", "e5m2",  "e1m2", "e2m3",
+                                      "e3m2", "int8", "mxfp8", "mxfp4", NULL};
+static const mxk_mx_params format_defaults[] = {MXK_MX_PARAMS(MXK_E4M3), MXK_MX_PARAMS(MXK_E2M1),
+                                                MXK_NVFP4_PARAMS,        MXK_MX_PARAMS(MXK_E5M2),
+                                                MXK_MX_PARAMS(MXK_E1M2), MXK_MX_PARAMS(MXK_E2M3),
+                                                MXK_MX_PARAMS(MXK_E3M2), MXK_MX_PARAMS(MXK_I8)};
+enum { FORMATS = COUNT(format_defaults) };
+static PyObject *format_names[FORMATS];
+
 bool init_mx_tensors(void) {
     static const char *const names[FIELDS] = {"format", "axis",   "block_size", "scale_layout",
                                               "data",   "scales", "shape",      "global_scale"};
     for (int i = 0; i < FIELDS; i++)
         if (!(field_names[i] = PyUnicode_InternFromString(names[i]))) return false;
+    for (int i = 0; i < FORMATS; i++)
+        if (!(format_names[i] = PyUnicode_InternFromString(formats[i]))) return false;
     return true;
 }
 
@@ -27,19 +39,25 @@ static bool format_takes_global_scale(const mxk_mx_params *params, PyObject *glo
            RAISE(ValueError, "global_scale is given, but only nvfp4 has one");
 }
 
-static bool read_mx_format(PyObject *const *args, mxk_mx_params *params) {
-    static const char *const formats[] = {"e4m3", "e2m1", "nvfp4", "e5m2", "e1m2",
-                                          "e2m3", "e3m2", "int8",  NULL};
-    static const mxk_mx_params defaults[] = {MXK_MX_PARAMS(MXK_E4M3), MXK_MX_PARAMS(MXK_E2M1),
-                                             MXK_NVFP4_PARAMS,        MXK_MX_PARAMS(MXK_E5M2),
-                                             MXK_MX_PARAMS(MXK_E1M2), MXK_MX_PARAMS(MXK_E2M3),
-                                             MXK_MX_PARAMS(MXK_E3M2), MXK_MX_PARAMS(MXK_I8)};
+/* In upper case too. */
+static bool read_format_name(PyObject *name, int *index) {
+    for (*index = 0; PyUnicode_Check(name) && formats[*index]; ++*index)
+        if (PyUnicode_CompareWithASCIIString(name, formats[*index]) == 0) return true;
+    PyObject *lower =
+        PyUnicode_Check(name) ? PyObject_CallMethod(name, "lower", NULL) : new_reference(name);
+    const bool found = lower && read_choice("format", lower, formats, index);
+    Py_DecRef(lower);
+    return found;
+}
+
+static bool read_mx_format(PyObject *const *args, mxk_mx_params *params, PyObject **name) {
     static const char *const layouts[] = {"plain", "paired", "swizzled", NULL};
     int format, layout;
-    if (!read_choice("format", args[FORMAT], formats, &format) ||
+    if (!read_format_name(args[FORMAT], &format) ||
         !read_choice("scale_layout", args[SCALE_LAYOUT], layouts, &layout))
         return false;
-    *params = defaults[format];
+    *params = format_defaults[format % FORMATS];
+    *name = format_names[format % FORMATS];
     params->scale_layout = (mxk_scale_layout)layout;
     return read_int("axis", args[AXIS], &params->axis) &&
            (args[BLOCK_SIZE] == Py_None ||
@@ -109,10 +127,11 @@ static bool fit_shape(call *c, const char *name, const mxk_tensor *expected, boo
 static bool read_fields(call *c, PyObject *object, bool writable, PyObject *fields[FIELDS],
                         mx_tensor *q) {
     const char *data = writable ? "out.data" : "data", *scales = writable ? "out.scales" : "scales";
-    const access_mode mode = writable ? WRITE_CODES : READ;
+    const access_mode mode = writable ? WRITE : READ;
     for (int i = 0; i < FIELDS; i++)
         if (!(fields[i] = hold(c, PyObject_GetAttr(object, field_names[i])))) return false;
-    if (!read_mx_format(fields, &q->params) || !borrow(c, data, fields[DATA], mode, &q->data) ||
+    if (!read_mx_format(fields, &q->params, &q->format) ||
+        !borrow(c, data, fields[DATA], mode, &q->data) ||
         !retype_bytes(data, q->params.element, &q->data) ||
         !borrow(c, scales, fields[SCALES], mode, &q->scales))
         return false;
@@ -137,11 +156,11 @@ bool read_mx_input(call *c, PyObject *object, mx_tensor *q) {
     PyObject *fields[FIELDS];
     if (!read_fields(c, object, false, fields, q)) return false;
     if (!is_nvfp4(&q->params)) return true;
+    if (fields[GLOBAL_SCALE] == Py_None)
+        return RAISE(ValueError,
+                     "global_scale is missing; nvfp4 needs one, so pass 1 if there is none");
     q->params.global_scale = &q->global;
-    q->global_number = 1;
-    q->global = mxk_vector(&q->global_number, MXK_F32, 1);
-    return fields[GLOBAL_SCALE] == Py_None ||
-           read_global_scale(c, fields[GLOBAL_SCALE], &q->global_number, &q->global);
+    return read_global_scale(c, fields[GLOBAL_SCALE], &q->global_number, &q->global);
 }
 
 static bool same_format(const mxk_mx_params *a, const mxk_mx_params *b, int rank) {
@@ -152,7 +171,7 @@ static bool same_format(const mxk_mx_params *a, const mxk_mx_params *b, int rank
 
 static bool find_place(call *c, PyObject *out, const mxk_tensor *x, const mxk_mx_params *params,
                        mx_tensor *q) {
-    PyObject *fields[FIELDS], *global = Py_None;
+    PyObject *fields[FIELDS];
     q->object = q->fresh_global = NULL;
     if (out == Py_None) {
         if (!succeeded(mxk_mx_quantize_infer(x, params, &q->data, &q->scales)) ||
@@ -166,12 +185,10 @@ static bool find_place(call *c, PyObject *out, const mxk_tensor *x, const mxk_mx
             return RAISE(ValueError,
                          "out is %R; pass the same format, axis, block_size and scale_layout", out);
         q->object = out;
-        global = fields[GLOBAL_SCALE];
     }
     q->params = *params;
     if (!is_nvfp4(params)) return true;
-    if (global != Py_None && !is_number(global))
-        return borrow(c, "out.global_scale", global, WRITE, &q->global);
+    /* Fresh even for `out`, whose old one other tensors may share. */
     q->global = mxk_contiguous(NULL, MXK_F32, 0, NULL);
     return (q->fresh_global = allocate(c, &q->global));
 }
@@ -180,14 +197,14 @@ bool open_mx_output(call *c, PyObject *out, const mxk_tensor *x, PyObject *const
                     mx_tensor *q) {
     PyObject *scale_rule = options[4], *rounding = options[5], *global = options[6];
     mxk_mx_params params;
-    if (!read_mx_format(options, &params) || !read_rules(scale_rule, rounding, &params) ||
+    if (!read_mx_format(options, &params, &q->format) ||
+        !read_rules(scale_rule, rounding, &params) ||
         (global != Py_None && !read_global_scale(c, global, &q->global_number, &q->given_global)) ||
         !find_place(c, out, x, &params, q) || !format_takes_global_scale(&params, global))
         return false;
     if (!is_nvfp4(&params)) return true;
     if (global != Py_None) q->params.global_scale = &q->given_global;
-    if (global == Py_None || q->given_global.data != q->global.data)
-        q->params.global_scale_out = &q->global;
+    q->params.global_scale_out = &q->global;
     return true;
 }
 
@@ -201,6 +218,6 @@ PyObject *close_mx_output(call *c, const mx_tensor *q) {
     }
     PyObject *data = publish(c, q->fresh_data), *scales = data ? publish(c, q->fresh_scales) : NULL;
     if (!scales) return NULL;
-    return hold(c, Py_BuildValue("OOONi", data, scales, global, shape_tuple(&q->data),
+    return hold(c, Py_BuildValue("OOOONi", data, scales, global, q->format, shape_tuple(&q->data),
                                  q->params.block_size));
 }

@@ -10,7 +10,8 @@ typedef struct mx_tensor {
     mxk_tensor data, scales;
     mxk_tensor global, given_global; /* for NVFP4: the tensor's own, and that of the options */
     float global_number;
-    PyObject *object;                                   /* the MxTensor, or NULL for a new one */
+    PyObject *format; /* its usual name, whichever the caller gave */
+    PyObject *object; /* the MxTensor, or NULL for a new one */
     PyObject *fresh_data, *fresh_scales, *fresh_global; /* from `allocate`, or NULL */
 } mx_tensor;
 
@@ -26,7 +27,8 @@ enum { MX_OPTIONS = 7 };
 bool open_mx_output(call *c, PyObject *out, const mxk_tensor *x, PyObject *const *options,
                     mx_tensor *q);
 
-/* Once it is written: `out`, or the tuple (data, scales, global_scale, shape, block_size). */
+/* Once it is written: `out`, or the tuple (data, scales, global_scale, format, shape, block_size).
+ */
 PyObject *close_mx_output(call *c, const mx_tensor *q);
 
 #endif

@@ -35,7 +35,7 @@ static bool remember_route(PyObject *type) {
     last_type = new_reference(type);
     last = (route){fields,           field(fields, 0), exchange_in(field(fields, 1)),
                    field(fields, 2), field(fields, 3), field(fields, 4),
-                   field(fields, 5)};
+                   field(fields, 5), field(fields, 6)};
     Py_DecRef(old_type);
     Py_DecRef(old_fields);
     return true;
@@ -48,4 +48,30 @@ bool find_route(PyObject *array, route *found) {
     *found = last;
     Py_IncRef(found->owner);
     return true;
+}
+
+bool passes_guard(const route *way, PyObject *array, const char *name, bool writable) {
+    if (!way->guard) return true;
+    PyObject *none =
+        PyObject_CallFunction(way->guard, "OsO", array, name, writable ? Py_True : Py_False);
+    Py_DecRef(none);
+    return none;
+}
+
+bool passes_trace_check(const route *way, PyObject *array, const char *name, bool *check_next) {
+    if (!way->trace_check) return true;
+    PyObject *answer = PyObject_CallFunction(way->trace_check, "Os", array, name);
+    *check_next = answer == Py_True;
+    Py_DecRef(answer);
+    return answer;
+}
+
+bool check_array(PyObject *array, const char *name) {
+    route way;
+    bool unused;
+    if (!find_route(array, &way)) return false;
+    const bool ok =
+        passes_trace_check(&way, array, name, &unused) && passes_guard(&way, array, name, false);
+    Py_DecRef(way.owner);
+    return ok;
 }

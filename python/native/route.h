@@ -9,12 +9,19 @@ typedef struct route {
     PyObject *guard;                   /* or NULL */
     const DLPackExchangeAPI *exchange; /* or NULL */
     PyObject *export, *adopt;
-    PyObject *written, *empty; /* or NULL */
+    PyObject *written, *empty, *trace_check; /* or NULL */
 } route;
 
 bool init_routes(void);
 
 /* The caller releases `owner`. */
 bool find_route(PyObject *array, route *found);
+
+/* Each calls that function of the route, if it has one. */
+bool passes_guard(const route *way, PyObject *array, const char *name, bool writable);
+bool passes_trace_check(const route *way, PyObject *array, const char *name, bool *check_next);
+
+/* Both, for an array that is read in some other way than by borrowing it. */
+bool check_array(PyObject *array, const char *name);
 
 #endif

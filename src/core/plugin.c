@@ -26,8 +26,11 @@ static mxk_status check_plugin(const char *path, const mxk_plugin *plugin) {
 
 static mxk_status open_plugin(const mxk_plugin *plugin) {
     if (mxk_is_registered(&plugin->kernels)) return MXK_OK;
-    if (plugin->open) MXK_TRY(plugin->open(&host));
-    return mxk_register(&plugin->kernels);
+    const unsigned messages = mxk_message_count();
+    const mxk_status status = plugin->open ? plugin->open(&host) : MXK_OK;
+    if (status == MXK_OK) return mxk_register(&plugin->kernels);
+    mxk_ensure_message(messages, plugin->kernels.plugin, status);
+    return status;
 }
 
 static mxk_status load(const char *path) {

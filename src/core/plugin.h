@@ -14,7 +14,8 @@
 #include "core/registry.h"
 
 typedef struct mxk_host {
-    /* Sets the text of mxk_last_error. A kernel or `open` must, before it returns a failure. */
+    /* Sets the text of mxk_last_error. A kernel or `open` should, on the thread that called it,
+     * before it returns a failure. Otherwise the text has only its name and the status. */
     void (*set_message)(const char *format, ...) __attribute__((format(printf, 1, 2)));
     /* See core/parallel.h. */
     void (*parallel_for)(const mxk_context *context, int64_t count, int64_t grain,

@@ -56,6 +56,23 @@ mxk_status mxk_find_kernel(const mxk_kernel_key *key, const mxk_kernel **kernel)
                     mxk_device_name(key->device));
 }
 
+/* NULL for a built-in kernel. */
+static const char *plugin_of(const mxk_kernel *kernel) {
+    const mxk_kernel_list *list;
+    const mxk_kernel *each;
+    for (int i = 0; (each = kernel_at(i, &list)); i++)
+        if (each == kernel) return list->plugin;
+    return NULL;
+}
+
+mxk_status mxk_run_kernel(const mxk_kernel *kernel, const mxk_context *context, const void *job) {
+    const unsigned messages = mxk_message_count();
+    const mxk_status status = kernel->run(context, job);
+    const char *plugin = MXK_UNLIKELY(status != MXK_OK) ? plugin_of(kernel) : NULL;
+    if (plugin) mxk_ensure_message(messages, plugin, status);
+    return status;
+}
+
 /* A dtype of 0 stands for any. */
 static bool has_kernel(const char *op, mxk_dtype dtype) {
     const mxk_kernel_list *list;

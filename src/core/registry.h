@@ -47,6 +47,9 @@ extern const mxk_kernel_list *const mxk_builtin_kernels[];
  * no fallback to another device or dtype. */
 mxk_status mxk_find_kernel(const mxk_kernel_key *key, const mxk_kernel **kernel);
 
+/* A failure always has a message of its own. */
+mxk_status mxk_run_kernel(const mxk_kernel *kernel, const mxk_context *context, const void *job);
+
 /* NULL if there is none. */
 const mxk_kernel *mxk_find_builtin(const mxk_kernel_key *key);
 

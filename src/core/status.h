@@ -9,6 +9,12 @@
 void mxk_set_message(const char *format, ...) __attribute__((cold, format(printf, 1, 2)));
 void mxk_prefix_message(const char *function) __attribute__((cold));
 
+/* A plug-in may fail without a message, which would leave an earlier call's in place. So take this
+ * thread's count of messages before calling it, and pass that on with a failure. */
+unsigned mxk_message_count(void);
+void mxk_ensure_message(unsigned count_before, const char *plugin, mxk_status status)
+    __attribute__((cold));
+
 /* `return MXK_FAIL(status, format, ...)` says what is wrong. */
 #define MXK_FAIL(status, ...) (mxk_set_message(__VA_ARGS__), (status))
 

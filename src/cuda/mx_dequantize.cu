@@ -44,6 +44,7 @@ template <mxk_dtype T> __global__ void dequantize_packs(ARGUMENTS(dequantize_arg
     const mxk_mx_codec codec = codec_of(a.mx);
     values[threadIdx.x] = mxk_decode(&codec.element, uint8_t(threadIdx.x));
     factors[threadIdx.x] = mxk_scale_value(&codec, uint8_t(threadIdx.x));
+    const float safe_factor = mxk_largest_safe_scale(&codec);
     __syncthreads();
 
     UNROLLED
@@ -51,15 +52,20 @@ template <mxk_dtype T> __global__ void dequantize_packs(ARGUMENTS(dequantize_arg
         const int64_t element = item_number(PACKS, i) * PACK;
         if (element >= a.count) continue;
         const scale_place at = find_scale(a.mx, element);
-        float factor = 0;
-        floats products;
+        float factor = 0, largest_factor = 0;
+        floats elements, products;
         EACH_ELEMENT (j) {
-            if (j == 0 || a.mx.grid.inner > 1)
+            if (j == 0 || a.mx.grid.inner > 1) {
                 factor = factors[a.mx.scales[mxk_scale_offset(&a.mx.grid, at.outer, at.block,
                                                               at.inner + j)]];
-            const uint32_t code = nibbles ? codes[i].x >> 4 * j & 15 : byte_of(codes[i], j);
-            products.at[j] = values[code] * factor;
+                largest_factor = fmaxf(largest_factor, fabsf(factor));
+            }
+            elements.at[j] = values[nibbles ? codes[i].x >> 4 * j & 15 : byte_of(codes[i], j)];
+            products.at[j] = elements.at[j] * factor;
         }
+        if (MXK_UNLIKELY(largest_factor > safe_factor))
+            EACH_ELEMENT (j)
+                products.at[j] = mxk_saturate_product(T, elements.at[j], products.at[j]);
         store_pack(a.out, element, narrow<T>(products));
     }
 }

@@ -53,7 +53,7 @@ static mxk_status map_put(mxk_mapping *m) {
     const int reduce = mxk_int_in(m, REDUCE);
     params->reduce = reduce > MXK_REDUCE_AMAX ? MXK_REDUCE_MUL : (mxk_reduce)reduce;
     params->include_self = mxk_int_in(m, INCLUDE_SELF);
-    params->propagate_nan = 0;
+    params->propagate_nan = params->reduce < MXK_REDUCE_AMIN;
     MXK_TRY(mxk_route_scalar(m, MXK_SLOT_VALUES, MXK_INDEX_VALUES, arr, true));
     if (indices->rank != arr->rank) return MXK_OK; /* for the op to refuse */
     if (mxk_numel(indices) > 0)
@@ -199,7 +199,8 @@ static mxk_status map_layer_norm(mxk_mapping *m) {
         mxk_is_given(m, RESIDUAL) && !mxk_is_given(m, NORM_WEIGHT) && !mxk_is_given(m, NORM_BIAS);
     mxk_options *options =
         map_sum(m, only_adds ? &mxk_op_residual_add : &mxk_op_layer_norm, MXK_NORM_SUM_BIAS_FIRST);
-    options->norm.params.residual_alpha = mxk_float_in(m, RESIDUAL_ALPHA);
+    if (mxk_is_given(m, RESIDUAL)) /* or else Paddle ignores it */
+        options->norm.params.residual_alpha = mxk_float_in(m, RESIDUAL_ALPHA);
     if (only_adds) return MXK_OK;
     mxk_route(m, MEAN, MXK_NORM_MEAN);
     mxk_route(m, VARIANCE, MXK_NORM_VARIANCE);

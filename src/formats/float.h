@@ -2,6 +2,7 @@
 #ifndef MXKIT_FORMATS_FLOAT_H
 #define MXKIT_FORMATS_FLOAT_H
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -79,6 +80,16 @@ MXK_SHARED float mxk_round_to(mxk_dtype dtype, float value) {
     value = mxk_canonical(value);
     if (dtype == MXK_F16) return mxk_f16_to_f32(mxk_f32_to_f16(value));
     return dtype == MXK_BF16 ? mxk_bf16_to_f32(mxk_f32_to_bf16(value)) : value;
+}
+
+MXK_SHARED float mxk_largest_finite(mxk_dtype dtype) {
+    return dtype == MXK_F16 ? 65504.0F : dtype == MXK_BF16 ? 0x1.FEp127F : FLT_MAX;
+}
+
+/* NaN stays. */
+MXK_SHARED float mxk_saturate(mxk_dtype dtype, float value) {
+    const float largest = mxk_largest_finite(dtype);
+    return fabsf(value) > largest ? copysignf(largest, value) : value;
 }
 
 MXK_SHARED int mxk_float_bytes(mxk_dtype dtype) { return dtype == MXK_F32 ? 4 : 2; }

@@ -120,7 +120,7 @@ MXK_SHARED uint8_t mxk_quantize_element(const mxk_mx_codec *codec, float value, 
     return mxk_encode(&codec->element, codec->rounding, product);
 }
 
-/* A search tries no scale under which a finite value could decode as Inf. */
+/* A search tries no scale under which a code's value would overflow f32. */
 MXK_SHARED uint8_t mxk_last_candidate(const mxk_mx_codec *codec) {
     return (uint8_t)(mxk_scales_are_e4m3(codec) ? MXK_E4M3_NAN - 1 : 254 - codec->element.emax);
 }
@@ -159,15 +159,27 @@ MXK_SHARED float mxk_add_error(const mxk_mx_codec *codec, uint8_t first, uint8_t
     return fmaf(error, error, sum);
 }
 
-/* What the decoded elements of a block are multiplied by. */
+/* What the decoded elements of a block are multiplied by. It is never Inf. */
 MXK_SHARED float mxk_scale_value(const mxk_mx_codec *codec, uint8_t scale) {
-    if (mxk_divides(codec)) return mxk_decode_e4m3(scale) / codec->global;
-    if (mxk_scales_are_e4m3(codec)) return mxk_decode_e4m3(scale) * codec->global;
-    return scale == MXK_E8M0_NAN ? NAN : mxk_pow2(scale - 127);
+    if (!mxk_scales_are_e4m3(codec)) return scale == MXK_E8M0_NAN ? NAN : mxk_pow2(scale - 127);
+    const float own = mxk_decode_e4m3(scale);
+    return mxk_saturate(MXK_F32, mxk_divides(codec) ? own / codec->global : own * codec->global);
+}
+
+/* Under a scale up to this magnitude, no finite code's value is too large for the dtype. */
+MXK_SHARED float mxk_largest_safe_scale(const mxk_mx_codec *codec) {
+    return mxk_largest_finite(codec->dtype) * mxk_pow2(-1 - codec->element.emax);
+}
+
+/* Rounding may take a finite value past the dtype's largest, as f16's 65504 goes to 2^16. So the
+ * product of an element and its scale saturates, unless the code itself is Inf. */
+MXK_SHARED float mxk_saturate_product(mxk_dtype dtype, float element, float product) {
+    return fabsf(element) > FLT_MAX ? product : mxk_saturate(dtype, product);
 }
 
 MXK_SHARED float mxk_dequantize_element(const mxk_mx_codec *codec, uint8_t code, float scale) {
-    return mxk_canonical(mxk_decode(&codec->element, code) * scale);
+    const float element = mxk_decode(&codec->element, code);
+    return mxk_canonical(mxk_saturate_product(codec->dtype, element, element * scale));
 }
 
 #endif

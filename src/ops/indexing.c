@@ -32,6 +32,8 @@ static mxk_status infer_put(mxk_launch *launch) {
     MXK_TRY(mxk_check_enum("reduce", "mxk_reduce", (int)params->reduce, MXK_REDUCE_AMAX));
     MXK_TRY(mxk_check_flag("include_self", params->include_self));
     MXK_TRY(mxk_check_flag("propagate_nan", params->propagate_nan));
+    if (!params->propagate_nan && params->reduce < MXK_REDUCE_AMIN)
+        return MXK_FAIL(MXK_ERROR_VALUE, "propagate_nan is off, but only amin and amax drop a NaN");
     MXK_TRY(mxk_check_flag("ordered", params->ordered));
     MXK_TRY(infer_indices(launch));
     const bool moves = params->reduce == MXK_REDUCE_ASSIGN;

@@ -40,10 +40,10 @@ mxk_status mxk_launch_check(const mxk_launch *launch, const mxk_context *context
 mxk_status mxk_launch_run(const mxk_launch *launch, const mxk_context *context,
                           mxk_tensors tensors) {
     MXK_TRY(mxk_launch_check(launch, context, tensors));
-    if (tensors == launch->tensors) return launch->kernel->run(context, &launch->job);
+    if (tensors == launch->tensors) return mxk_run_kernel(launch->kernel, context, &launch->job);
     mxk_job job = launch->job;
     launch->op->bind(&job, tensors);
-    return launch->kernel->run(context, &job);
+    return mxk_run_kernel(launch->kernel, context, &job);
 }
 
 mxk_status mxk_launch_now(mxk_launch *launch, const mxk_context *given) {

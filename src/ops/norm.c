@@ -28,6 +28,14 @@ static mxk_status check_parameter(const char *name, const mxk_tensor *tensor,
                     rank > 1 ? mxk_format_shape(&row).text : "");
 }
 
+/* For an option that acts on one tensor, and does nothing at its `neutral` value. */
+static mxk_status check_has_tensor(const mxk_launch *launch, int operand, const char *option,
+                                   float value, float neutral) {
+    if (value == neutral || launch->tensors[operand]) return MXK_OK;
+    return MXK_FAIL(MXK_ERROR_VALUE, "%s is %g, but there is no %s; give one, or leave it at %g",
+                    option, (double)value, launch->op->operands[operand].name, (double)neutral);
+}
+
 static mxk_status infer_mx(mxk_launch *launch, const mxk_mx_params *params) {
     const mxk_tensor *y = &launch->values;
     mxk_mx_job *mx = &launch->job.norm_mx;
@@ -91,6 +99,9 @@ static mxk_status infer(mxk_launch *launch) {
     if (residual) MXK_TRY(mxk_check_matches("residual", residual, x));
     for (int i = MXK_NORM_BIAS; i <= MXK_NORM_NORM_BIAS; i++)
         MXK_TRY(check_parameter(op->operands[i].name, launch->tensors[i], job));
+    MXK_TRY(
+        check_has_tensor(launch, MXK_NORM_RESIDUAL, "residual_alpha", params->residual_alpha, 1));
+    MXK_TRY(check_has_tensor(launch, MXK_NORM_WEIGHT, "weight_offset", params->weight_offset, 0));
     MXK_TRY(infer_stats(launch));
     return infer_result(launch);
 }

@@ -55,7 +55,8 @@ def test_against_paddle(case, reduce, include_self):
     every_index, every_value = map(paddle.to_tensor, case.expanded())
     options = case.axis, reduce, include_self
     expected = paddle.put_along_axis(arr, every_index, every_value, *options, broadcast=False)
-    got = mxkit.put_along_axis(arr, indices, values, *options, case.broadcast, propagate_nan=False)
+    nan_rule = {"propagate_nan": reduce not in ("amin", "amax")}
+    got = mxkit.put_along_axis(arr, indices, values, *options, case.broadcast, **nan_rule)
     assert_same(got.numpy(), expected.numpy())
     taken = mxkit.take_along_axis(arr, indices, case.axis, case.broadcast)
     assert_same(taken.numpy(), paddle.take_along_axis(arr, every_index, case.axis, False).numpy())

@@ -44,3 +44,17 @@ def test_an_array_is_never_an_output():
 def test_a_tracer_is_refused():
     with pytest.raises(TypeError, match="x is being traced"):
         jax.jit(lambda x: mxkit.mx_quantize(x, "e4m3").data)(jnp.ones(32))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x, n: mxkit.rms_norm(x, residual=x, residual_alpha=n).out,
+        lambda x, n: mxkit.rms_norm(x, quant=mxkit.Static("int8", n)).out,
+        lambda x, n: mxkit.mx_quantize(x, "nvfp4", global_scale=n.astype("float16")).data,
+        lambda x, n: mxkit.compat.paddle.fused_rms_norm(x, x, None, n, 0)[0],
+    ],
+)
+def test_a_traced_number_is_refused(call):
+    with pytest.raises(TypeError, match="is being traced"):
+        jax.grad(lambda n: call(jnp.ones(32), n).sum() * n)(0.5)

@@ -98,6 +98,15 @@ def test_to_static_by_default_and_with_known_shapes(custom):
         assert (list(declared.shape), declared.dtype) == (list(got.shape), got.dtype)
 
 
+def test_an_axis_may_vary_between_calls(custom):
+    def first(x, axis):
+        return custom.take_along_axis(x, paddle.zeros([1, 1, 1], "int64"), axis)
+
+    static, x = paddle.jit.to_static(first), paddle.to_tensor(normal((2, 3, 4)))
+    for axis in 0, 1, 2, -2:
+        assert static(x, axis).tolist() == x.numpy().take([0], axis).tolist()
+
+
 def test_a_saved_model(custom, tmp_path):
     paddle.jit.save(Block(custom, custom), str(tmp_path / "block"), SPECS)
     assert_matches_compat(paddle.jit.load(str(tmp_path / "block")), 12)
@@ -148,6 +157,95 @@ def test_a_parameter_needs_no_grad(custom):
         for ops, whole in (custom, True), (mxkit.compat.paddle, False):
             got = paddle.jit.to_static(step, full_graph=whole)(ops, x, weight)
             assert got.tolist() == mxkit.rms_norm(x).out.tolist()
+
+
+def losses(ops):
+    """Functions of `x` and `w`, in which `w` reaches the result through one operand of one op."""
+    rms, layer, at = ops.fused_rms_norm, ops.fused_layer_norm, paddle.zeros([1, 1], "int64")
+    return [
+        lambda x, w: rms(x, w, None, 1e-6)[0] * x,
+        lambda x, w: rms(x * w, x[0], None, 1e-6)[0],
+        lambda x, w: rms(x, x[0], w, 1e-6)[0],
+        lambda x, w: rms(x, x[0], None, 1e-6, 1, w, x)[1],
+        lambda x, w: rms(x, x[0], None, 1e-6, 1, None, x * w)[1],
+        lambda x, w: rms(x, w, None, 1e-6, 1, None, None, 0.1, 0, 127, -127)[0].astype("float32"),
+        lambda x, w: layer(x, w, None, 1e-5)[0],
+        lambda x, w: layer(x * w, None, None, 1e-5)[3],
+        lambda x, w: layer(x, None, None, 1e-5, 1, 1, w, x)[0],
+        lambda x, w: ops.put_along_axis(x * w, at, 1.0, 0),
+        lambda x, w: ops.put_along_axis(x, at, w[None], 0),
+        lambda x, w: ops.put_along_axis(x, at, w.mean(), 0),
+        lambda x, w: ops.take_along_axis(x * w, at, 0),
+        lambda x, w: ops.dynamic_mx_quant(x * w)[0].astype("float32"),
+        lambda x, w: ops.dynamic_mx_quant(x * w)[1].astype("float32"),
+    ]
+
+
+@pytest.mark.parametrize("whole", [True, False])
+@pytest.mark.parametrize("case", range(15))
+def test_a_graph_infers_and_refuses_to_train(custom, case, whole):
+    loss = losses(custom)[case]
+
+    def step(x, w):
+        return loss(x, w).sum() + w.sum()
+
+    x, w = inputs(4)[0], paddle.nn.LayerNorm(96).weight
+    with paddle.no_grad():
+        inferred = paddle.jit.to_static(step, full_graph=whole)(x, w)
+        assert inferred.item() == pytest.approx(step(x, w).item())
+    with pytest.raises(ValueError, match="requires grad"):
+        paddle.jit.to_static(step, full_graph=whole)(x, w).backward()
+
+
+class Norm(paddle.nn.Layer):
+    def __init__(self, ops):
+        super().__init__()
+        self.ops, self.inner = ops, paddle.nn.LayerNorm(96)
+
+    def forward(self, x):
+        return self.ops.fused_rms_norm(x, self.inner.weight, None, 1e-6)[0] + self.inner.bias
+
+
+def test_a_saved_model_with_parameters_infers_and_refuses_to_train(custom, tmp_path):
+    x = inputs(3)[0]
+    paddle.jit.save(Norm(custom), str(tmp_path / "norm"), SPECS[:1])
+    loaded = paddle.jit.load(str(tmp_path / "norm"))
+    assert loaded(x).tolist() == mxkit.rms_norm(x).out.tolist()
+    loaded.train()
+    with pytest.raises(ValueError, match="requires grad"):
+        loaded(x).sum().backward()
+
+
+def test_the_layers_after_a_frozen_op_still_train(custom):
+    layer = Norm(custom)
+    layer.inner.weight.stop_gradient = True
+    paddle.jit.to_static(layer, full_graph=True)(inputs(3)[0]).sum().backward()
+    assert layer.inner.bias.grad.tolist() == [3] * 96
+
+
+def test_plain_functions_refuse_a_static_graph_and_its_gradients():
+    x, weight = inputs(3)[0], paddle.nn.LayerNorm(96).weight
+
+    def of_its_input(y):
+        return mxkit.compat.paddle.fused_rms_norm(y, weight, None, 1e-6)[0]
+
+    def of_a_captured_tensor(y):
+        return y + mxkit.rms_norm(x).out
+
+    for function in of_its_input, of_a_captured_tensor:
+        with pytest.raises(TypeError, match="x is being traced by a static graph"):
+            paddle.jit.to_static(function, full_graph=True)(x)
+    with pytest.raises(ValueError, match="norm_weight requires grad"):
+        paddle.jit.to_static(of_its_input, full_graph=False)(x)
+    with pytest.raises(ValueError, match=r"tensors\[1\] requires grad"):
+        mxkit.broadcast_tensors([x, weight])  # Paddle would not sum the view's gradient
+
+
+def test_a_number_keeps_no_gradient(custom):
+    x, alpha = inputs(3)[0], paddle.to_tensor(0.5, stop_gradient=False)
+    for ops in custom, mxkit.compat.paddle:
+        with pytest.raises(ValueError, match="residual_alpha requires grad"):
+            ops.fused_layer_norm(x, x[0], None, 1e-5, alpha, residual=x)
 
 
 def test_the_signatures_are_those_of_compat(custom):

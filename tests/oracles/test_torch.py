@@ -86,6 +86,14 @@ def test_autograd_notices_an_overwritten_tensor():
         loss.backward()
 
 
+def test_autograd_notices_overwritten_codes():
+    q, weight = mxkit.mx_quantize(randn(32), "e4m3"), torch.ones(32, requires_grad=True)
+    loss = (q.data * weight).sum()
+    mxkit.mx_quantize(-randn(32), "e4m3", out=q)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+
+
 @pytest.mark.parametrize(
     ("make", "error", "words"),
     [

@@ -25,6 +25,11 @@ q = MxTensor(data, scales, "e4m3")
 fp4 = MxTensor(data, np.zeros((4, 8), np.uint8), "nvfp4", global_scale=np.ones(1, np.float32))
 
 
+class Metres(np.ndarray):
+    def __array_ufunc__(self, *arguments, **keywords):
+        return NotImplemented
+
+
 def frozen(array):
     view = array.view()
     view.flags.writeable = False
@@ -104,6 +109,13 @@ BAD_TYPES = [
     (put(updates=np.ma.masked_less(x, 0)), "values is a masked array"),
     (take(np.ma.zeros((4, 64), "S3"), out=None), "arr is a masked array"),
     (quantize(np.ma.masked_less(x, 0)), "x is a masked array"),
+    (lambda: broadcast_tensors([x, np.ma.masked_less(x, 0)]), "tensors[1] is a masked array"),
+    (take(np.zeros((4, 64), "S3"), np.ma.array(rows), out=None), "indices is a masked array"),
+    (quantize(format="nvfp4", global_scale=np.ma.array(1.0, mask=True)), "global_scale is a mask"),
+    (norm(quant=Static("int8", np.ma.array([1.0], mask=True))), "scale is a masked array"),
+    (norm(eps=np.ma.masked), "eps is a masked array"),
+    (quantize(x.view(Metres)), "x has type Metres, which has its own rules"),
+    (lambda: broadcast_tensors([x.view(Metres)]), "tensors[0] has type Metres"),
     (take(out=data), "out has dtype uint8; it must be f32"),
     (take(np.zeros((4, 64), "S3"), axis=0.0, out=None), "axis is 0.0; it must be an integer"),
     (take(np.zeros((4, 64), "S3"), [[0]], out=None), "indices has type list"),
@@ -114,7 +126,7 @@ BAD_TYPES = [
 ]
 
 BAD_VALUES = [
-    (quantize(format="mxfp4"), "format is 'mxfp4'; it must be 'e4m3', 'e2m1', "),
+    (quantize(format="mxfp5"), "format is 'mxfp5'; it must be 'e4m3', 'e2m1', "),
     (quantize(scale_rule="up"), "'compressed_tensors' or 'mse'"),
     (quantize(rounding="even"), "'rint', 'round' or 'floor'"),
     (quantize(scale_layout=""), "'plain', 'paired' or 'swizzled'"),
@@ -168,6 +180,11 @@ BAD_VALUES = [
     (norm(eps=float("nan")), "eps is nan"),
     (norm(eps=1e60), "eps is 1e+60, which is out of range for float32"),
     (norm(residual_alpha=10**400), "residual_alpha is out of range"),
+    (norm(weight_offset=5), "weight_offset is 5, but there is no weight"),
+    (norm(residual=None, residual_alpha=2), "residual_alpha is 2, but there is no residual"),
+    (put(propagate_nan=False), "propagate_nan is off, but only amin and amax"),
+    (put(np.zeros((4, 64), "S3"), rows, np.bytes_("a"), 0, "assign", propagate_nan=False), "is off"),
+    (wrap(blocks=fp4.scales, format="nvfp4"), "global_scale is missing; nvfp4 needs one"),
     (norm(begin_axis=2), "begin_axis is 2"),
     (norm(quant=Static("int4", 1)), "dtype is 'int4'; it must be 'int8', "),
     (norm(quant=Static("int8", 0)), "scale is 0"),

@@ -100,15 +100,23 @@ def quantize(x, format, axis=-1, block_size=None, scale_rule="floor", rounding="
     return np.moveaxis(codes, -1, axis), np.moveaxis(scales, -1, axis)
 
 
+def saturate(values, dtype):
+    largest = np.float32(ml_dtypes.finfo(dtype).max)
+    return np.clip(values, -largest, largest)
+
+
 @np.errstate(all="ignore")
 def dequantize(codes, scales, format, dtype, axis=-1, block_size=None, g=1):
     if format == "nvfp4":
         factors = scales.view(ML_DTYPES["e4m3"]).astype(np.float32) * np.float32(g)
+        factors = saturate(factors, np.float32)
     else:
         factors = scales.view(ml_dtypes.float8_e8m0fnu).astype(np.float32)
     block = block_size or (16 if format == "nvfp4" else 32)
     factors = np.take(factors, np.arange(codes.shape[axis]) // block, axis)
-    return (values_of(format).astype(np.float32)[codes] * factors).astype(dtype)
+    elements = values_of(format).astype(np.float32)[codes]
+    products = elements * factors
+    return np.where(np.isinf(elements), products, saturate(products, dtype)).astype(dtype)
 
 
 def pack(codes, format):

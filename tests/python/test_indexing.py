@@ -20,6 +20,7 @@ MOVED += [ml_dtypes.float6_e2m3fn, ml_dtypes.float4_e2m1fn, ml_dtypes.int4]
 
 @given(cases(), st.sampled_from(REDUCTIONS), st.booleans(), st.booleans())
 def test_a_put_is_the_naive_loop(case, reduce, include_self, propagate_nan):
+    propagate_nan |= reduce not in ("amin", "amax")
     expected = naive_put(case, reduce, include_self, propagate_nan)
     arr, *operands, broadcast = case
 

@@ -60,7 +60,7 @@ def test_dequantize(data, problem, layout, dtype, seed):
     blocks = list(shape)
     blocks[axis] = -(-shape[axis] // (options["block_size"] or (16 if format == "nvfp4" else 32)))
     scales = rng.integers(*data.draw(st.sampled_from([(0, 256), (110, 126)])), blocks, np.uint8)
-    g = data.draw(st.sampled_from([None, 0.37])) if format == "nvfp4" else None
+    g = data.draw(st.sampled_from([1, 0.37])) if format == "nvfp4" else None
 
     stored = reference.pack(codes, format)
     q = mxkit.MxTensor(
@@ -98,9 +98,9 @@ def test_a_block_worked_out_by_hand():
 def test_out_is_filled_and_returned(format):
     first, second = reference.normal((3, 96)), 5 * reference.normal((3, 96), seed=1)
     q = mxkit.mx_quantize(first, format, axis=1)
-    arrays = q.data, q.scales, q.global_scale
+    arrays = q.data, q.scales
     assert mxkit.mx_quantize(second, format, out=q) is q
-    assert all(a is b for a, b in zip(arrays, (q.data, q.scales, q.global_scale), strict=True))
+    assert all(a is b for a, b in zip(arrays, (q.data, q.scales), strict=True))
     reference.assert_quantizes(q, second)
 
     out = np.empty((3, 96), np.float16)
@@ -121,7 +121,7 @@ def test_a_global_scale_is_a_number_or_an_array(g):
     assert_same(mxkit.mx_dequantize(again), mxkit.mx_dequantize(q))
 
 
-@pytest.mark.parametrize("old", [None, 3.0])
+@pytest.mark.parametrize("old", [3.0, np.array(3, np.float32)])
 def test_out_gets_the_global_scale_that_was_used(old):
     x = np.full((1, 16), 2688, np.float32)
     out = mxkit.MxTensor(np.empty((1, 8), "B"), np.empty((1, 1), "B"), "nvfp4", global_scale=old)

@@ -47,3 +47,37 @@ def test_rows_of_fp4_may_be_reversed_and_stepped():
 def test_it_can_be_copied_and_pickled(clone):
     q = mxkit.mx_quantize(normal((3, 32)), "nvfp4", scale_layout="swizzled")
     assert_same(mxkit.mx_dequantize(clone(q)), mxkit.mx_dequantize(q))
+
+
+@pytest.mark.parametrize("shape", [(), (1,)])
+@pytest.mark.parametrize("given", [None, 0.5])
+def test_filling_one_leaves_another_with_the_same_global_scale_alone(shape, given):
+    x, shared = normal((3, 32)), np.full(shape, 0.01, np.float32)
+    a, b = (mxkit.mx_quantize(x, "nvfp4", global_scale=shared) for _ in range(2))
+    assert not np.shares_memory(a.global_scale, shared)
+    a.global_scale = b.global_scale = shared
+    before = mxkit.mx_dequantize(b)
+    mxkit.mx_quantize(x * 100, "nvfp4", global_scale=given, out=a)
+    assert a.global_scale == (given or np.abs(x * 100).max() / np.float32(2688))
+    a.global_scale = shared
+    mxkit.rms_norm(x, quant=mxkit.Mx("nvfp4", global_scale=2), out=a)
+    assert a.global_scale == 2
+    assert_same(mxkit.mx_dequantize(b), before)
+
+
+@pytest.mark.parametrize(
+    ("name", "usual"),
+    [("mxfp4", "e2m1"), ("mxfp8", "e4m3"), ("MXFP4", "e2m1"), ("MXFP8", "e4m3"), ("NVFP4", "nvfp4")],
+)
+def test_other_names_of_a_format(name, usual):
+    x, scale = normal((3, 64)), {"global_scale": 0.01 if usual == "nvfp4" else None}
+    y = mxkit.rms_norm(x).out
+    expected = mxkit.mx_quantize(y, usual, **scale)
+    for q in (
+        mxkit.mx_quantize(y, name, **scale),
+        mxkit.mx_quantize(y, name, **scale, out=mxkit.mx_quantize(-y, usual)),
+        mxkit.rms_norm(x, quant=mxkit.Mx(name, **scale)).out,
+        mxkit.MxTensor(expected.data, expected.scales, name, **scale),
+    ):
+        assert q.format == usual
+        assert_same(mxkit.mx_dequantize(q), mxkit.mx_dequantize(expected))

@@ -31,7 +31,8 @@ def calls(draw):
     for name in draw(st.lists(st.sampled_from(["weight", "norm_bias", "bias"]), unique=True)):
         own = draw(st.sampled_from([shape[axis:], [int(np.prod(shape[axis:]))]]))
         options[name] = array(own, draw(st.sampled_from([dtype, np.float32])))
-    options["weight_offset"] = draw(st.sampled_from([0, 1]))
+    if "weight" in options:
+        options["weight_offset"] = draw(st.sampled_from([0, 1]))
     return array(shape, dtype), options
 
 
@@ -52,7 +53,7 @@ def test_against_float64(norm, call):
     wide = h.astype(np.float64)
     mean = wide.mean(axes, keepdims=True) * (norm is mxkit.layer_norm)
     inv_std = (((wide - mean) ** 2).mean(axes, keepdims=True) + options["eps"]) ** -0.5
-    weight = parameter("weight", 1) + options["weight_offset"] * ("weight" in options)
+    weight = parameter("weight", 1) + options.get("weight_offset", 0)
     n, shift = (wide - mean) * inv_std, parameter("norm_bias", 0)
     y, terms = n * weight + shift, (np.abs(n) + 1) * np.abs(weight) + np.abs(shift)
 
@@ -161,3 +162,17 @@ def test_no_rows_and_empty_rows(norm):
     r = norm(np.empty((2, 0), np.float32), stats=True)
     assert r.out.shape == (2, 0)
     assert np.isnan(r.inv_std).all()
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("format", ["e4m3", "e5m2", "e2m1", "int8"])
+def test_the_largest_result_stays_finite_as_mx(dtype, format):
+    x, weight = np.ones((2, 64), dtype), np.full(64, ml_dtypes.finfo(dtype).max, dtype)
+    q = mxkit.rms_norm(x, weight, eps=0, quant=mxkit.Mx(format, scale_rule="ceil")).out
+    ratios = mxkit.mx_dequantize(q, dtype).astype(float) / weight.astype(float)
+    assert ((ratios > 0.99) & (ratios <= 1)).all()
+
+
+def test_paddles_alpha_is_ignored_without_a_residual_as_it_is_there():
+    x = np.array([[1, 3]], np.float32)
+    assert mxkit.compat.paddle.fused_layer_norm(x, None, None, 0, 5)[0].tolist() == [[-1, 1]]

@@ -44,7 +44,7 @@ def test_many_calls_leak_no_memory_or_references():
             mxkit.put_along_axis(given, bad_calls.rows, 2.5, 0, "mean")
             mxkit.take_along_axis(given, bad_calls.rows, 0)
             mxkit.broadcast_tensors([given, g], copy=True)
-        bare = mxkit.MxTensor(filled.data, filled.scales, "nvfp4", shape=(4, 64))
+        bare = mxkit.MxTensor(filled.data, filled.scales, "nvfp4", shape=(4, 64), global_scale=1)
         mxkit.mx_dequantize(mxkit.mx_quantize(x, "nvfp4", out=bare), out=np.empty_like(x))
         with contextlib.suppress(BufferError, RuntimeError):  # the framework refuses the result
             mxkit.mx_dequantize(mxkit.mx_quantize(Producer(x), "e4m3"), "bfloat16")

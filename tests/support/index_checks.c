@@ -36,7 +36,7 @@ void random_indices(mxk_dtype dtype, void *elements, int64_t count) {
 mxk_put_params random_put_params(int axis, mxk_dtype *dtype) {
     mxk_put_params params = MXK_PUT_PARAMS(axis, (mxk_reduce)random_below(6));
     params.include_self = random_below(2);
-    params.propagate_nan = random_below(2);
+    params.propagate_nan = params.reduce < MXK_REDUCE_AMIN || random_below(2);
     *dtype = params.reduce ? RANDOM_OF(number_dtypes) : RANDOM_OF(moved_dtypes);
     return params;
 }

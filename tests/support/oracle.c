@@ -306,6 +306,11 @@ void oracle_quantize(const mxk_tensor *x, const mxk_mx_params *params, float glo
     }
 }
 
+static double held_to(mxk_dtype dtype, double value) {
+    const double most = dtype == MXK_F32 ? (double)FLT_MAX : largest(dtype);
+    return isfinite(value) ? fmax(-most, fmin(value, most)) : value;
+}
+
 void oracle_dequantize(const uint8_t *codes, const uint8_t *scales, const mxk_mx_params *params,
                        float global, const mxk_tensor *out) {
     const geometry g = geometry_of(out, params);
@@ -315,10 +320,11 @@ void oracle_dequantize(const uint8_t *codes, const uint8_t *scales, const mxk_mx
         const int s = scales[scale_index(&g, params->scale_layout, o, b, at % g.inner)];
         double scale = s == 255 ? nan("") : ldexp(1, s - 127);
         if (params->scale_rule == MXK_SCALE_NVFP4_COMPRESSED_TENSORS)
-            scale = to_f32(decode(MXK_E4M3, s) / (double)global);
+            scale = to_f32(held_to(MXK_F32, decode(MXK_E4M3, s) / (double)global));
         else if (is_nvfp4(params->scale_rule))
-            scale = to_f32(decode(MXK_E4M3, s) * (double)global);
+            scale = to_f32(held_to(MXK_F32, decode(MXK_E4M3, s) * (double)global));
         const int code = nibbles ? codes[at / 2] >> at % 2 * 4 & 15 : codes[at];
-        oracle_store(out->dtype, out->data, at, to_f32(decode(params->element, code) * scale));
+        const double value = held_to(out->dtype, decode(params->element, code) * scale);
+        oracle_store(out->dtype, out->data, at, to_f32(value));
     }
 }

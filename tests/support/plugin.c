@@ -8,6 +8,7 @@
 #define OLD 3
 #define BROKEN 4
 #define UNWILLING 5
+#define SILENT 6
 
 #if KIND == OLD
 #undef MXK_VERSION
@@ -26,6 +27,7 @@ static int times_opened;
 
 static mxk_status open_plugin(const mxk_host *given) {
     host = given;
+    if (kind == SILENT) return MXK_ERROR_DRIVER;
     if (kind != UNWILLING && times_opened++ == 0) return MXK_OK;
     host->set_message("no card was found");
     return MXK_ERROR_DEVICE;
@@ -51,6 +53,7 @@ static void normalise_rows(void *argument, int64_t begin, int64_t end) {
 /* Gives each element's share of the squares, which needs no libm. */
 static mxk_status norm_in_f64(const mxk_context *context, const void *job) {
     const mxk_norm_job *norm = job;
+    if (norm->bias) return MXK_ERROR_UNSUPPORTED; /* with no message */
     if (norm->weight) {
         host->set_message("there is no weight in %d bits", host->dtype_bits(norm->x->dtype));
         return MXK_ERROR_UNSUPPORTED;

@@ -18,8 +18,8 @@ static inline float decode_unit(const mxk_element *element) {
     return element->is_integer ? 1.0F / 64 : mxk_pow2(15 - element->bias);
 }
 
-/* Scales are "tame" if the unit can be folded into them, and no result is then NaN, or needs
- * rounding that the scale alone did not. Works in whole vectors. */
+/* Scales are "tame" if the unit can be folded into them, and no result is then NaN, or too
+ * large, or needs rounding that the scale alone did not. Works in whole vectors. */
 static inline bool decode_scales(const mxk_mx_codec *shared, const uint8_t *scales, int64_t count,
                                  float *values, float *folded) {
     const mxk_mx_codec codec = *shared;
@@ -27,13 +27,14 @@ static inline bool decode_scales(const mxk_mx_codec *shared, const uint8_t *scal
     /* Only bf16 would skip the rounding of a subnormal. The least power of two folds exactly. */
     const bool takes_tiny = codec.dtype != MXK_BF16 && !mxk_scales_are_e4m3(&codec);
     const vec least = splat_bits(takes_tiny ? 0 : 0x1p-100F);
+    const vec most = splat_bits(mxk_clamp(mxk_largest_safe_scale(&codec), 0, 0x1p100F));
     vec wild = splat32(0);
     for (int64_t i = 0; i < count; i += VEC_LANES) {
         const vecf value = scale_values(&codec, load_u8_as_32(scales + i));
         const vec magnitude = as_bits(value) & splat32(MXK_F32_MAGNITUDE);
         vec_store(values + i, as_bits(value));
         vec_store(folded + i, as_bits(value * unit));
-        wild |= sub32(magnitude, least) | sub32(splat_bits(0x1p100F), magnitude);
+        wild |= sub32(magnitude, least) | sub32(most, magnitude);
     }
     return !any_bit(sar32(wild, 31));
 }
@@ -79,6 +80,21 @@ typedef enum care {
     CAREFUL, /* any scales and codes */
 } care;
 
+/* Holds magnitudes to `limit`, and makes each NaN ours. */
+MXK_INLINE vecf saturate(vecf values, vec limit) {
+    const vec bits = as_bits(values), magnitude = bits & splat32(MXK_F32_MAGNITUDE);
+    const vec held = (bits ^ magnitude) | min_i32(magnitude, limit);
+    return as_floats(if_greater_i32(magnitude, splat32(MXK_F32_INF), splat32(MXK_F32_NAN), held));
+}
+
+/* As mxk_dequantize_element. `scales` are those of scale_values. */
+MXK_INLINE vecf apply_scales(mxk_dtype dtype, vec elements, vecf scales) {
+    const vec finite = splat_bits(FLT_MAX);
+    const vec limit = if_greater_i32(elements & splat32(MXK_F32_MAGNITUDE), finite,
+                                     splat32(MXK_F32_INF), splat_bits(mxk_largest_finite(dtype)));
+    return saturate(as_floats(elements) * saturate(scales, finite), limit);
+}
+
 /* Returns false if a code was NaN or Inf, which only CAREFUL gets right. */
 MXK_INLINE bool decode_with(mxk_dtype dtype, int cell_shift, code_kind kind, care how,
                             const mxk_element *element, decode_run run) {
@@ -103,11 +119,9 @@ MXK_INLINE bool decode_with(mxk_dtype dtype, int cell_shift, code_kind kind, car
                 values[i] *= load_multipliers(run.folded, cell_shift, at, i * VEC_LANES);
                 continue;
             }
-            vec bits = as_bits(values[i] * unit);
-            bits = if_greater_i32(bits & unsign, last_number, nan, bits);
-            bits = as_bits(as_floats(bits) *
-                           load_multipliers(run.scales, cell_shift, at, i * VEC_LANES));
-            values[i] = as_floats(if_greater_i32(bits & unsign, splat32(MXK_F32_INF), nan, bits));
+            const vec bits = as_bits(values[i] * unit);
+            values[i] = apply_scales(dtype, if_greater_i32(bits & unsign, last_number, nan, bits),
+                                     load_multipliers(run.scales, cell_shift, at, i * VEC_LANES));
         }
         store_values(dtype, run.values, at, values[0], values[1], how == EXACT, mode);
     }

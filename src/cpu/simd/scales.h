@@ -90,6 +90,7 @@ MXK_INLINE vecf e4m3_values(vec bytes) {
     return as_floats(magnitude | sign);
 }
 
+/* An overflow is left as Inf, for the caller to saturate. */
 MXK_INLINE vecf scale_values(const mxk_mx_codec *codec, vec bytes) {
     if (mxk_divides(codec)) return e4m3_values(bytes) / splatf(codec->global);
     if (mxk_scales_are_e4m3(codec)) return e4m3_values(bytes) * splatf(codec->global);
