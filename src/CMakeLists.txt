@@ -33,7 +33,6 @@ add_library(mxkit_portable OBJECT
   cpu/index_plan.c
   cpu/index_prefetch.c
   cpu/index_walk.c
-  cpu/index_wide.c
   cpu/indexing.c
   cpu/lattice.c
   cpu/microkernels.c
@@ -46,6 +45,7 @@ add_library(mxkit_portable OBJECT
   cpu/norm.c
   cpu/norm_batch.c
   cpu/norm_stats.c
+  cpu/scalar/accumulate.c
   cpu/scalar/indexing.c
   cpu/scalar/install.c
   cpu/scalar/mx.c
@@ -74,6 +74,7 @@ add_library(mxkit_portable OBJECT
 target_link_libraries(mxkit_portable PRIVATE mxkit_internal)
 
 mxkit_add_tiers(mxkit_simd
+  cpu/simd/accumulate.c
   cpu/simd/dequantize.c
   cpu/simd/indices.c
   cpu/simd/install.c

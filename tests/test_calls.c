@@ -205,7 +205,31 @@ TEST(a_number_is_cast_as_pytorch_casts_it) {
     assert_int_equal(put_number(MXK_C64, INT("value", 1)), MXK_ERROR_DTYPE);
 }
 
-TEST_MAIN(RUN(an_unknown_name_lists_the_valid_ones), RUN(malformed_arguments), RUN(paddles_aliass),
+static mxk_status infer_with(const char *op, mxk_dtype dtype, const char *reduce, double number) {
+    mxk_tensor elements = mxk_vector(NULL, dtype, 1), at = mxk_vector(NULL, MXK_I32, 1), result;
+    const mxk_arg args[] = {IN("arr", &elements),    IN("indices", &at),       INT("axis", 0),
+                            FLOAT("values", number), STRING("reduce", reduce), OUT("out", &result)};
+    return mxk_call_infer(op, args, COUNT(args));
+}
+
+TEST(a_reduction_refuses_a_number_that_the_cast_would_spoil) {
+    static const char *const reductions[] = {"add", "mul", "mean", "amin", "amax"};
+    for (int i = 0; i < COUNT(reductions); i++) {
+        assert_int_equal(infer_with("put_along_axis", MXK_I64, reductions[i], 0.5),
+                         MXK_ERROR_VALUE);
+        assert_non_null(strstr(mxk_last_error(), "values is 0.5, which int64 cannot hold"));
+        assert_int_equal(infer_with("put_along_axis", MXK_F16, reductions[i], 1e-10),
+                         MXK_ERROR_VALUE);
+        assert_ok(infer_with("put_along_axis", MXK_I64, reductions[i], -2));
+        assert_ok(infer_with("put_along_axis", MXK_F16, reductions[i], 0.1));
+        assert_ok(infer_with("put_along_axis", MXK_F16, reductions[i], 0));
+        assert_ok(infer_with("paddle.put_along_axis", MXK_I64, reductions[i], 0.5));
+    }
+    assert_ok(infer_with("put_along_axis", MXK_I64, "assign", 0.5));
+}
+
+TEST_MAIN(RUN(a_reduction_refuses_a_number_that_the_cast_would_spoil),
+          RUN(an_unknown_name_lists_the_valid_ones), RUN(malformed_arguments), RUN(paddles_aliass),
           RUN(paddles_layer_norm_goes_by_what_is_present),
           RUN(a_reshaped_output_is_checked_in_its_own_shape),
           RUN(a_norm_refuses_what_its_quantiser_would_not_use),

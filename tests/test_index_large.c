@@ -1,4 +1,5 @@
-/* Tensors that outgrow the cache, and so stream, and ones far larger than their updates. */
+/* Tensors that outgrow the cache, and so stream or are staged, ones far larger than their updates,
+ * and more updates than f32 can count. */
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -75,4 +76,100 @@ TEST(a_huge_arr_costs_only_its_updates) {
     munmap(data, bytes);
 }
 
-TEST_MAIN(RUN(streamed_copies), RUN(streamed_takes), RUN(a_huge_arr_costs_only_its_updates))
+/* Likewise for the puts that have accumulators, of single elements and of whole rows. */
+TEST(a_huge_arr_costs_only_its_sums) {
+    enum { WIDTH = 64, UPDATES = 3 };
+    const int64_t rows = 1LL << 27, positions[UPDATES] = {-1, rows - 1, -1};
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE), bytes = (size_t)rows * WIDTH * 2;
+    uint8_t *data =
+        mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    assert_true(data != MAP_FAILED);
+    assert_int_equal(mprotect(data + bytes - page, page, PROT_READ | PROT_WRITE), 0);
+    uint16_t *last = (uint16_t *)(data + bytes) - WIDTH;
+    const mxk_tensor indices = mxk_matrix(positions, MXK_I64, UPDATES, 1);
+    const mxk_tensor one = mxk_contiguous(&(uint16_t){0x3F80}, MXK_BF16, 0, NULL);
+    const mxk_tensor arr = mxk_matrix(data, MXK_BF16, rows, WIDTH);
+    mxk_put_params params = MXK_PUT_PARAMS(0, MXK_REDUCE_ADD);
+    for (params.broadcast = 0; params.broadcast < 2; params.broadcast++) {
+        FOR_EACH_TIER (context) {
+            for (int i = 0; i < WIDTH; i++) last[i] = 0x4380; /* 256 */
+            assert_ok(mxk_put_along_axis_scratch(&context, &arr, &indices, &one, &params, &arr,
+                                                 &context.scratch_bytes));
+            assert_in_range(context.scratch_bytes, 1,
+                            64 * (UPDATES + 2) + params.broadcast * 4 * WIDTH);
+            context.scratch = guarded((int64_t)context.scratch_bytes);
+            assert_ok(any_way_put(&context, &arr, &indices, &one, &params, &arr));
+            for (int i = 0; i < WIDTH; i++) /* 259 rounds to 260 */
+                assert_int_equal(last[i], i == 0 || params.broadcast ? 0x4382 : 0x4380);
+        }
+    }
+    munmap(data, bytes);
+}
+
+static void odd_indices(mxk_dtype dtype, void *elements, int64_t count) {
+    for (int64_t i = 0; i < count; i++)
+        oracle_store_number(dtype, elements, i, 1 + 2 * random_below(2));
+}
+
+/* An element that no index names may belong to another thread. Here those are on read-only pages,
+ * and the named ones lie up against them, at an offset that no vector is aligned to. */
+static void check_only_named(mxk_dtype dtype, const mxk_put_params *params, bool staged) {
+    const int64_t size = mxk_dtype_bits(dtype) / 8, page = sysconf(_SC_PAGESIZE);
+    const int64_t length = staged ? (1 << 20) / page + 4 : 4, columns = page / size;
+    uint8_t *data = mmap(NULL, (size_t)(length * page), PROT_READ | PROT_WRITE,
+                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    assert_true(data != MAP_FAILED);
+    random_numbers(dtype, data, length * columns);
+    for (int64_t row = 0; row < length; row++)
+        if (row != 1 && row != 3)
+            assert_int_equal(mprotect(data + row * page, (size_t)page, PROT_READ), 0);
+
+    /* Down the columns, to rows 1 and 3; or along one line, to those rows' elements. */
+    const mxk_tensor arr = staged ? mxk_matrix(data, dtype, length, columns)
+                                  : mxk_matrix(data + size, dtype, length * columns - 1, 1);
+    const int64_t shape[] = {staged ? length / 4 : 4 * columns, arr.shape[1]};
+    const mxk_tensor indices = filled(MXK_I32, 2, shape, odd_indices);
+    const mxk_tensor values = filled(dtype, 2, shape, random_numbers);
+    for (int64_t i = 0; !staged && i < *shape; i++)
+        oracle_store_number(MXK_I32, indices.data, i,
+                            (double)((1 + 2 * (i / columns % 2)) * columns + i % columns - 1));
+    const mxk_tensor expected = copy_of(&arr);
+    FOR_EACH_TIER (context) {
+        oracle_put(&indices, &values, params, &expected);
+        assert_ok(mxk_put_along_axis(&context, &arr, &indices, &values, params, &arr));
+        assert_bytes(arr.data, expected.data, (int64_t)mxk_nbytes(&arr), mxk_dtype_name(dtype));
+    }
+    munmap(data, (size_t)(length * page));
+}
+
+TEST(only_named_elements_are_stored) {
+    static const mxk_dtype dtypes[] = {MXK_U8, MXK_BF16, MXK_F16, MXK_F32, MXK_F64};
+    for (int i = 0; i < 6 * COUNT(dtypes); i++, free_guarded()) {
+        mxk_put_params params = MXK_PUT_PARAMS(0, (mxk_reduce)(i % 6));
+        params.include_self = random_below(2);
+        check_only_named(dtypes[i / 6], &params, false);
+        check_only_named(dtypes[i / 6], &params, true);
+    }
+}
+
+/* A sum in f32 would stop at 2^24. */
+TEST(the_mean_of_20_million_ones) {
+    static const mxk_dtype dtypes[] = {MXK_F32, MXK_F16, MXK_BF16};
+    for (int i = 0; i < 2 * COUNT(dtypes); i++) {
+        uint8_t one[4], element[4];
+        const mxk_dtype dtype = dtypes[i / 2];
+        const mxk_tensor arr = mxk_vector(element, dtype, 1), values = mxk_vector(one, dtype, 1);
+        mxk_tensor indices = mxk_vector(&(int32_t){0}, MXK_I32, 20000000);
+        mxk_put_params params = MXK_PUT_PARAMS(0, MXK_REDUCE_MEAN);
+        indices.strides[0] = 0;
+        params.include_self = i % 2;
+        oracle_store_number(dtype, one, 0, 1);
+        oracle_store_number(dtype, element, 0, params.include_self ? 1 : 99);
+        assert_ok(any_way_put(NULL, &arr, &indices, &values, &params, &arr));
+        assert_memory_equal(element, one, mxk_nbytes(&arr));
+    }
+}
+
+TEST_MAIN(RUN(streamed_copies), RUN(streamed_takes), RUN(a_huge_arr_costs_only_its_updates),
+          RUN(a_huge_arr_costs_only_its_sums), RUN(only_named_elements_are_stored),
+          RUN(the_mean_of_20_million_ones))

@@ -1,5 +1,6 @@
 /* Results worked out by hand from the definitions, and faults that other libraries have had. */
 #include <fenv.h>
+#include <float.h>
 #include <math.h>
 
 #include "support/index_checks.h"
@@ -79,10 +80,105 @@ TEST(without_broadcast_the_leading_corners_are_used) {
                MATRIX(MXK_F32, 2, 3, 3, 0, 0, 1, 0, 0));
 }
 
-TEST(arithmetic_is_in_the_dtype_and_in_order) {
+/* The same with each way of reaching an element: alone in its line, as a whole row whose values are
+ * dense or one number, and down a column with an index of its own. Each is called directly, by name
+ * or through a plan. A line has one more element, which nothing reaches. */
+static void expect_everywhere(mxk_put_params params, mxk_tensor self, mxk_tensor terms,
+                              mxk_tensor result) {
+    static const struct {
+        int columns, index_columns, value_columns;
+    } layouts[] = {{1, 1, 1}, {41, 1, 41}, {41, 1, 1}, {41, 41, 41}};
+    const int count = (int)terms.shape[0];
+    for (int i = 0; i < COUNT(layouts); i++) {
+        const int columns = layouts[i].columns;
+        const mxk_tensor indices = MATRIX(MXK_I32, count, layouts[i].index_columns, 0);
+        const mxk_tensor values = MATRIX(self.dtype, count, layouts[i].value_columns, 0);
+        const mxk_tensor arr = MATRIX(self.dtype, 2, columns, 7), expected = copy_of(&arr);
+        const mxk_tensor column = mxk_matrix(terms.data, self.dtype, count, 1);
+        const mxk_tensor first[] = {mxk_vector(arr.data, self.dtype, columns),
+                                    mxk_vector(expected.data, self.dtype, columns)};
+        oracle_broadcast(&column, &values);
+        oracle_broadcast(&self, &first[0]);
+        oracle_broadcast(&result, &first[1]);
+        FOR_EACH_TIER (context) {
+            const mxk_tensor out = copy_of(&arr);
+            schedule_at_random(&context);
+            assert_ok(any_way_put(&context, random_below(2) ? &arr : &out, &indices, &values,
+                                  &params, &out));
+            assert_bytes(out.data, expected.data, (int64_t)mxk_nbytes(&out),
+                         mxk_dtype_name(out.dtype));
+        }
+    }
+    free_guarded();
+}
+
+#define EXPECT_REDUCED(reduce, dtype, self, result, ...)                 \
+    expect_everywhere(with(MXK_REDUCE_##reduce, 1), VECTOR(dtype, self), \
+                      VECTOR(dtype, __VA_ARGS__), VECTOR(dtype, result))
+
+TEST(halves_accumulate_in_f32_and_round_once) {
+    for (int self = 0; self < 2; self++)
+        expect_everywhere(with(MXK_REDUCE_ADD, self), VECTOR(MXK_BF16, self ? 0 : 99),
+                          MATRIX(MXK_BF16, -1, 1000, 1), VECTOR(MXK_BF16, 1000));
+    EXPECT_REDUCED(ADD, MXK_BF16, 256, 260, 1, 1, 1, 1);
+    EXPECT_REDUCED(ADD, MXK_F16, 2048, 2052, 1, 1, 1, 1);
+    EXPECT_REDUCED(ADD, MXK_F16, 60000, 60000, 60000, -60000);
+    EXPECT_REDUCED(ADD, MXK_BF16, 0x1p24, 0, 1, -0x1p24); /* f32 itself drops the 1 */
+    EXPECT_REDUCED(MUL, MXK_F16, 1024, 1024, 1024, 0x1p-10);
+    EXPECT_REDUCED(MUL, MXK_F16, 0x1p-20, 0x1p-20, 0x1p-10, 1024);
+    /* 17^4 is 83521, and the steps are 512. Rounding each product would give 82944. */
+    EXPECT_REDUCED(MUL, MXK_BF16, 17, 83456, 17, 17, 17);
+}
+
+TEST(a_float_mean_is_the_true_mean) {
+    const double bf16_max = 0x1.FEp127, f32_max = (double)FLT_MAX, infinity = (double)INFINITY;
+    for (int self = 0; self < 2; self++)
+        expect_everywhere(with(MXK_REDUCE_MEAN, self), VECTOR(MXK_BF16, self ? 1 : 99),
+                          MATRIX(MXK_BF16, -1, 1000, 1), VECTOR(MXK_BF16, 1));
+    EXPECT_REDUCED(MEAN, MXK_F16, 40000, 40000, 40000);
+    EXPECT_REDUCED(MEAN, MXK_BF16, bf16_max, bf16_max, bf16_max, bf16_max);
+    EXPECT_REDUCED(MEAN, MXK_F32, -f32_max, -f32_max, -f32_max, -f32_max);
+    EXPECT_REDUCED(MEAN, MXK_F32, 0x1p-149, 0x1p-148, 0x1.8p-148);
+    EXPECT_REDUCED(MEAN, MXK_F32, 1, infinity, infinity);
+    /* Each is just above a tie, which a stop at f32 would round down. */
+    EXPECT_REDUCED(MEAN, MXK_BF16, 4, 1 + 0x1p-7, 0x1p-6, 0x1p-30, 0);
+    EXPECT_REDUCED(MEAN, MXK_F16, 4, 1 + 0x1p-10, 0x1p-9, 0x1p-24, 0);
+
+    EXPECT_REDUCED(MEAN, MXK_F64, DBL_MAX, DBL_MAX, DBL_MAX);
+    EXPECT_REDUCED(MEAN, MXK_F64, -DBL_MAX, -DBL_MAX, -DBL_MAX, -DBL_MAX);
+    EXPECT_REDUCED(MEAN, MXK_F64, 0x1p-1074, 0x1p-1073, 0x1.8p-1073);
+    EXPECT_REDUCED(MEAN, MXK_F64, DBL_MAX, 0x1p-1074, DBL_MAX, 5 * 0x1p-1074, -DBL_MAX, -DBL_MAX);
+    EXPECT_REDUCED(MEAN, MXK_F64, 0x1p60, 0.5, 1, 1, -0x1p60);
+    EXPECT_REDUCED(MEAN, MXK_F64, 0x1p959, 0x1.8p958, 0x1p958);
+    EXPECT_REDUCED(MEAN, MXK_F64, -0.0, -0.0, -0.0);
+    EXPECT_REDUCED(MEAN, MXK_F64, 1, -infinity, -infinity, DBL_MAX);
+    EXPECT_REDUCED(MEAN, MXK_F64, infinity, (double)NAN, -infinity);
+    expect_everywhere(with(MXK_REDUCE_MEAN, 0), VECTOR(MXK_F64, 9), MATRIX(MXK_F64, -1, 999, 0.1),
+                      VECTOR(MXK_F64, 0.1));
+}
+
+TEST(an_integer_mean_does_not_wrap) {
+    static const int64_t cases[][4] = {/* three terms, and their mean */
+                                       {INT64_MAX, INT64_MAX, INT64_MAX, INT64_MAX},
+                                       {INT64_MIN, INT64_MIN, INT64_MIN, INT64_MIN},
+                                       {INT64_MAX, INT64_MAX, INT64_MAX - 1, INT64_MAX - 1},
+                                       {INT64_MIN, INT64_MIN + 2, INT64_MIN + 3, INT64_MIN + 1},
+                                       {INT64_MAX, INT64_MIN, 0, -1}};
+    for (int i = 0; i < COUNT(cases); i++)
+        expect_everywhere(with(MXK_REDUCE_MEAN, 1), mxk_vector(cases[i], MXK_I64, 1),
+                          mxk_vector(cases[i] + 1, MXK_I64, 2),
+                          mxk_vector(cases[i] + 3, MXK_I64, 1));
+    EXPECT_REDUCED(MEAN, MXK_U8, 200, 200, 200);
+    EXPECT_REDUCED(MEAN, MXK_I8, -128, -128, -127);
+    EXPECT_REDUCED(MEAN, MXK_I16, 32767, 32766, 32766);
+    EXPECT_REDUCED(MEAN, MXK_I32, INT32_MAX, INT32_MAX, INT32_MAX, INT32_MAX);
+    expect_everywhere(with(MXK_REDUCE_MEAN, 0), VECTOR(MXK_U8, 9), MATRIX(MXK_U8, -1, 1000, 255),
+                      VECTOR(MXK_U8, 255));
+}
+
+TEST(other_arithmetic_is_in_the_dtype_and_in_order) {
     const mxk_put_params add = with(MXK_REDUCE_ADD, 1);
-    expect_reduced(add, VECTOR(MXK_BF16, 256), VECTOR(MXK_BF16, 1, 1, 1, 1), 256);
-    expect_reduced(add, VECTOR(MXK_F16, 1), VECTOR(MXK_F16, 1, 1, 1, 2048), 2052);
+    expect_reduced(add, VECTOR(MXK_F32, 0x1p24), VECTOR(MXK_F32, 1, 1), 0x1p24);
     expect_reduced(add, VECTOR(MXK_F32, 1), VECTOR(MXK_F32, 0x1p30, -0x1p30, 3), 3);
     expect_reduced(add, VECTOR(MXK_I8, 127), VECTOR(MXK_I8, 1), -128);
     expect_reduced(with(MXK_REDUCE_MUL, 1), VECTOR(MXK_I64, 0x1p62), VECTOR(MXK_I64, 6), -0x1p63);
@@ -188,7 +284,8 @@ TEST(size_0_with_size_1_gives_0) {
 
 TEST_MAIN(RUN(each_reduction_in_each_dtype), RUN(indices_longer_than_the_axis_still_broadcast),
           RUN(without_broadcast_the_leading_corners_are_used),
-          RUN(arithmetic_is_in_the_dtype_and_in_order),
+          RUN(halves_accumulate_in_f32_and_round_once), RUN(a_float_mean_is_the_true_mean),
+          RUN(an_integer_mean_does_not_wrap), RUN(other_arithmetic_is_in_the_dtype_and_in_order),
           RUN(an_integer_mean_floors_and_its_count_does_not_wrap), RUN(nan_under_both_rules),
           RUN(without_self_a_first_update_is_kept_as_it_is),
           RUN(without_self_many_lanes_do_not_race), RUN(empty_indices_give_a_copy),

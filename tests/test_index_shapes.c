@@ -1,6 +1,5 @@
 /* Puts, takes and copies of random shapes, strides and dtypes, against the oracle. */
 #include "support/index_checks.h"
-#include "support/oracle.h"
 
 enum { TRIALS = 2500, MOST_ELEMENTS = 6000 };
 
@@ -134,51 +133,34 @@ TEST(views_of_any_number_of_tensors) {
     }
 }
 
-static mxk_tensor converted(const mxk_tensor *dense, mxk_dtype dtype) {
-    mxk_tensor copy = *dense;
-    copy.dtype = dtype;
-    allocate(&copy);
-    for (int64_t i = 0; i < mxk_numel(dense); i++)
-        oracle_store(dtype, copy.data, i, oracle_load(dense->dtype, dense->data, i));
-    return copy;
-}
-
 static void zeros_and_ones(mxk_dtype dtype, void *elements, int64_t count) {
     for (int64_t i = 0; i < count; i++) oracle_store_number(dtype, elements, i, random_below(2));
 }
 
-/* PyTorch's sums of 16-bit floats are those of f32, rounded once. */
-TEST(any_wide_put) {
-    static const char *const reductions[] = {"sum", "prod", "mean"};
-    for (int trial = 0; trial < TRIALS / 5; trial++) {
+static bool has_shared_lines(const problem *p) {
+    for (int d = 0; d < p->arr.rank; d++)
+        if (d != (p->axis + p->arr.rank) % p->arr.rank && p->space.shape[d] > p->arr.shape[d])
+            return true;
+    return false;
+}
+
+TEST(other_libraries_keep_their_arithmetic) {
+    for (int trial = 0; trial < TRIALS / 2; trial++, free_guarded()) {
+        const oracle_dialect dialect = random_below(2) ? ORACLE_TORCH : ORACLE_PADDLE;
         problem p = random_problem();
-        if (p.broadcast || p.arr.shape[(p.axis + p.arr.rank) % p.arr.rank] < 2 ||
+        if (has_shared_lines(&p) || p.arr.shape[(p.axis + p.arr.rank) % p.arr.rank] < 2 ||
             !mxk_numel(&p.space))
             continue;
-        p.arr.dtype = p.space.dtype = random_below(2) ? MXK_F16 : MXK_BF16;
-        p.indices.dtype = MXK_I32;
+        p.arr.dtype = p.space.dtype = number_dtypes[random_below(random_below(2) ? 3 : 9)];
         const mxk_tensor arr = random_view(&p.arr, random_numbers),
-                         src = random_view(&p.space, random_numbers);
-        const mxk_tensor index = random_view(&p.indices, zeros_and_ones);
+                         values = random_view(&p.space, random_numbers);
+        const mxk_tensor indices =
+            random_view(&p.indices, dialect == ORACLE_TORCH ? zeros_and_ones : random_indices);
+        const mxk_tensor out = random_target(&p.arr);
         mxk_put_params params = MXK_PUT_PARAMS(p.axis, (mxk_reduce)random_between(1, 3));
         params.include_self = random_below(2);
-        params.broadcast = 0;
-        const mxk_tensor sums = converted(&p.arr, MXK_F32), updates = converted(&p.space, MXK_F32);
-        oracle_put(&p.indices, &updates, &params, &sums);
-        const mxk_tensor expected = converted(&sums, arr.dtype);
-        FOR_EACH_TIER (context) {
-            mxk_tensor out = random_target(&p.arr);
-            const mxk_tensor *self = random_below(2) ? &arr : &out;
-            if (self == &out) copy_view(&p.arr, &out);
-            assert_ok(
-                call_by_name(&context, "torch.scatter_reduce",
-                             ARGS(IN("self", self), INT("dim", p.axis), IN("index", &index),
-                                  IN("src", &src), STRING("reduce", reductions[params.reduce - 1]),
-                                  INT("include_self", params.include_self), OUT("out", &out))));
-            assert_bytes(copy_of(&out).data, expected.data, (int64_t)mxk_nbytes(&out),
-                         "a wide put");
-        }
-        free_guarded();
+        params.broadcast = p.broadcast;
+        check_put_as(dialect, &arr, &indices, &values, &params, &out);
     }
 }
 
@@ -194,5 +176,5 @@ TEST(short_runs_repeated) {
     }
 }
 
-TEST_MAIN(RUN(any_wide_put), RUN(short_runs_repeated), RUN(random_puts), RUN(random_takes),
-          RUN(random_copies), RUN(views_of_any_number_of_tensors))
+TEST_MAIN(RUN(other_libraries_keep_their_arithmetic), RUN(short_runs_repeated), RUN(random_puts),
+          RUN(random_takes), RUN(random_copies), RUN(views_of_any_number_of_tensors))

@@ -15,6 +15,24 @@ typedef struct layout {
     int64_t arr[3], indices[3];
 } layout;
 
+/* The two that the trials below seldom draw: a sum in accumulators, and a mean without them. */
+static void check_sums(layout shapes) {
+    const mxk_take_params take = MXK_TAKE_PARAMS(shapes.axis);
+    mxk_put_params params = MXK_PUT_PARAMS(shapes.axis, MXK_REDUCE_ADD);
+    params.include_self = random_below(2);
+    const mxk_dtype dtype = random_below(2) ? MXK_F16 : MXK_BF16;
+    const mxk_tensor arr = filled(dtype, 3, shapes.arr, random_numbers), out = copy_of(&arr);
+    const mxk_tensor indices = filled(MXK_I64, 3, shapes.indices, random_indices);
+    mxk_tensor values;
+    assert_ok(mxk_take_along_axis_infer(&arr, &indices, &take, &values));
+    values = filled(dtype, 3, values.shape, random_numbers);
+    check_put(&arr, &indices, &values, &params, &out);
+    params.reduce = MXK_REDUCE_MEAN;
+    if (shapes.arr[0] == shapes.indices[0]) /* else Paddle refuses the shapes */
+        check_put_as(ORACLE_PADDLE, &arr, &indices, &values, &params, &out);
+    free_guarded();
+}
+
 static void check_layout(layout shapes) {
     schedule_checks = schedule_on_threads;
     set_index_length(shapes.arr[shapes.axis]);
@@ -37,6 +55,7 @@ static void check_layout(layout shapes) {
         if (trial % 3 == 0) check_take(&arr, &indices, &take, &values);
         if (trial % 2 == 0) assert_true(most_tasks > 1);
     }
+    check_sums(shapes);
 }
 
 TEST(lines_along_rows) { check_layout((layout){2, {3, 101, 300}, {3, 101, 450}}); }

@@ -4,7 +4,8 @@
 #define MXKIT_CPU_INDEX_KERNELS_H
 
 #include "cpu/prefetch.h"
-#include "formats/reduce.h"
+#include "cpu/tally.h"
+#include "formats/accumulator.h"
 
 /* Flat int32 or int64 indices, into lines whose length is 1 or more. */
 typedef struct mxk_indices {
@@ -57,34 +58,45 @@ MXK_INLINE void mxk_prefetch_batch(mxk_element_moves *moves, int size) {
     }
 }
 
-/* Runs `statement` on each `element` and `value` of such moves, which have `bytes` each.
- * It is unrolled by hand, since GCC ignores the pragma once the statement has a branch, and `slot`
- * tells the four copies apart. */
-#define MXK_EACH_MOVE(given, bytes, statement)             \
+/* Runs `statement` on each `value` of such moves, which has `bytes` and is number `update`.
+ * It is unrolled by hand, since GCC ignores the pragma once the statement has a branch. */
+#define MXK_EACH_UPDATE(given, bytes, statement)           \
     do {                                                   \
         mxk_element_moves m = *(given);                    \
         int64_t at = 0;                                    \
         while (at + MXK_UPDATE_BATCH <= m.count) {         \
-            mxk_prefetch_batch(&m, bytes);                 \
+            mxk_prefetch_batch(&m, (int)(bytes));          \
             _Pragma("GCC unroll 1") do {                   \
-                MXK_ONE_MOVE(m, at, 0, bytes, statement)   \
-                MXK_ONE_MOVE(m, at, 1, bytes, statement)   \
-                MXK_ONE_MOVE(m, at, 2, bytes, statement)   \
-                MXK_ONE_MOVE(m, at, 3, bytes, statement)   \
+                MXK_ONE_UPDATE(m, at, 0, bytes, statement) \
+                MXK_ONE_UPDATE(m, at, 1, bytes, statement) \
+                MXK_ONE_UPDATE(m, at, 2, bytes, statement) \
+                MXK_ONE_UPDATE(m, at, 3, bytes, statement) \
             }                                              \
             while ((at += 4) % MXK_UPDATE_BATCH)           \
                 ;                                          \
         }                                                  \
         _Pragma("GCC unroll 1") for (; at < m.count; at++) \
-            MXK_ONE_MOVE(m, at, 0, bytes, statement)       \
+            MXK_ONE_UPDATE(m, at, 0, bytes, statement)     \
     } while (0)
-#define MXK_ONE_MOVE(m, at, k, bytes, statement)                           \
-    {                                                                      \
-        const int slot = (k);                                              \
-        uint8_t *element = (m).lines + (m).offsets[(at) + slot] * (bytes), \
-                *value = (m).values + ((at) + slot) * (bytes);             \
-        statement;                                                         \
+#define MXK_ONE_UPDATE(m, at, k, bytes, statement)       \
+    {                                                    \
+        const int copy = (k); /* tells the four apart */ \
+        const int64_t update = (at) + copy;              \
+        uint8_t *value = (m).values + update * (bytes);  \
+        statement;                                       \
     }
+
+/* The same, with each value's `element` too. */
+#define MXK_EACH_MOVE(given, bytes, statement)                                              \
+    MXK_EACH_UPDATE(given, bytes, uint8_t *element = m.lines + m.offsets[update] * (bytes); \
+                    statement)
+
+/* What mxk_tally_claim said of some moves, and that tally's accumulators. */
+typedef struct mxk_claims {
+    uint8_t *accumulators;
+    const int64_t *slots, *firsts;
+    int64_t first_count;
+} mxk_claims;
 
 /* Row i has `width` elements, from target_offsets[i] and from source_offsets[i]. The rows are
  * taken in order, since their targets may repeat. */
@@ -97,6 +109,24 @@ typedef struct mxk_row_moves {
     bool repeats; /* a source row is one element, repeated */
     bool stream;  /* as in mxk_rect, and only to assign rows that do not repeat an element */
 } mxk_row_moves;
+
+/* Rows lie anywhere, so the CPU cannot foresee them. Each prefetches the one this far on. */
+static inline int64_t mxk_rows_ahead(int64_t bytes) {
+    return mxk_div_up(8192, mxk_round_up(bytes, 256));
+}
+
+enum { MXK_FOLD_STEP = 32 };
+
+/* Rows that are sorted by target. Target i takes the sources from ends[i - 1] up to ends[i], and
+ * the first takes those from `begin`. */
+typedef struct mxk_row_folds {
+    uint8_t *target;
+    const uint8_t *source;
+    const int64_t *target_offsets, *ends, *source_offsets;
+    int64_t count, begin, source_count, width;
+    bool repeats;          /* as above */
+    uint8_t *accumulators; /* room for `width`, rounded up to a multiple of MXK_FOLD_STEP */
+} mxk_row_folds;
 
 /* Calls function(dtype, reduce, ...) with constants for a reduction other than assigning. */
 #define MXK_WITH_REDUCTION(reduction, ...)                                                     \
@@ -114,6 +144,32 @@ typedef struct mxk_row_moves {
         else                                               \
             function(dtype, MXK_REDUCE_ADD, __VA_ARGS__);  \
         break;
+
+/* Calls function(type, dtype, reduce, ...) with constants, for a reduction that has accumulators.
+ */
+#define MXK_WITH_ACCUMULATOR(how, function, ...)                                                \
+    (mxk_accumulator_for(how) <= MXK_ACC_F64                                                    \
+         ? MXK_WITH_FLOAT_ACCUMULATOR(how, function, __VA_ARGS__)                               \
+     : (how)->dtype == MXK_F64 ? function(MXK_ACC_SPLIT, MXK_F64, MXK_REDUCE_MEAN, __VA_ARGS__) \
+     : (how)->dtype == MXK_I8  ? function(MXK_ACC_I128, MXK_I8, MXK_REDUCE_MEAN, __VA_ARGS__)   \
+     : (how)->dtype == MXK_U8  ? function(MXK_ACC_I128, MXK_U8, MXK_REDUCE_MEAN, __VA_ARGS__)   \
+     : (how)->dtype == MXK_I16 ? function(MXK_ACC_I128, MXK_I16, MXK_REDUCE_MEAN, __VA_ARGS__)  \
+     : (how)->dtype == MXK_I32 ? function(MXK_ACC_I128, MXK_I32, MXK_REDUCE_MEAN, __VA_ARGS__)  \
+                               : function(MXK_ACC_I128, MXK_I64, MXK_REDUCE_MEAN, __VA_ARGS__))
+
+/* The same, where they are f32 or f64. */
+#define MXK_WITH_FLOAT_ACCUMULATOR(how, ...)                                    \
+    ((how)->dtype == MXK_F32   ? MXK_FLOAT_MEAN_CASE(how, MXK_F32, __VA_ARGS__) \
+     : (how)->dtype == MXK_F16 ? MXK_HALF_CASE(how, MXK_F16, __VA_ARGS__)       \
+                               : MXK_HALF_CASE(how, MXK_BF16, __VA_ARGS__))
+#define MXK_HALF_CASE(how, dtype, function, ...)                                                   \
+    ((how)->reduce == MXK_REDUCE_ADD   ? function(MXK_ACC_F32, dtype, MXK_REDUCE_ADD, __VA_ARGS__) \
+     : (how)->reduce == MXK_REDUCE_MUL ? function(MXK_ACC_F32, dtype, MXK_REDUCE_MUL, __VA_ARGS__) \
+                                       : MXK_FLOAT_MEAN_CASE(how, dtype, function, __VA_ARGS__))
+#define MXK_FLOAT_MEAN_CASE(how, dtype, function, ...)                \
+    (mxk_accumulator_for(how) == MXK_ACC_F32                          \
+         ? function(MXK_ACC_F32, dtype, MXK_REDUCE_MEAN, __VA_ARGS__) \
+         : function(MXK_ACC_F64, dtype, MXK_REDUCE_MEAN, __VA_ARGS__))
 
 /* Calls function(size, ...) with a constant for the bytes of an element. */
 #define MXK_WITH_SIZE(size, function, ...)    \

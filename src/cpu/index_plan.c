@@ -81,7 +81,10 @@ static int64_t find_stage(mxk_index_plan *plan) {
     if (plan->width > 1 || length * pitch * plan->size <= NEAR_CACHE_BYTES ||
         length > MOST_STAGE_BYTES / MXK_CACHE_LINE || count_steps(plan) < length / 4)
         return 0;
-    const int64_t lines = mxk_max(STAGE_BYTES / MXK_CACHE_LINE / length, 1);
+    /* A tally with accumulators has to share the cache. */
+    const int64_t lane_bytes =
+        plan->size + (plan->accumulator_size ? 8 + plan->accumulator_size : 0);
+    const int64_t lines = mxk_max(STAGE_BYTES / (line_lanes * lane_bytes) / length, 1);
     const int64_t width = mxk_min(lines * line_lanes, MXK_BOX_UPDATES);
     for (int d = 0; d < mxk_grid_rank(&plan->grid) && pitch >= 2 * width; d++) {
         if (line_stride(plan, d) != 1 || mxk_grid_size(&plan->grid, d) < line_lanes) continue;
@@ -108,7 +111,8 @@ static int64_t part_of(int64_t width, int64_t parts, int64_t least) {
 /* Too few groups for the threads are dealt out by target or, failing that, made narrower. Threads
  * that write the same rows contend for the cache lines that each prefetches past its band. */
 static void share_out(mxk_index_plan *plan, int64_t threads) {
-    const int64_t bands = mxk_div_up(plan->width * plan->size, MOST_BAND_BYTES);
+    const int64_t bands =
+        mxk_div_up(plan->width * mxk_max(plan->size, plan->accumulator_size), MOST_BAND_BYTES);
     int64_t parts = mxk_div_up(threads, plan->units);
     plan->deals = parts > bands && plan->job->puts && plan->job->length >= DEALT_LOTS * threads &&
                   plan->width * plan->size >= LEAST_BAND_BYTES;
@@ -123,7 +127,8 @@ static void share_out(mxk_index_plan *plan, int64_t threads) {
     plan->lot_shift = plan->deals ? 63 - __builtin_clzll((uint64_t)lot) : 0;
 }
 
-static void size_scratch(mxk_index_plan *plan) {
+/* Sets the span of a group, and returns its lanes. */
+static int64_t measure_group(mxk_index_plan *plan) {
     const mxk_grid *grid = &plan->grid;
     const int64_t length = plan->job->length, reach = (length - 1) * plan->job->pitch;
     int64_t lanes = 1;
@@ -139,16 +144,34 @@ static void size_scratch(mxk_index_plan *plan) {
         plan->lowest = 0;
         plan->span = lanes * length;
     }
-    plan->stage_bytes = plan->staged ? mxk_round_up(plan->span * plan->size, MXK_CACHE_LINE) : 0;
+    return lanes;
+}
+
+/* Appends a part to a task's scratch, and returns where it starts. */
+static int64_t reserve(mxk_index_plan *plan, int64_t bytes) {
+    const int64_t at = plan->task_bytes;
+    plan->task_bytes += mxk_round_up(bytes, MXK_CACHE_LINE);
+    return at;
+}
+
+static void size_scratch(mxk_index_plan *plan) {
+    const mxk_index_job *job = plan->job;
+    const int64_t lanes = measure_group(plan), steps = count_steps(plan);
+    const int64_t stage_bytes = plan->staged ? plan->span * plan->size : 0;
+    const bool folds = plan->accumulator_size && plan->width > 1;
     plan->tally = (mxk_tally){0};
-    if (plan->job->reduction.reduce == MXK_REDUCE_MEAN)
-        plan->tally =
-            mxk_tally_for(lanes * mxk_min(count_steps(plan), length), plan->lowest, plan->span);
-    plan->divides_densely = plan->tally.slots && !plan->tally.hashed && plan->width == 1 &&
-                            plan->job->reduction.dtype == MXK_F32 &&
-                            (plan->staged || plan->span == length);
-    plan->task_bytes =
-        plan->stage_bytes + mxk_round_up(mxk_tally_bytes(&plan->tally), MXK_CACHE_LINE);
+    if (plan->accumulator_size || job->reduction.reduce == MXK_REDUCE_MEAN)
+        plan->tally = mxk_tally_for(lanes * mxk_min(steps, job->length), plan->lowest, plan->span,
+                                    folds ? 0 : plan->accumulator_size);
+    plan->task_bytes = 0;
+    reserve(plan, stage_bytes);
+    plan->copy_at = reserve(plan, job->puts ? stage_bytes : 0);
+    plan->tally_at = reserve(plan, mxk_tally_bytes(&plan->tally));
+    plan->accumulators_at =
+        reserve(plan, folds ? mxk_round_up(plan->band, MXK_FOLD_STEP) * plan->accumulator_size : 0);
+    plan->sorted_at = reserve(plan, folds ? lanes * steps * (int64_t)sizeof(int64_t) : 0);
+    /* No memory is this large, so the call fails for want of it rather than overflowing. */
+    plan->task_bytes = mxk_min(plan->task_bytes, INT64_MAX / 2 / plan->tasks);
 }
 
 void mxk_index_plan_init(mxk_index_plan *plan, const mxk_context *context,
@@ -157,6 +180,7 @@ void mxk_index_plan_init(mxk_index_plan *plan, const mxk_context *context,
     plan->kernels = mxk_microkernels_for(context->max_isa);
     plan->size = mxk_dtype_bits(job->views[MXK_LINES].dtype) / 8;
     plan->index_size = mxk_number_bytes(job->views[MXK_INDICES].dtype);
+    plan->accumulator_size = mxk_accumulator_bytes(mxk_accumulator_for(&job->reduction));
     order_dimensions(plan);
     find_rows(plan);
     find_steps(plan);

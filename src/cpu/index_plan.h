@@ -16,7 +16,7 @@ enum { MXK_BOX_UPDATES = 256 };
 typedef struct mxk_index_plan {
     const mxk_index_job *job;
     const mxk_microkernels *kernels;
-    int size, index_size; /* in bytes */
+    int size, index_size, accumulator_size; /* in bytes; the last is 0 if there are none */
     mxk_grid grid;
     unsigned steps; /* the bit set of the step dimensions */
 
@@ -25,7 +25,8 @@ typedef struct mxk_index_plan {
     int64_t width, band;
     bool repeats; /* the values of a row are one element */
 
-    /* A group's lines are copied side by side to a stage, to be worked on in cache. */
+    /* A group's lines are copied side by side to a stage, to be worked on in cache. A put keeps
+     * a second copy, and stores back only the elements that differ from it. */
     bool staged;
     int64_t lowest, span; /* of the offsets that a whole group can reach, there or in place */
 
@@ -39,9 +40,12 @@ typedef struct mxk_index_plan {
     int lot_shift;
 
     bool prefetches, streams; /* the operands outgrow the nearer caches, or all of them */
-    mxk_tally tally;          /* for a mean, with no memory yet */
-    bool divides_densely;     /* its slots stand for f32 elements, all of them the group's own */
-    int64_t stage_bytes, task_bytes; /* of scratch, for each task; the stage comes first */
+    mxk_tally tally;          /* for a mean or for accumulators, with no memory yet */
+
+    /* Where each part of a task's scratch starts, and its size. The stage comes first. The last two
+     * parts are for rows that have accumulators: those of one band, and the rows sorted by target.
+     */
+    int64_t copy_at, tally_at, accumulators_at, sorted_at, task_bytes;
 } mxk_index_plan;
 
 /* For a job that is not empty, whose lines are not either. */

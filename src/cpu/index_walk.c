@@ -11,7 +11,7 @@ typedef struct walk {
     bool located; /* the indices are the offsets already */
     mxk_box box;
     int64_t column, width; /* of the band */
-    uint8_t *stage;
+    uint8_t *scratch;      /* the task's own, which starts with the stage */
     mxk_tally tally;
     mxk_index_prefetch upcoming;
 
@@ -23,8 +23,9 @@ typedef struct walk {
     alignas(MXK_CACHE_LINE) int64_t offsets[MXK_BOX_UPDATES + MXK_UPDATES_AHEAD];
     union { /* its uses follow one another */
         uint8_t flat[MXK_BOX_UPDATES * MXK_MAX_ELEMENT_BYTES];
-        int64_t dealt_starts[MXK_BOX_UPDATES], divisors[MXK_BOX_UPDATES];
+        int64_t dealt_starts[MXK_BOX_UPDATES], divisors[MXK_BOX_UPDATES], ends[MXK_BOX_UPDATES];
     } buffer;
+    int64_t slots[MXK_BOX_UPDATES], firsts[MXK_BOX_UPDATES]; /* in the tally */
 } walk;
 
 /* The first element of the box and the band. */
@@ -110,6 +111,17 @@ static int64_t move_rows(walk *w, uint8_t *lines, int64_t count) {
     return rows.count;
 }
 
+static void accumulate(walk *w, const mxk_element_moves *moves) {
+    const mxk_claims claims = {
+        .accumulators = w->tally.accumulators,
+        .slots = w->slots,
+        .firsts = w->firsts,
+        .first_count =
+            mxk_tally_claim(&w->tally, moves->offsets, moves->count, w->slots, w->firsts),
+    };
+    w->plan->kernels->accumulate(&w->plan->job->reduction, moves, &claims);
+}
+
 /* For the box of that number in its group. */
 static void move_elements(walk *w, uint8_t *lines, const int64_t *offsets, int64_t count,
                           int64_t box) {
@@ -129,7 +141,10 @@ static void move_elements(walk *w, uint8_t *lines, const int64_t *offsets, int64
         if (!flat)
             mxk_box_copy(plan->kernels, w->box.extent, plan->size, values, dims, moves.values,
                          NULL);
-        plan->kernels->put(&plan->job->reduction, &moves);
+        if (plan->accumulator_size)
+            accumulate(w, &moves);
+        else
+            plan->kernels->put(&plan->job->reduction, &moves);
         return;
     }
     plan->kernels->take(&moves);
@@ -139,20 +154,68 @@ static void move_elements(walk *w, uint8_t *lines, const int64_t *offsets, int64
         plan->kernels->stream(values, moves.values, count * plan->size, 0);
 }
 
+/* Lists the tally's slots that are in use, of one box's worth from `first`, and their offsets. */
+static int64_t list_targets(walk *w, int64_t first) {
+    const int64_t count = mxk_tally_list(
+        &w->tally, first, mxk_min(first + MXK_BOX_UPDATES, w->tally.slots), w->slots);
+    for (int64_t i = 0; i < count; i++) w->offsets[i] = mxk_tally_offset(&w->tally, w->slots[i]);
+    return count;
+}
+
+/* Ends a mean that has no accumulators. */
 static void divide_sums(walk *w, uint8_t *lines) {
-    const mxk_index_job *job = w->plan->job;
-    if (w->plan->divides_densely) {
-        w->plan->kernels->divide_dense(lines + w->tally.lowest * w->plan->size, w->tally.counts,
-                                       job->include_self, w->tally.slots);
-        mxk_tally_start(&w->tally, w->tally.counts);
-        return;
-    }
-    for (int64_t slot = 0; slot < w->tally.slots; slot += MXK_BOX_UPDATES) {
-        const int64_t count =
-            mxk_tally_drain(&w->tally, slot, mxk_min(slot + MXK_BOX_UPDATES, w->tally.slots),
-                            job->include_self, w->offsets, w->buffer.divisors);
-        w->plan->kernels->divide(job->reduction.dtype, lines, w->offsets, w->buffer.divisors, count,
+    const mxk_reduction *reduction = &w->plan->job->reduction;
+    for (int64_t first = 0; first < w->tally.slots; first += MXK_BOX_UPDATES) {
+        const int64_t count = list_targets(w, first);
+        for (int64_t i = 0; i < count; i++)
+            w->buffer.divisors[i] = w->tally.counts[w->slots[i]] + reduction->include_self;
+        w->plan->kernels->divide(reduction->dtype, lines, w->offsets, w->buffer.divisors, count,
                                  w->width);
+    }
+}
+
+/* One of the two passes of a counting sort over the group's rows. The first has no `sorted`. */
+static void sort_rows(walk *w, int64_t *sorted) {
+    const mxk_index_plan *plan = w->plan;
+    const int64_t *starts = plan->deals ? w->buffer.dealt_starts : w->value_starts;
+    for (int64_t box = 0; box < plan->boxes; box++, mxk_box_next(&plan->grid, &w->box)) {
+        int64_t count = mxk_box_count(w->box.extent, plan->grid.dims);
+        locate(w, count);
+        if (plan->deals) count = keep_dealt(w, count);
+        if (sorted)
+            mxk_tally_sort(&w->tally, w->offsets, count, w->box.offset[MXK_VALUES], starts, sorted);
+        else
+            mxk_tally_add(&w->tally, w->offsets, count);
+    }
+}
+
+/* A group of rows that have accumulators. Sorted by target, they need those of only one row at a
+ * time, which stay in cache, and each target is read and stored once. */
+static void fold_group(walk *w, uint8_t *lines) {
+    const mxk_index_plan *plan = w->plan;
+    const mxk_box start = w->box;
+    int64_t *sorted = (int64_t *)(w->scratch + plan->sorted_at);
+    mxk_row_folds rows = {
+        .target = lines,
+        .source = corner(w, MXK_VALUES) - start.offset[MXK_VALUES] * plan->size,
+        .target_offsets = w->offsets,
+        .ends = w->buffer.ends,
+        .source_offsets = sorted,
+        .width = w->width,
+        .repeats = plan->repeats,
+        .accumulators = w->scratch + plan->accumulators_at,
+    };
+    sort_rows(w, NULL);
+    rows.source_count = mxk_tally_begin_sort(&w->tally);
+    w->box = start;
+    sort_rows(w, sorted);
+    for (int64_t first = 0; first < w->tally.slots; first += MXK_BOX_UPDATES) {
+        rows.count = list_targets(w, first);
+        if (rows.count == 0) continue;
+        for (int64_t i = 0; i < rows.count; i++)
+            w->buffer.ends[i] = mxk_tally_end(&w->tally, w->slots[i]);
+        plan->kernels->fold_rows(&plan->job->reduction, &rows);
+        rows.begin = rows.ends[rows.count - 1];
     }
 }
 
@@ -171,19 +234,25 @@ static void copy_stage(const walk *w, uint8_t *lines, int64_t lanes, bool back) 
         const int64_t rows = mxk_min(BATCH, length - row);
         for (int64_t next = row + rows; next < mxk_min(row + rows + BATCH, length); next++)
             prefetch_span(lines + next * pitch, bytes);
-        if (back)
-            mxk_copy_lines(w->stage + row * flat, flat, lines + row * pitch, pitch, rows, bytes);
-        else
-            mxk_copy_lines(lines + row * pitch, pitch, w->stage + row * flat, flat, rows, bytes);
+        uint8_t *stage = w->scratch + row * flat, *copy = stage + plan->copy_at;
+        if (back) {
+            for (int64_t i = 0; i < rows; i++)
+                plan->kernels->store_changed(lines + (row + i) * pitch, stage + i * flat,
+                                             copy + i * flat, plan->size, lanes);
+            continue;
+        }
+        mxk_copy_lines(lines + row * pitch, pitch, stage, flat, rows, bytes);
+        /* From the stage, since another thread may be writing to the lines. */
+        if (plan->job->puts) memcpy(copy, stage, (size_t)(rows * flat));
     }
 }
 
-/* The next `boxes` of the group that the walk has come to. */
-static void walk_group(walk *w, int64_t boxes) {
+/* Any other group, or its next `boxes`: the updates are applied as they come. */
+static void move_group(walk *w, uint8_t *home, int64_t boxes) {
     const mxk_index_plan *plan = w->plan;
     const int64_t lanes = w->box.extent[0];
-    uint8_t *home = corner(w, MXK_LINES), *lines = plan->staged ? w->stage : home;
-    list_starts(w);
+    const bool divides = w->tally.slots && !plan->accumulator_size;
+    uint8_t *lines = plan->staged ? w->scratch : home;
     if (plan->staged) copy_stage(w, home, lanes, false);
     for (int64_t box = 0; box < boxes; box++, mxk_box_next(&plan->grid, &w->box)) {
         int64_t count = mxk_box_count(w->box.extent, plan->grid.dims);
@@ -192,10 +261,21 @@ static void walk_group(walk *w, int64_t boxes) {
             count = move_rows(w, lines, count);
         else
             move_elements(w, lines, offsets, count, box);
-        if (w->tally.slots) mxk_tally_add(&w->tally, offsets, count);
+        if (divides) mxk_tally_add(&w->tally, offsets, count);
     }
-    divide_sums(w, lines);
+    if (divides) divide_sums(w, lines);
+    if (plan->accumulator_size) plan->kernels->finish(&plan->job->reduction, &w->tally, lines);
     if (plan->staged && plan->job->puts) copy_stage(w, home, lanes, true);
+}
+
+/* The next `boxes` of the group that the walk has come to. For a put that is all of them. */
+static void walk_group(walk *w, int64_t boxes) {
+    list_starts(w);
+    if (w->plan->accumulator_size && w->plan->width > 1)
+        fold_group(w, corner(w, MXK_LINES));
+    else
+        move_group(w, corner(w, MXK_LINES), boxes);
+    if (w->tally.slots) mxk_tally_clear(&w->tally);
 }
 
 /* Units [begin, end) of the band. */
@@ -212,11 +292,11 @@ void mxk_index_walk(const mxk_index_plan *plan, int task, bool wraps, uint8_t *s
     walk w; /* too large to clear */
     w.plan = plan;
     w.task = task;
-    w.stage = scratch ? scratch + task * plan->task_bytes : NULL;
+    w.scratch = scratch ? scratch + task * plan->task_bytes : NULL;
     w.tally = plan->tally;
     memset(w.offsets, 0, sizeof w.offsets);
     memset(w.listed, 0, sizeof w.listed);
-    if (w.tally.slots) mxk_tally_start(&w.tally, w.stage + plan->stage_bytes);
+    if (w.tally.slots) mxk_tally_start(&w.tally, w.scratch + plan->tally_at);
     mxk_index_prefetch_init(&w.upcoming, plan, w.offsets);
     w.located = are_located(&w, wraps);
 

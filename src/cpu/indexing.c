@@ -5,7 +5,6 @@
 #include "cpu/cpu.h"
 #include "cpu/index_check.h"
 #include "cpu/index_walk.h"
-#include "cpu/index_wide.h"
 #include "jobs/broadcast.h"
 
 /* A job as the passes that make it up. It points into itself, so it cannot be copied. */
@@ -45,6 +44,12 @@ static void make_seeding(const mxk_index_job *job, passes *all) {
     memset(views[MXK_VALUES].strides, 0, sizeof views->strides);
 }
 
+/* Accumulators start from the identity by themselves. */
+static bool needs_seeding(const mxk_reduction *reduction) {
+    return !reduction->include_self && reduction->reduce != MXK_REDUCE_ASSIGN &&
+           mxk_accumulator_for(reduction) == MXK_ACC_NONE;
+}
+
 static bool is_empty(const mxk_index_job *job) {
     return job->length == 0 || mxk_numel(job->views) == 0;
 }
@@ -53,7 +58,7 @@ static bool is_empty(const mxk_index_job *job) {
 static int64_t plan_passes(const mxk_context *context, const mxk_index_job *job, passes *all) {
     all->count = 0;
     if (is_empty(job)) return 0;
-    if (!job->include_self && job->reduction.reduce != MXK_REDUCE_ASSIGN) {
+    if (needs_seeding(&job->reduction)) {
         make_seeding(job, all);
         mxk_index_plan_init(&all->plans[all->count++], context, &all->seeding);
     }
@@ -81,40 +86,20 @@ static void run_passes(const mxk_context *context, const passes *all, bool wraps
                          &(pass){&all->plans[i], wraps, scratch});
 }
 
-static bool widens(const mxk_index_job *job) { return job->widens && !is_empty(job); }
-
-/* The wide copies come first in scratch. */
-static int64_t plan_job(const mxk_context *context, const mxk_index_job *job, mxk_wide_put *wide,
-                        passes *all) {
-    if (!widens(job)) return plan_passes(context, job, all);
-    mxk_wide_plan(job, wide);
-    return wide->bytes + plan_passes(context, &wide->job, all);
-}
-
 mxk_status mxk_cpu_index(const mxk_context *context, const void *job) {
     const mxk_index_job *index = job;
     passes all;
-    mxk_wide_put wide;
     mxk_scratch scratch;
     bool wraps = false;
     if (mxk_numel(index->views) > 0) MXK_TRY(mxk_check_indices(context, index, &wraps));
-    MXK_TRY(mxk_scratch_acquire(context, plan_job(context, index, &wide, &all), &scratch));
-    if (widens(index)) {
-        mxk_wide_begin(context, index, &wide, scratch.data);
-        plan_passes(context, &wide.job, &all); /* again, now that its views have data */
-        run_passes(context, &all, wraps, scratch.data + wide.bytes);
-        mxk_wide_end(context, index, &wide);
-    } else {
-        if (index->puts && index->arr)
-            mxk_cpu_copy(context, &(mxk_copy_job){index->arr, index->out});
-        run_passes(context, &all, wraps, scratch.data);
-    }
+    MXK_TRY(mxk_scratch_acquire(context, plan_passes(context, index, &all), &scratch));
+    if (index->puts && index->arr) mxk_cpu_copy(context, &(mxk_copy_job){index->arr, index->out});
+    run_passes(context, &all, wraps, scratch.data);
     mxk_scratch_release(&scratch);
     return MXK_OK;
 }
 
 size_t mxk_cpu_index_scratch(const mxk_context *context, const void *job) {
     passes all;
-    mxk_wide_put wide;
-    return mxk_scratch_need(plan_job(context, job, &wide, &all));
+    return mxk_scratch_need(plan_passes(context, job, &all));
 }

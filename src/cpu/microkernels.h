@@ -100,14 +100,19 @@ typedef struct mxk_microkernels {
     void (*put)(const mxk_reduction *reduction, const mxk_element_moves *moves);
     void (*take)(const mxk_element_moves *moves);
     void (*move_rows)(const mxk_reduction *reduction, const mxk_row_moves *rows);
-    /* Ends a mean, for the `width` elements from each offset. */
+    /* Ends a mean that has no accumulators, for the `width` elements from each offset. */
     void (*divide)(mxk_dtype dtype, uint8_t *lines, const int64_t *offsets, const int64_t *divisors,
                    int64_t count, int64_t width);
-    /* The same for dense f32, by each count plus `extra`. One whose count is 0 keeps its bits. */
-    void (*divide_dense)(uint8_t *elements, const int64_t *counts, int extra, int64_t length);
-    /* From f16 or bf16 to f32, or back to the nearest. Any NaN becomes MXK_F32_NAN. */
-    void (*convert)(mxk_dtype from, const uint8_t *source, mxk_dtype to, uint8_t *target,
-                    int64_t count);
+    /* Stores the elements of `now` that differ from those of `before`, and no others. */
+    void (*store_changed)(uint8_t *target, const uint8_t *now, const uint8_t *before, int size,
+                          int64_t count);
+
+    /* For a reduction that has accumulators. Single elements go into those of a tally, and `finish`
+     * stores the result of each slot that is in use. Whole rows take one step. */
+    void (*accumulate)(const mxk_reduction *reduction, const mxk_element_moves *moves,
+                       const mxk_claims *claims);
+    void (*finish)(const mxk_reduction *reduction, const mxk_tally *tally, uint8_t *lines);
+    void (*fold_rows)(const mxk_reduction *reduction, const mxk_row_folds *rows);
 } mxk_microkernels;
 
 /* The widest rectangle that a column kernel is given. */

@@ -2,18 +2,34 @@
 
 #include <string.h>
 
-mxk_tally mxk_tally_for(int64_t distinct, int64_t lowest, int64_t span) {
-    int64_t slots = 2;
-    while (slots < 2 * distinct) slots *= 2;
-    const bool hashed = span > 2 * slots; /* whichever is smaller */
-    return (mxk_tally){.slots = hashed ? slots : span, .lowest = lowest, .hashed = hashed};
+#include "core/common.h"
+
+static int64_t slot_bytes(bool hashed, int accumulator_bytes) {
+    return (hashed ? 16 : 8) + accumulator_bytes;
 }
 
-int64_t mxk_tally_bytes(const mxk_tally *tally) { return tally->slots * (tally->hashed ? 16 : 8); }
+/* A hash table is at most half full. It is used where it is the smaller. */
+mxk_tally mxk_tally_for(int64_t distinct, int64_t lowest, int64_t span, int accumulator_bytes) {
+    const bool hashed = span * slot_bytes(false, accumulator_bytes) >
+                        2 * distinct * slot_bytes(true, accumulator_bytes);
+    return (mxk_tally){.slots = hashed ? 2 * distinct : span,
+                       .lowest = lowest,
+                       .hashed = hashed,
+                       .accumulator_bytes = accumulator_bytes};
+}
+
+int64_t mxk_tally_bytes(const mxk_tally *tally) {
+    return tally->slots * slot_bytes(tally->hashed, tally->accumulator_bytes);
+}
 
 void mxk_tally_start(mxk_tally *tally, void *memory) {
     tally->counts = memset(memory, 0, (size_t)mxk_tally_bytes(tally));
     tally->keys = tally->counts + tally->slots;
+    tally->accumulators = (uint8_t *)(tally->keys + (tally->hashed ? tally->slots : 0));
+}
+
+void mxk_tally_clear(const mxk_tally *tally) {
+    memset(tally->counts, 0, (size_t)tally->slots * sizeof *tally->counts);
 }
 
 /* Offsets are often multiples of a large stride, which one product would leave in clusters. The
@@ -23,33 +39,70 @@ static uint64_t scramble(int64_t offset) {
     return (once ^ once >> 32) * golden;
 }
 
-void mxk_tally_add(const mxk_tally *tally, const int64_t *offsets, int64_t count) {
-    const mxk_tally local = *tally; /* which no store to a count can alias */
-    if (!local.hashed) {
-        for (int64_t i = 0; i < count; i++) local.counts[offsets[i] - local.lowest]++;
-        return;
-    }
-    const int shift = 64 - __builtin_ctzll((uint64_t)local.slots);
-    for (int64_t i = 0; i < count; i++) {
-        int64_t slot = (int64_t)(scramble(offsets[i]) >> shift);
-        while (local.counts[slot] && local.keys[slot] != offsets[i])
-            slot = (slot + 1) & (local.slots - 1);
-        local.keys[slot] = offsets[i];
-        local.counts[slot]++;
-    }
+/* The offset's slot, whose count the caller raises. Callers pass a copy of the tally, which no
+ * store to a count can alias. */
+MXK_INLINE int64_t find(const mxk_tally *tally, bool hashed, int64_t offset) {
+    if (!hashed) return offset - tally->lowest;
+    /* The hash, as a fraction, times the slots. It keeps as many bits as the product has room for.
+     */
+    const int room = __builtin_clzll((uint64_t)tally->slots);
+    int64_t slot = (int64_t)((scramble(offset) >> (64 - room)) * (uint64_t)tally->slots >> room);
+    while (tally->counts[slot] && tally->keys[slot] != offset)
+        slot = slot + 1 < tally->slots ? slot + 1 : 0;
+    tally->keys[slot] = offset;
+    return slot;
 }
 
-/* Whether a slot is free is not predictable, so each is listed, and a free one is overwritten. */
-int64_t mxk_tally_drain(const mxk_tally *tally, int64_t begin, int64_t end, int64_t extra,
-                        int64_t *offsets, int64_t *counts) {
+void mxk_tally_add(const mxk_tally *tally, const int64_t *offsets, int64_t count) {
     const mxk_tally local = *tally;
+    for (int64_t i = 0; i < count; i++) local.counts[find(&local, local.hashed, offsets[i])]++;
+}
+
+/* Whether a slot is free is not predictable. So here and below each candidate is listed, and one
+ * that does not belong is overwritten by the next. */
+MXK_INLINE int64_t claim(const mxk_tally local, bool hashed, const int64_t *offsets, int64_t count,
+                         int64_t *slots, int64_t *firsts) {
+    int64_t listed = 0;
+#pragma GCC unroll 2
+    for (int64_t i = 0; i < count; i++) {
+        const int64_t slot = slots[i] = find(&local, hashed, offsets[i]);
+        firsts[listed] = i;
+        listed += local.counts[slot]++ == 0;
+    }
+    return listed;
+}
+
+int64_t mxk_tally_claim(const mxk_tally *tally, const int64_t *offsets, int64_t count,
+                        int64_t *slots, int64_t *firsts) {
+    return tally->hashed ? claim(*tally, true, offsets, count, slots, firsts)
+                         : claim(*tally, false, offsets, count, slots, firsts);
+}
+
+int64_t mxk_tally_list(const mxk_tally *tally, int64_t begin, int64_t end, int64_t *slots) {
+    const int64_t *counts = tally->counts;
     int64_t listed = 0;
     for (int64_t slot = begin; slot < end; slot++) {
-        const int64_t count = local.counts[slot];
-        offsets[listed] = local.hashed ? local.keys[slot] : local.lowest + slot;
-        counts[listed] = count + extra;
-        listed += count != 0;
+        slots[listed] = slot;
+        listed += counts[slot] != 0;
     }
-    memset(local.counts + begin, 0, (size_t)(end - begin) * sizeof *local.counts);
     return listed;
+}
+
+/* Each count becomes the place of its slot's next item, plus 1 so that it does not look free. */
+int64_t mxk_tally_begin_sort(const mxk_tally *tally) {
+    const mxk_tally local = *tally;
+    int64_t total = 0;
+    for (int64_t slot = 0; slot < local.slots; slot++) {
+        const int64_t count = local.counts[slot];
+        local.counts[slot] = (total + 1) * (count != 0);
+        total += count;
+    }
+    return total;
+}
+
+void mxk_tally_sort(const mxk_tally *tally, const int64_t *offsets, int64_t count, int64_t base,
+                    const int64_t *items, int64_t *sorted) {
+    const mxk_tally local = *tally;
+    for (int64_t i = 0; i < count; i++)
+        sorted[local.counts[find(&local, local.hashed, offsets[i])]++ - 1] = base + items[i];
 }

@@ -1,29 +1,50 @@
-/* Counts the updates that reach each offset, for a mean, in memory that follows their number. */
+/* Counts the updates that reach each offset, in memory proportional to the number of updates. */
 #ifndef MXKIT_CPU_TALLY_H
 #define MXKIT_CPU_TALLY_H
 
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Offsets that lie close together get a slot each. Others share a hash table. */
+/* Offsets that lie close together get a slot each, from `lowest` on. Others share a hash table. */
 typedef struct mxk_tally {
     int64_t slots, lowest;
     bool hashed;
+    int accumulator_bytes;  /* for each slot; may be 0 */
     int64_t *counts, *keys; /* a free slot has a count of 0; there are keys only if hashed */
+    uint8_t *accumulators;
 } mxk_tally;
 
 /* Sizes a tally for at most `distinct` offsets, among the `span` from `lowest` on. */
-mxk_tally mxk_tally_for(int64_t distinct, int64_t lowest, int64_t span);
+mxk_tally mxk_tally_for(int64_t distinct, int64_t lowest, int64_t span, int accumulator_bytes);
 int64_t mxk_tally_bytes(const mxk_tally *tally);
 
 /* Gives it that much aligned memory, and empties it. */
 void mxk_tally_start(mxk_tally *tally, void *memory);
+void mxk_tally_clear(const mxk_tally *tally);
 
 void mxk_tally_add(const mxk_tally *tally, const int64_t *offsets, int64_t count);
 
-/* Empties slots [begin, end) into two lists with room for as many, and returns their length. Each
- * count is raised by `extra`. */
-int64_t mxk_tally_drain(const mxk_tally *tally, int64_t begin, int64_t end, int64_t extra,
-                        int64_t *offsets, int64_t *counts);
+/* The same, and gives the slot of each offset. Lists the positions in `offsets` of those that found
+ * their slot free, and returns how many did. */
+int64_t mxk_tally_claim(const mxk_tally *tally, const int64_t *offsets, int64_t count,
+                        int64_t *slots, int64_t *firsts);
+
+/* Lists the slots of [begin, end) that are in use, and returns how many are. */
+int64_t mxk_tally_list(const mxk_tally *tally, int64_t begin, int64_t end, int64_t *slots);
+
+static inline int64_t mxk_tally_offset(const mxk_tally *tally, int64_t slot) {
+    return tally->hashed ? tally->keys[slot] : tally->lowest + slot;
+}
+
+/* A stable counting sort, by slot. Once every offset has been added, begin it, which returns their
+ * number. Then pass them all again, each with its item, `base + items[i]`. After that,
+ * mxk_tally_end is where a slot's run of `sorted` ends. */
+int64_t mxk_tally_begin_sort(const mxk_tally *tally);
+void mxk_tally_sort(const mxk_tally *tally, const int64_t *offsets, int64_t count, int64_t base,
+                    const int64_t *items, int64_t *sorted);
+
+static inline int64_t mxk_tally_end(const mxk_tally *tally, int64_t slot) {
+    return tally->counts[slot] - 1;
+}
 
 #endif

@@ -13,8 +13,7 @@ index_arguments arguments_of(const mxk_index_job &job, unsigned chosen) {
             element_bytes(views[MXK_INDICES]),
             job.length,
             job.pitch * element_bytes(views[MXK_LINES]),
-            job.reduction,
-            job.include_self};
+            job.reduction};
 }
 
 int unit_of(const mxk_index_job &job) {

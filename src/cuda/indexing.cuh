@@ -10,7 +10,6 @@ struct index_arguments {
     int index_bytes;
     int64_t length, pitch; /* of a line; the pitch is in bytes */
     mxk_reduction reduction;
-    bool include_self;
 };
 
 DEVICE int64_t load_index(void *indices, int bytes, int64_t offset) {

@@ -19,15 +19,13 @@ template <mxk_dtype T> __global__ void combine_atomically(ARGUMENTS(index_argume
     const offsets at = offsets_at(a.over, thread_number());
     unit<BYTES> *element = &unit_at<BYTES>(a.data[MXK_LINES], target_of(a, at));
     unit<BYTES> update = unit_at<BYTES>(a.data[MXK_VALUES], at.of[MXK_VALUES]);
-    if constexpr (BYTES >= 4) {
-        using number = std::conditional_t<T == MXK_F32, float,
-                                          std::conditional_t<T == MXK_F64, double, unit<BYTES>>>;
-        if (a.reduction.reduce == MXK_REDUCE_ADD) {
-            number term;
-            memcpy(&term, &update, BYTES);
-            atomicAdd(reinterpret_cast<number *>(element), term);
-            return;
-        }
+    using number = std::conditional_t<T == MXK_F32, float,
+                                      std::conditional_t<T == MXK_F64, double, unit<BYTES>>>;
+    if (a.reduction.reduce == MXK_REDUCE_ADD) {
+        number term;
+        memcpy(&term, &update, BYTES);
+        atomicAdd(reinterpret_cast<number *>(element), term);
+        return;
     }
     for (unit<BYTES> seen = *element;;) {
         const unit<BYTES> expected = seen;
@@ -40,22 +38,21 @@ template <mxk_dtype T> __global__ void combine_atomically(ARGUMENTS(index_argume
 
 } // namespace
 
-/* No store of 16 bytes is sure to be whole, and no atomic has one byte. Paddle's extremes have no
- * identity. */
+/* No store of 16 bytes is sure to be whole, and an atomic on fewer than 4 also accesses the
+ * element's neighbours. Paddle's extremes have no identity. */
 bool has_atomics(const mxk_index_job &job) {
     const mxk_reduction &how = job.reduction;
     const int size = element_bytes(job.views[MXK_LINES]);
     if (how.reduce == MXK_REDUCE_ASSIGN) return size < WIDEST_UNIT;
-    return size > 1 && how.reduce != MXK_REDUCE_MEAN && !job.widens &&
-           (job.include_self || how.propagate_nan || how.reduce < MXK_REDUCE_AMIN);
+    return size >= 4 && how.reduce != MXK_REDUCE_MEAN &&
+           (how.include_self || how.propagate_nan || how.reduce < MXK_REDUCE_AMIN);
 }
 
 mxk_status put_atomically(const mxk_context *context, const mxk_index_job &job) {
     const index_arguments a = arguments_of(job);
-    return with<MXK_F32, MXK_BF16, MXK_F16, MXK_F64, MXK_I16, MXK_I32, MXK_I64>(
-        job.reduction.dtype, [&](auto type) {
-            if (!job.include_self)
-                MXK_TRY(launch(context, store_identities<type()>, a.over.count, a));
-            return launch(context, combine_atomically<type()>, a.over.count, a);
-        });
+    return with<MXK_F32, MXK_F64, MXK_I32, MXK_I64>(job.reduction.dtype, [&](auto type) {
+        if (!job.reduction.include_self)
+            MXK_TRY(launch(context, store_identities<type()>, a.over.count, a));
+        return launch(context, combine_atomically<type()>, a.over.count, a);
+    });
 }

@@ -83,80 +83,88 @@ template <int BYTES> __global__ void assign_last(ARGUMENTS(ordered_arguments) a)
         own.target<BYTES>() = own.update<BYTES>(own.number);
 }
 
-template <mxk_dtype FROM, mxk_dtype TO> DEVICE void convert(const uint8_t *from, uint8_t *to) {
-    if (FROM == TO)
-        memcpy(to, from, MXK_NUMBER_BYTES(TO));
-    else if (mxk_is_float(FROM))
-        mxk_store_result(TO, to, mxk_load_float(FROM, from, 0));
-    else
-        mxk_store_integer(TO, to, uint64_t(mxk_load_integer(FROM, from)));
-}
-
-/* The thread of an element's first update reduces them all in SUM, for each element of a unit. */
-template <mxk_dtype T, mxk_dtype SUM, int BYTES>
-__global__ void fold(ARGUMENTS(ordered_arguments) a) {
-    constexpr int SIZE = MXK_NUMBER_BYTES(T), LANES = BYTES / SIZE;
+/* In these two, the thread of an element's first update reduces them all, for each element of a
+ * unit. This one does so in the dtype. */
+template <mxk_dtype T, int BYTES> __global__ void fold(ARGUMENTS(ordered_arguments) a) {
+    constexpr int SIZE = MXK_NUMBER_BYTES(T);
     const share own(a);
     if (!own.exists() || own.has_same_target(own.number - 1)) return;
     const mxk_reduction &how = a.keyed.reduction;
     const bool is_extreme = how.reduce == MXK_REDUCE_AMIN || how.reduce == MXK_REDUCE_AMAX;
 
     /* An extreme is the same with its first update twice. */
-    unit<BYTES> held = a.keyed.include_self ? own.target<BYTES>() : own.update<BYTES>(own.number);
-    unit<MXK_NUMBER_BYTES(SUM)> sums[LANES], term;
+    unit<BYTES> held = how.include_self ? own.target<BYTES>() : own.update<BYTES>(own.number);
+    UNROLLED
+    for (int at = 0; at < BYTES; at += SIZE)
+        if (!how.include_self && !is_extreme)
+            mxk_store_identity(T, how.reduce, bytes_in(held) + at);
+    int64_t count = 0;
+    do {
+        unit<BYTES> update = own.update<BYTES>(own.number + count);
+        UNROLLED
+        for (int at = 0; at < BYTES; at += SIZE)
+            mxk_combine(T, how.reduce, how.propagate_nan, bytes_in(held) + at,
+                        bytes_in(update) + at);
+    } while (own.has_same_target(own.number + ++count));
+    UNROLLED
+    for (int at = 0; at < BYTES; at += SIZE)
+        if (how.reduce == MXK_REDUCE_MEAN)
+            mxk_divide(T, bytes_in(held) + at, count + how.include_self);
+    own.target<BYTES>() = held;
+}
+
+template <mxk_dtype T, mxk_accumulator_type TYPE, int BYTES>
+__global__ void fold_in_accumulators(ARGUMENTS(ordered_arguments) a) {
+    constexpr int SIZE = MXK_NUMBER_BYTES(T), LANES = BYTES / SIZE;
+    const share own(a);
+    if (!own.exists() || own.has_same_target(own.number - 1)) return;
+    const mxk_reduction &how = a.keyed.reduction;
+
+    unit<BYTES> held = own.target<BYTES>();
+    mxk_accumulator accumulators[LANES];
     UNROLLED
     for (int i = 0, at = 0; i < LANES; i++, at += SIZE) {
-        convert<T, SUM>(bytes_in(held) + at, bytes_in(sums[i]));
-        if (!a.keyed.include_self && !is_extreme)
-            mxk_store_identity(SUM, how.reduce, bytes_in(sums[i]));
+        if (!how.include_self) mxk_store_identity(T, how.reduce, bytes_in(held) + at);
+        mxk_accumulator_start(TYPE, T, &accumulators[i], bytes_in(held) + at);
     }
     int64_t count = 0;
     do {
         unit<BYTES> update = own.update<BYTES>(own.number + count);
         UNROLLED
-        for (int i = 0, at = 0; i < LANES; i++, at += SIZE) {
-            convert<T, SUM>(bytes_in(update) + at, bytes_in(term));
-            mxk_combine(SUM, how.reduce, how.propagate_nan, bytes_in(sums[i]), bytes_in(term));
-        }
+        for (int i = 0, at = 0; i < LANES; i++, at += SIZE)
+            mxk_accumulator_add(TYPE, T, how.reduce == MXK_REDUCE_MUL, &accumulators[i],
+                                bytes_in(update) + at);
     } while (own.has_same_target(own.number + ++count));
     UNROLLED
-    for (int i = 0, at = 0; i < LANES; i++, at += SIZE) {
-        if (how.reduce == MXK_REDUCE_MEAN)
-            mxk_divide(SUM, bytes_in(sums[i]), count + a.keyed.include_self);
-        convert<SUM, T>(bytes_in(sums[i]), bytes_in(held) + at);
-    }
+    for (int i = 0, at = 0; i < LANES; i++, at += SIZE)
+        mxk_accumulator_finish(TYPE, T, how.reduce == MXK_REDUCE_MEAN, &accumulators[i],
+                               count + how.include_self, bytes_in(held) + at);
     own.target<BYTES>() = held;
 }
 
-struct mend_arguments {
-    walk over;
-    void *out;
-};
+/* Accumulators of more than 8 bytes take too many registers for a unit of many. */
+bool folds_units(const mxk_index_job &job) {
+    return unit_of(job) == WIDEST_UNIT && mxk_accumulator_for(&job.reduction) <= MXK_ACC_F64;
+}
 
-/* A wide put narrows all of `out`, so even a NaN that no update reaches becomes ours. */
-template <mxk_dtype T> __global__ void mend_nans(ARGUMENTS(mend_arguments) a) {
-    if (thread_number() >= a.over.count) return;
-    unit<2> &element = unit_at<2>(a.out, offsets_at(a.over, thread_number()).of[0]);
-    unit<2> own = element;
-    const float value = mxk_load_float(T, bytes_in(own), 0);
-    if (!isnan(value)) return;
-    mxk_store_result(T, bytes_in(own), value);
-    element = own;
+template <mxk_dtype T, int BYTES> auto kernel_for(mxk_accumulator_type type) {
+    constexpr int SIZE = MXK_NUMBER_BYTES(T);
+    if (type == MXK_ACC_NONE) return fold<T, BYTES>;
+    if constexpr (T == MXK_F64)
+        return fold_in_accumulators<T, MXK_ACC_SPLIT, SIZE>;
+    else if constexpr (T == MXK_F32 || T == MXK_F16 || T == MXK_BF16)
+        return type == MXK_ACC_F32 ? &fold_in_accumulators<T, MXK_ACC_F32, BYTES>
+                                   : &fold_in_accumulators<T, MXK_ACC_F64, BYTES>;
+    else
+        return fold_in_accumulators<T, MXK_ACC_I128, SIZE>;
 }
 
 template <mxk_dtype T>
-mxk_status reduce(const mxk_context *context, const mxk_index_job &job, int bytes,
+mxk_status reduce(const mxk_context *context, const mxk_index_job &job,
                   const ordered_arguments &a) {
-    constexpr int SIZE = MXK_NUMBER_BYTES(T);
-    constexpr bool IS_HALF = T == MXK_F16 || T == MXK_BF16;
-    constexpr mxk_dtype WIDE = IS_HALF ? MXK_F32 : T == MXK_F32 || T == MXK_F64 ? T : MXK_I64;
-    if constexpr (IS_HALF) {
-        const mend_arguments all{walk_over(job.out, 1), job.out->data};
-        if (job.widens) MXK_TRY(launch(context, mend_nans<T>, all.over.count, all));
-    }
-    const auto kernel = job.widens      ? fold<T, WIDE, SIZE>
-                        : bytes == SIZE ? fold<T, T, SIZE>
-                                        : fold<T, T, WIDEST_UNIT>;
+    const mxk_accumulator_type type = mxk_accumulator_for(&job.reduction);
+    const auto kernel = folds_units(job) ? kernel_for<T, WIDEST_UNIT>(type)
+                                         : kernel_for<T, MXK_NUMBER_BYTES(T)>(type);
     return launch(context, kernel, a.keyed.over.count * a.carried.count, a);
 }
 
@@ -170,8 +178,8 @@ mxk_status measure_ordered_put(const mxk_index_job &job, int64_t *bytes) {
 mxk_status put_in_order(const mxk_context *context, const mxk_index_job &job, uint8_t *scratch,
                         int64_t room) {
     const bool assigns = job.reduction.reduce == MXK_REDUCE_ASSIGN;
-    const int size = element_bytes(*job.out), widest = unit_of(job);
-    const int bytes = assigns || (widest == WIDEST_UNIT && !job.widens) ? widest : size;
+    const int size = element_bytes(*job.out);
+    const int bytes = assigns || folds_units(job) ? unit_of(job) : size;
     const unsigned carried = carried_dimensions(job);
     const extent targets = extent_of(*job.out);
     const index_arguments keyed = arguments_of(job, ~carried);
@@ -184,5 +192,5 @@ mxk_status put_in_order(const mxk_context *context, const mxk_index_job &job, ui
             return launch(context, assign_last<each()>, keyed.over.count * a.carried.count, a);
         });
     return with<MXK_F32, MXK_BF16, MXK_F16, MXK_F64, MXK_I8, MXK_U8, MXK_I16, MXK_I32, MXK_I64>(
-        job.reduction.dtype, [&](auto type) { return reduce<type()>(context, job, bytes, a); });
+        job.reduction.dtype, [&](auto type) { return reduce<type()>(context, job, a); });
 }

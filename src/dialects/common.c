@@ -8,7 +8,7 @@ mxk_put_params *mxk_map_indexing(mxk_mapping *m, const mxk_op *op) {
     mxk_route(m, MXK_SLOT_INDICES, MXK_INDEX_INDICES);
     mxk_route(m, MXK_SLOT_OUT, MXK_INDEX_OUT);
     options->index.wraps = true;
-    options->index.widens = MXK_WIDEN_NONE;
+    options->index.arithmetic = MXK_ARITHMETIC_NATIVE;
     options->index.params =
         (mxk_put_params)MXK_PUT_PARAMS(mxk_int_in(m, MXK_SLOT_AXIS), MXK_REDUCE_ASSIGN);
     options->index.params.broadcast = 0;

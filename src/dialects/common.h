@@ -11,7 +11,7 @@
 enum { MXK_SLOT_ARR, MXK_SLOT_INDICES, MXK_SLOT_AXIS, MXK_SLOT_OUT, MXK_SLOT_VALUES };
 
 /* Picks a put or a take, and routes the first four. The parameters that it returns assign, with
- * PyTorch's rule for shapes. Negative indices wrap. */
+ * PyTorch's rule for shapes. Negative indices wrap, and the arithmetic is native. */
 mxk_put_params *mxk_map_indexing(mxk_mapping *m, const mxk_op *op);
 
 /* For a put whose indices are empty: whatever the shapes were, it only copies arr. */

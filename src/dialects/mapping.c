@@ -72,8 +72,8 @@ mxk_tensor *mxk_edit(mxk_mapping *m, int operand) {
     return view;
 }
 
-/* As C converts: a float is truncated. False if the value is out of range. */
-static bool store_number(const mxk_arg *arg, mxk_dtype dtype, bool wraps, uint8_t *element) {
+/* False if the cast refuses it. */
+static bool store_number(const mxk_arg *arg, mxk_dtype dtype, mxk_cast cast, uint8_t *element) {
     const bool is_integer = arg->type == MXK_ARG_INT;
     const double real = is_integer ? (double)arg->as.integer : arg->as.real;
     if (dtype == MXK_F64) {
@@ -82,17 +82,20 @@ static bool store_number(const mxk_arg *arg, mxk_dtype dtype, bool wraps, uint8_
     }
     if (mxk_is_float(dtype)) {
         mxk_store_result(dtype, element, mxk_canonical((float)real));
-        return !isinf(mxk_load_float(dtype, element, 0)) || isinf(real);
+        const float stored = mxk_load_float(dtype, element, 0);
+        if (cast == MXK_CAST_TERM && stored == 0) return real == 0;
+        return !isinf(stored) || isinf(real);
     }
     if (!is_integer && !(fabs(real) < 0x1p63)) return false;
+    if (cast == MXK_CAST_TERM && real != trunc(real)) return false;
     const int64_t whole = is_integer ? arg->as.integer : (int64_t)real;
     mxk_store_integer(dtype, element, (uint64_t)whole);
-    return dtype == MXK_U8 && wraps ? whole >= -UINT8_MAX && whole <= UINT8_MAX
-                                    : mxk_load_integer(dtype, element) == whole;
+    return dtype == MXK_U8 && cast == MXK_CAST_WRAPPING ? whole >= -UINT8_MAX && whole <= UINT8_MAX
+                                                        : mxk_load_integer(dtype, element) == whole;
 }
 
 mxk_status mxk_route_scalar(mxk_mapping *m, int slot, int operand, const mxk_tensor *like,
-                            bool wraps) {
+                            mxk_cast cast) {
     mxk_step *step = m->step;
     mxk_route(m, slot, operand);
     if (step->launch.tensors[operand]) return MXK_OK;
@@ -102,7 +105,7 @@ mxk_status mxk_route_scalar(mxk_mapping *m, int slot, int operand, const mxk_ten
     if (!mxk_number_bytes(like->dtype))
         return MXK_FAIL(MXK_ERROR_DTYPE, "%s is a number; for %s it must be a tensor of rank 0",
                         arg->name, dtype);
-    if (!store_number(arg, like->dtype, wraps, step->constant))
+    if (!store_number(arg, like->dtype, cast, step->constant))
         return MXK_FAIL(MXK_ERROR_VALUE, "%s is %.17g, which %s cannot hold", arg->name,
                         mxk_number_in(m, slot), dtype);
     mxk_init_contiguous(&step->views[operand], (mxk_device){MXK_DEVICE_CPU, 0}, like->dtype, 0,

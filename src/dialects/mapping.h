@@ -84,10 +84,16 @@ static inline void mxk_route(mxk_mapping *m, int slot, int operand) {
 /* The view of an operand that has been routed, to be changed in all but its data. */
 mxk_tensor *mxk_edit(mxk_mapping *m, int operand);
 
+/* How a number becomes an element. One that is out of range is refused. */
+typedef enum mxk_cast {
+    MXK_CAST_AS_C,     /* an integer dtype drops the fraction */
+    MXK_CAST_WRAPPING, /* and uint8 takes a negative number, as in PyTorch */
+    MXK_CAST_TERM,     /* to compute with: it may be rounded, but not to an integer or to 0 */
+} mxk_cast;
+
 /* For an input that may be a number: routes its tensor, or else a constant of rank 0. That has the
- * dtype of `like`, and lies on the CPU. With `wraps`, uint8 takes a negative number, as in PyTorch.
- */
+ * dtype of `like`, and lies on the CPU. */
 mxk_status mxk_route_scalar(mxk_mapping *m, int slot, int operand, const mxk_tensor *like,
-                            bool wraps);
+                            mxk_cast cast);
 
 #endif

@@ -278,7 +278,7 @@ static mxk_status map_put(mxk_mapping *m) {
     params->broadcast = mxk_int_in(m, PUT_BROADCAST);
     params->ordered = mxk_int_in(m, ORDERED);
     return mxk_route_scalar(m, MXK_SLOT_VALUES, MXK_INDEX_VALUES, mxk_tensor_in(m, MXK_SLOT_ARR),
-                            false);
+                            params->reduce == MXK_REDUCE_ASSIGN ? MXK_CAST_AS_C : MXK_CAST_TERM);
 }
 
 static mxk_status map_take(mxk_mapping *m) {

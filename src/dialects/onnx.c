@@ -15,6 +15,12 @@ static const mxk_slot scatter_slots[] = {
     {"reduction", MXK_ONE_OF(reductions), MXK_OR(0)},
 };
 
+/* A mean is converted to the element type only after the division. */
+static mxk_arithmetic arithmetic_of(mxk_reduce reduce, mxk_dtype dtype) {
+    if (reduce != MXK_REDUCE_MEAN) return MXK_ARITHMETIC_IN_DTYPE;
+    return mxk_is_float(dtype) ? MXK_ARITHMETIC_HALVES_IN_F32 : MXK_ARITHMETIC_NATIVE;
+}
+
 static mxk_status map_scatter(mxk_mapping *m) {
     static const mxk_reduce ours[] = {MXK_REDUCE_ASSIGN, MXK_REDUCE_ADD,  MXK_REDUCE_MUL,
                                       MXK_REDUCE_AMIN,   MXK_REDUCE_AMAX, MXK_REDUCE_MEAN};
@@ -25,8 +31,7 @@ static mxk_status map_scatter(mxk_mapping *m) {
                         mxk_format_shape(updates).text, mxk_format_shape(indices).text);
     const mxk_reduce reduce = ours[mxk_int_in(m, REDUCTION)];
     mxk_map_indexing(m, &mxk_op_put_along_axis)->reduce = reduce;
-    /* A mean is converted to the element type only after the division. */
-    if (reduce == MXK_REDUCE_MEAN) m->step->launch.options.index.widens = MXK_WIDEN_ALL;
+    m->step->launch.options.index.arithmetic = arithmetic_of(reduce, updates->dtype);
     mxk_route(m, MXK_SLOT_VALUES, MXK_INDEX_VALUES);
     return MXK_OK;
 }

@@ -54,7 +54,8 @@ static mxk_status map_put(mxk_mapping *m) {
     params->reduce = reduce > MXK_REDUCE_AMAX ? MXK_REDUCE_MUL : (mxk_reduce)reduce;
     params->include_self = mxk_int_in(m, INCLUDE_SELF);
     params->propagate_nan = 0;
-    MXK_TRY(mxk_route_scalar(m, MXK_SLOT_VALUES, MXK_INDEX_VALUES, arr, true));
+    m->step->launch.options.index.arithmetic = MXK_ARITHMETIC_IN_DTYPE;
+    MXK_TRY(mxk_route_scalar(m, MXK_SLOT_VALUES, MXK_INDEX_VALUES, arr, MXK_CAST_WRAPPING));
     if (indices->rank != arr->rank) return MXK_OK; /* for the op to refuse */
     if (mxk_numel(indices) > 0)
         return mxk_int_in(m, PUT_BROADCAST) ? broadcast_put(m, params) : MXK_OK;

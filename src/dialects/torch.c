@@ -41,7 +41,7 @@ static void see_as_vector(mxk_mapping *m, int operand) {
 static mxk_put_params *map_index(mxk_mapping *m, const mxk_op *op) {
     mxk_put_params *params = mxk_map_indexing(m, op);
     m->step->launch.options.index.wraps = false;
-    m->step->launch.options.index.widens = MXK_WIDEN_FLOATS;
+    m->step->launch.options.index.arithmetic = MXK_ARITHMETIC_HALVES_IN_F32;
     see_as_vector(m, MXK_INDEX_ARR);
     see_as_vector(m, MXK_INDEX_INDICES);
     return params;
@@ -73,7 +73,8 @@ static mxk_status map_scatter(mxk_mapping *m) {
     if (value && value->rank > 0)
         return MXK_FAIL(MXK_ERROR_SHAPE, "value has shape %s; it must have rank 0, or go in src",
                         mxk_format_shape(value).text);
-    MXK_TRY(mxk_route_scalar(m, VALUE, MXK_INDEX_VALUES, mxk_tensor_in(m, SELF), true));
+    MXK_TRY(
+        mxk_route_scalar(m, VALUE, MXK_INDEX_VALUES, mxk_tensor_in(m, SELF), MXK_CAST_WRAPPING));
     drop_if_empty(m);
     return MXK_OK;
 }

@@ -1,4 +1,5 @@
-/* How an update combines with an element, one at a time. Elements need not be aligned. */
+/* How an update combines with an element in the element's own dtype, one at a time. Elements need
+ * not be aligned. accumulator.h has the wider arithmetic. */
 #ifndef MXKIT_FORMATS_REDUCE_H
 #define MXKIT_FORMATS_REDUCE_H
 
@@ -22,10 +23,18 @@
 /* MXK_F32_NAN, widened. */
 #define MXK_F64_NAN UINT64_C(0x7FF8000000000000)
 
+/* What sums, products and means are computed in. The last two are other libraries' ways. */
+typedef enum mxk_arithmetic {
+    MXK_ARITHMETIC_NATIVE,        /* f16 and bf16 in f32, and a mean in whatever keeps it true */
+    MXK_ARITHMETIC_HALVES_IN_F32, /* f16 and bf16 in f32, and all else in its dtype */
+    MXK_ARITHMETIC_IN_DTYPE,
+} mxk_arithmetic;
+
 typedef struct mxk_reduction {
     mxk_dtype dtype;
     mxk_reduce reduce;
-    bool propagate_nan;
+    mxk_arithmetic arithmetic;
+    bool include_self, propagate_nan;
 } mxk_reduction;
 
 MXK_SHARED bool mxk_is_float(mxk_dtype dtype) {

@@ -3,7 +3,7 @@
 #ifndef MXKIT_JOBS_INDEXING_H
 #define MXKIT_JOBS_INDEXING_H
 
-#include "formats/reduce.h"
+#include "formats/accumulator.h"
 
 #define MXK_OP_PUT_ALONG_AXIS "put_along_axis"
 #define MXK_OP_TAKE_ALONG_AXIS "take_along_axis"
@@ -23,13 +23,11 @@ typedef struct mxk_index_job {
     bool wraps;            /* a negative index counts from the end, and is no error */
     bool puts;
 
-    /* For a put. `out` starts as a copy of arr, which is NULL in place. */
+    /* For a put. `out` starts as a copy of arr, which is NULL in place. After that copy, only
+     * elements that an index names may be stored. */
     const mxk_tensor *arr, *out;
     mxk_reduction reduction;
-    bool include_self;
     bool ordered; /* else the updates may come in any order */
-    /* It is reduced in f32 or int64, and all of `out` is narrowed from that, with the one NaN. */
-    bool widens;
 } mxk_index_job;
 
 #endif

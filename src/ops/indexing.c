@@ -17,14 +17,6 @@ static mxk_status infer_indices(mxk_launch *launch) {
                              params->axis, params->broadcast, job);
 }
 
-static bool widens(mxk_widening wanted, const mxk_reduction *reduction) {
-    const bool is_float = mxk_is_float(reduction->dtype);
-    const int bytes = mxk_number_bytes(reduction->dtype);
-    return wanted >= (is_float ? MXK_WIDEN_FLOATS : MXK_WIDEN_ALL) && bytes &&
-           bytes < (is_float ? 4 : 8) && reduction->reduce >= MXK_REDUCE_ADD &&
-           reduction->reduce <= MXK_REDUCE_MEAN;
-}
-
 static mxk_status infer_put(mxk_launch *launch) {
     const mxk_put_params *params = &launch->options.index.params;
     const mxk_tensor *arr = launch->tensors[MXK_INDEX_ARR];
@@ -43,10 +35,12 @@ static mxk_status infer_put(mxk_launch *launch) {
     MXK_TRY(
         mxk_shape_values(launch->tensors[MXK_INDEX_VALUES], arr->dtype, params->broadcast, job));
     job->puts = true;
-    job->reduction = (mxk_reduction){arr->dtype, params->reduce, params->propagate_nan};
-    job->include_self = params->include_self;
+    job->reduction = (mxk_reduction){.dtype = arr->dtype,
+                                     .reduce = params->reduce,
+                                     .arithmetic = launch->options.index.arithmetic,
+                                     .include_self = params->include_self,
+                                     .propagate_nan = params->propagate_nan};
     job->ordered = params->ordered;
-    job->widens = widens(launch->options.index.widens, &job->reduction);
     launch->key_dtype = moves ? mxk_dtype_as_bits(arr->dtype) : arr->dtype;
     mxk_init_contiguous(&launch->values, arr->device, arr->dtype, arr->rank, arr->shape);
     return MXK_OK;
@@ -56,9 +50,9 @@ static mxk_status infer_take(mxk_launch *launch) {
     const mxk_tensor *arr = launch->tensors[MXK_INDEX_ARR];
     mxk_index_job *job = &launch->job.index;
     MXK_TRY(infer_indices(launch));
-    job->puts = job->widens = false;
-    job->reduction = (mxk_reduction){arr->dtype, MXK_REDUCE_ASSIGN, true};
-    job->include_self = job->ordered = true;
+    job->puts = false;
+    job->reduction = (mxk_reduction){.dtype = arr->dtype, .reduce = MXK_REDUCE_ASSIGN};
+    job->ordered = true;
     launch->key_dtype = mxk_dtype_as_bits(arr->dtype);
     mxk_init_contiguous(&launch->values, arr->device, arr->dtype, arr->rank,
                         job->views[MXK_INDICES].shape);
@@ -101,7 +95,7 @@ static void start(mxk_launch *launch, const mxk_op *op, const mxk_tensor *arr,
     launch->tensors[MXK_INDEX_INDICES] = indices;
     launch->tensors[MXK_INDEX_OUT] = out;
     launch->options.index.wraps = true;
-    launch->options.index.widens = MXK_WIDEN_NONE;
+    launch->options.index.arithmetic = MXK_ARITHMETIC_NATIVE;
 }
 
 static mxk_status start_put(mxk_launch *launch, const mxk_tensor *arr, const mxk_tensor *indices,

@@ -14,9 +14,6 @@
 #include "jobs/indexing.h"
 #include "jobs/norm.h"
 
-/* Which sums and products of a put are in a wider dtype than its own. */
-typedef enum mxk_widening { MXK_WIDEN_NONE, MXK_WIDEN_FLOATS, MXK_WIDEN_ALL } mxk_widening;
-
 /* The public parameters, at today's size. Their tensors are in the launch, and are not read here.
  */
 typedef union mxk_options {
@@ -32,7 +29,7 @@ typedef union mxk_options {
     struct {
         mxk_put_params params; /* a take reads only its own two fields */
         bool wraps;            /* a negative index counts from the end, and is no error */
-        mxk_widening widens;
+        mxk_arithmetic arithmetic;
     } index;
 } mxk_options;
 

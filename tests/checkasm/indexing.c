@@ -78,7 +78,8 @@ void check_move_rows(const mxk_microkernels *reference, const mxk_microkernels *
     enum { TARGETS = 4, ROWS = 9 };
     mxk_dtype dtype;
     const mxk_put_params params = random_put_params(0, &dtype);
-    const mxk_reduction reduction = {dtype, params.reduce, params.propagate_nan};
+    const mxk_reduction reduction = {
+        .dtype = dtype, .reduce = params.reduce, .propagate_nan = params.propagate_nan};
     const bool repeats = !random_below(4);
     const int64_t source_width = repeats ? 1 : length;
     const mxk_tensor source = filled(dtype, 2, (int64_t[]){ROWS, source_width}, random_numbers);
@@ -105,29 +106,95 @@ void check_move_rows(const mxk_microkernels *reference, const mxk_microkernels *
     assert_bytes(got.data, expected.data, (int64_t)mxk_nbytes(&got), mxk_dtype_name(dtype));
 }
 
-void check_divide_dense(const mxk_microkernels *reference, const mxk_microkernels *tier,
-                        int length) {
-    const mxk_tensor expected = filled(MXK_F32, 1, &(int64_t){length}, random_values);
-    const mxk_tensor got = copy_of(&expected);
-    const int extra = random_below(2);
-    int64_t *counts = malloc(sizeof *counts * (size_t)length);
-    for (int i = 0; i < length; i++)
-        counts[i] = random_below(200) ? random_below(4) : (int64_t)random_bits() << random_below(4);
-    reference->divide_dense(expected.data, counts, extra, length);
-    tier->divide_dense(got.data, counts, extra, length);
-    free(counts);
-    assert_bytes(got.data, expected.data, (int64_t)mxk_nbytes(&got), "means");
+/* The target differs from both, so a needless store shows. */
+void check_store_changed(const mxk_microkernels *reference, const mxk_microkernels *tier,
+                         int length) {
+    const int size = 1 << random_below(5);
+    const int64_t bytes = (int64_t)size * length;
+    uint8_t *before = guarded(bytes), *now = guarded(bytes), *expected = guarded(bytes),
+            *got = guarded(bytes);
+    random_bytes(before, bytes);
+    random_bytes(expected, bytes);
+    memcpy(now, before, (size_t)bytes);
+    for (int64_t at = 0; at < bytes; at += size) {
+        if (random_below(2)) continue;
+        memcpy(expected + at, before + at, (size_t)size); /* as a named element always is */
+        now[at + random_below(size)] ^= (uint8_t)(1 << random_below(8));
+    }
+    memcpy(got, expected, (size_t)bytes);
+    reference->store_changed(expected, now, before, size, length);
+    tier->store_changed(got, now, before, size, length);
+    assert_bytes(got, expected, bytes, "changed elements");
 }
 
-void check_convert(const mxk_microkernels *reference, const mxk_microkernels *tier, int length) {
-    const mxk_dtype narrow = random_below(2) ? MXK_F16 : MXK_BF16;
-    const mxk_dtype from = random_below(2) ? narrow : MXK_F32,
-                    to = from == narrow ? MXK_F32 : narrow;
-    const mxk_tensor source =
-        filled(from, 1, &(int64_t){length}, random_below(2) ? random_numbers : random_values);
-    const int64_t bytes = (int64_t)length * mxk_dtype_bits(to) / 8;
-    uint8_t *expected = guarded(bytes), *got = guarded(bytes);
-    reference->convert(from, source.data, to, expected, length);
-    tier->convert(from, source.data, to, got, length);
-    assert_bytes(got, expected, bytes, mxk_dtype_name(narrow));
+static mxk_reduction random_accumulation(void) {
+    mxk_reduction reduction;
+    do
+        reduction = (mxk_reduction){.dtype = RANDOM_OF(number_dtypes),
+                                    .reduce = (mxk_reduce)random_between(1, 3),
+                                    .arithmetic = (mxk_arithmetic)random_below(3),
+                                    .include_self = random_below(2)};
+    while (mxk_accumulator_for(&reduction) == MXK_ACC_NONE);
+    return reduction;
+}
+
+/* And `finish`, where one count may be far larger than these updates make it. */
+void check_accumulate(const mxk_microkernels *reference, const mxk_microkernels *tier, int length) {
+    const mxk_reduction reduction = random_accumulation();
+    const mxk_tensor values = filled(reduction.dtype, 1, &(int64_t){length}, random_numbers);
+    const mxk_tensor expected = filled(reduction.dtype, 1, &(int64_t){length}, random_numbers);
+    const mxk_tensor got = copy_of(&expected);
+    const int64_t more = random_below(2) ? 0 : (int64_t)random_bits() << random_below(4) >> 3;
+    int64_t offsets[MOST_OFFSETS], slots[MOST_OFFSETS], firsts[MOST_OFFSETS];
+    for (int i = 0; i < length; i++) offsets[i] = random_below(length);
+    for (int turn = 0; turn < 2; turn++) {
+        const mxk_microkernels *kernels = turn ? tier : reference;
+        const mxk_element_moves moves = {.lines = turn ? got.data : expected.data,
+                                         .values = values.data,
+                                         .offsets = offsets,
+                                         .count = length};
+        mxk_tally tally = mxk_tally_for(length, 0, length,
+                                        mxk_accumulator_bytes(mxk_accumulator_for(&reduction)));
+        mxk_tally_start(&tally, malloc((size_t)mxk_tally_bytes(&tally)));
+        const int64_t first_count = mxk_tally_claim(&tally, offsets, length, slots, firsts);
+        kernels->accumulate(&reduction, &moves,
+                            &(mxk_claims){tally.accumulators, slots, firsts, first_count});
+        tally.counts[*slots] += more;
+        kernels->finish(&reduction, &tally, moves.lines);
+        free(tally.counts);
+    }
+    assert_bytes(got.data, expected.data, (int64_t)mxk_nbytes(&got), mxk_dtype_name(got.dtype));
+}
+
+void check_fold_rows(const mxk_microkernels *reference, const mxk_microkernels *tier, int length) {
+    enum { TARGETS = 4, ROWS = 9 };
+    const mxk_reduction reduction = random_accumulation();
+    const mxk_dtype dtype = reduction.dtype;
+    const bool repeats = !random_below(4);
+    const int64_t source_width = repeats ? 1 : length;
+    const mxk_tensor source = filled(dtype, 2, (int64_t[]){ROWS, source_width}, random_numbers);
+    const mxk_tensor expected = filled(dtype, 2, (int64_t[]){TARGETS, length}, random_numbers);
+    const mxk_tensor got = copy_of(&expected);
+    const int64_t targets[] = {3 * (int64_t)length, 0, length},
+                  ends[] = {2, random_between(3, 8), ROWS};
+    int64_t sources[ROWS];
+    for (int r = 0; r < ROWS; r++) sources[r] = random_below(ROWS) * source_width;
+    mxk_row_folds rows = {
+        .target = expected.data,
+        .source = source.data,
+        .target_offsets = targets,
+        .ends = ends,
+        .source_offsets = sources,
+        .count = COUNT(targets),
+        .begin = random_below(2),
+        .source_count = ROWS,
+        .width = length,
+        .repeats = repeats,
+        .accumulators = malloc((size_t)(mxk_round_up(length, MXK_FOLD_STEP) *
+                                        mxk_accumulator_bytes(mxk_accumulator_for(&reduction))))};
+    reference->fold_rows(&reduction, &rows);
+    rows.target = got.data;
+    tier->fold_rows(&reduction, &rows);
+    free(rows.accumulators);
+    assert_bytes(got.data, expected.data, (int64_t)mxk_nbytes(&got), mxk_dtype_name(dtype));
 }

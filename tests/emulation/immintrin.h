@@ -69,7 +69,8 @@ static inline __m512i load_masked(unsigned long long mask, const void *p) {
     return v;
 }
 static inline void store_masked(void *p, unsigned long long mask, __m512i v) {
-    __builtin_memcpy(p, &v, __builtin_popcountll(mask));
+    for (; mask; mask &= mask - 1)
+        ((char *)p)[__builtin_ctzll(mask)] = ((const char *)&v)[__builtin_ctzll(mask)];
 }
 #define _mm512_maskz_loadu_epi8 load_masked
 #define _mm512_mask_storeu_epi8 store_masked

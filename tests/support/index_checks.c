@@ -90,6 +90,32 @@ void check_put(const mxk_tensor *arr, const mxk_tensor *indices, const mxk_tenso
     }
 }
 
+void check_put_as(oracle_dialect dialect, const mxk_tensor *arr, const mxk_tensor *indices,
+                  const mxk_tensor *values, const mxk_put_params *params, const mxk_tensor *out) {
+    static const char *const names[][8] = {[ORACLE_TORCH] = {"torch.scatter_reduce", "sum", "prod",
+                                                             "mean", "self", "index", "src", "dim"},
+                                           [ORACLE_PADDLE] = {"paddle.put_along_axis", "add", "mul",
+                                                              "mean", "arr", "indices", "values",
+                                                              "axis"}};
+    const char *const *name = names[dialect];
+    const mxk_tensor expected = copy_of(arr), spare = blank_like(arr);
+    mxk_tensor expanded[] = {*indices, *values};
+    assert_ok(mxk_broadcast_tensors(expanded, 2, expanded));
+    oracle_put_as(dialect, indices, values, params, &expected);
+    FOR_EACH_TIER (context) {
+        mxk_tensor target = *out;
+        const mxk_tensor *start = random_below(2) ? out : arr;
+        if (start == out) copy_view(arr, out);
+        schedule_checks(&context);
+        assert_ok(
+            call_by_name(&context, name[0],
+                         ARGS(IN(name[4], start), IN(name[5], expanded), IN(name[6], values),
+                              INT(name[7], params->axis), STRING("reduce", name[params->reduce]),
+                              INT("include_self", params->include_self), OUT("out", &target))));
+        expect(&context, out, &expected, &spare, params);
+    }
+}
+
 static const mxk_put_params moving = MXK_PUT_PARAMS(0, MXK_REDUCE_ASSIGN);
 
 void check_take(const mxk_tensor *arr, const mxk_tensor *indices, const mxk_take_params *params,

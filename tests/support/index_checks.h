@@ -29,6 +29,9 @@ extern void (*schedule_checks)(mxk_context *context);
 /* `out` is any view of arr's shape to work on, in place and not. */
 void check_put(const mxk_tensor *arr, const mxk_tensor *indices, const mxk_tensor *values,
                const mxk_put_params *params, const mxk_tensor *out);
+/* Another library's add, mul or mean, by name. `values` has the shape of the updates. */
+void check_put_as(oracle_dialect dialect, const mxk_tensor *arr, const mxk_tensor *indices,
+                  const mxk_tensor *values, const mxk_put_params *params, const mxk_tensor *out);
 void check_take(const mxk_tensor *arr, const mxk_tensor *indices, const mxk_take_params *params,
                 const mxk_tensor *out);
 void check_copy(const mxk_tensor *x, const mxk_tensor *out);

@@ -55,31 +55,86 @@ static bool replaces(mxk_dtype dtype, const mxk_put_params *params, const uint8_
     return greatest ? offered > held : offered < held;
 }
 
-static void update_element(mxk_dtype dtype, const mxk_put_params *params, bool overwrites,
-                           uint8_t *element, const uint8_t *update) {
-    const mxk_reduce reduce = params->reduce;
-    const bool multiplies = reduce == MXK_REDUCE_MUL;
-    if (reduce == MXK_REDUCE_ASSIGN || reduce >= MXK_REDUCE_AMIN) {
-        if (reduce == MXK_REDUCE_ASSIGN || overwrites || replaces(dtype, params, element, update))
-            memcpy(element, update, size_of(dtype));
-    } else if (is_float(dtype)) {
-        const double a = load_float(dtype, element), b = load_float(dtype, update);
-        store_float(dtype, element, overwrites ? b : multiplies ? a * b : a + b);
-    } else {
-        const uint64_t a = (uint64_t)load_integer(dtype, element);
-        const uint64_t b = (uint64_t)load_integer(dtype, update);
-        store_integer(dtype, element, overwrites ? b : multiplies ? a * b : a + b);
-    }
+__extension__ typedef __int128 int128;
+
+/* What has reached an element. */
+typedef struct total {
+    int64_t terms;
+    int128 integer;
+    double real;
+    double parts[2][2]; /* of an f64 mean: the small terms and the large, each as two doubles */
+} total;
+
+static bool sums_in_parts(oracle_dialect dialect, mxk_dtype dtype, mxk_reduce reduce) {
+    return dialect == ORACLE_NATIVE && dtype == MXK_F64 && reduce == MXK_REDUCE_MEAN;
 }
 
-static void divide_element(mxk_dtype dtype, uint8_t *element, int64_t count) {
-    if (is_float(dtype)) {
-        const double quotient = load_float(dtype, element) / (double)count;
-        store_float(dtype, element, dtype == MXK_F64 ? quotient : (double)(float)quotient);
+/* The dtype to which each step is rounded. */
+static mxk_dtype step_dtype(oracle_dialect dialect, mxk_dtype dtype, mxk_reduce reduce) {
+    if (dtype == MXK_F64 || (dialect == ORACLE_NATIVE && reduce == MXK_REDUCE_MEAN)) return MXK_F64;
+    return dialect == ORACLE_PADDLE ? dtype : MXK_F32;
+}
+
+static double rounded(mxk_dtype dtype, double value) {
+    uint8_t element[8];
+    store_float(dtype, element, value);
+    return load_float(dtype, element);
+}
+
+/* What rounding takes from a + b. */
+static double loss(double a, double b) {
+    return fabs(a) >= fabs(b) ? b - (a + b - a) : a - (a + b - b);
+}
+
+static void add_to_part(double part[2], double term) {
+    const double sum = part[0] + term, rest = isfinite(sum) ? loss(part[0], term) + part[1] : 0;
+    part[0] = sum + rest;
+    part[1] = isfinite(sum) ? loss(sum, rest) : 0;
+}
+
+static double mean_of_parts(total *t) {
+    const bool large = t->parts[1][0] != 0;
+    double *part = t->parts[large];
+    for (int i = 0; large && i < 2; i++) add_to_part(part, ldexp(t->parts[0][i], -64));
+    const double count = (double)t->terms;
+    double mean = part[0] / count;
+    if (part[1] != 0) mean += (fma(-mean, count, part[0]) + part[1]) / count;
+    if (part[0] == 0 && t->real == 0) return t->real; /* with the sign that a plain sum has */
+    return ldexp(mean, large ? 64 : 0);
+}
+
+static void add_term(oracle_dialect dialect, mxk_dtype dtype, mxk_reduce reduce, total *t,
+                     const uint8_t *element) {
+    const bool is_first = t->terms++ == 0, multiplies = reduce == MXK_REDUCE_MUL;
+    if (!is_float(dtype)) {
+        const int64_t term = load_integer(dtype, element);
+        t->integer =
+            multiplies && !is_first ? (int64_t)t->integer * (int128)term : t->integer + term;
         return;
     }
-    const int64_t sum = load_integer(dtype, element);
-    store_integer(dtype, element, (uint64_t)(sum >= 0 ? sum / count : -1 - (-1 - sum) / count));
+    const double term = load_float(dtype, element);
+    t->real = rounded(step_dtype(dialect, dtype, reduce), is_first     ? term
+                                                          : multiplies ? t->real * term
+                                                                       : t->real + term);
+    if (!sums_in_parts(dialect, dtype, reduce)) return;
+    const bool large = isnan(term) || fabs(term) >= 0x1p959;
+    add_to_part(t->parts[large], ldexp(term, large ? -64 : 0));
+}
+
+static void store_total(oracle_dialect dialect, mxk_dtype dtype, mxk_reduce reduce, total *t,
+                        uint8_t *element) {
+    const int64_t divisor = reduce == MXK_REDUCE_MEAN ? t->terms : 1;
+    if (sums_in_parts(dialect, dtype, reduce)) {
+        store_float(dtype, element, mean_of_parts(t));
+    } else if (is_float(dtype)) {
+        const bool in_f64 = step_dtype(dialect, dtype, reduce) == MXK_F64;
+        store_float(dtype, element, rounded(in_f64 ? MXK_F64 : MXK_F32, t->real / (double)divisor));
+    } else {
+        store_integer(dtype, element, (uint64_t)t->integer);
+        const int128 sum = dialect == ORACLE_NATIVE ? t->integer : load_integer(dtype, element);
+        store_integer(dtype, element,
+                      (uint64_t)(sum >= 0 ? sum / divisor : -1 - (-1 - sum) / divisor));
+    }
 }
 
 /* The tensor is aligned with the position on the right, and repeats where it has size 1. */
@@ -108,27 +163,42 @@ static int64_t indexed_offset(const mxk_tensor *arr, const mxk_tensor *indices, 
     return offset_at(arr, target, arr->rank);
 }
 
-void oracle_put(const mxk_tensor *indices, const mxk_tensor *values, const mxk_put_params *params,
-                const mxk_tensor *out) {
+void oracle_put_as(oracle_dialect dialect, const mxk_tensor *indices, const mxk_tensor *values,
+                   const mxk_put_params *params, const mxk_tensor *out) {
     const int axis = params->axis < 0 ? params->axis + out->rank : params->axis;
     const int64_t size = (int64_t)size_of(out->dtype), elements = mxk_numel(out);
     mxk_tensor space = *indices;
     for (int d = 0; d < space.rank; d++)
         if (params->broadcast && d != axis && space.shape[d] == 1) space.shape[d] = out->shape[d];
 
-    int64_t position[MXK_MAX_RANK] = {0}, *hits = calloc((size_t)elements + 1, sizeof *hits);
-    assert_non_null(hits);
+    const mxk_reduce reduce = params->reduce;
+    const bool computes = reduce != MXK_REDUCE_ASSIGN && reduce < MXK_REDUCE_AMIN;
+    int64_t position[MXK_MAX_RANK] = {0};
+    total *totals = calloc((size_t)elements + 1, sizeof *totals);
+    assert_non_null(totals);
     for (int64_t left = mxk_numel(&space); left > 0; left--, advance(position, &space)) {
         const int64_t at = indexed_offset(out, indices, axis, position);
-        const bool overwrites = hits[at]++ == 0 && !params->include_self;
-        update_element(out->dtype, params, overwrites, (uint8_t *)out->data + at * size,
-                       element_at(values, position, out->rank));
+        const uint8_t *update = element_at(values, position, out->rank);
+        uint8_t *element = (uint8_t *)out->data + at * size;
+        total *t = &totals[at];
+        if (computes) {
+            if (t->terms == 0 && params->include_self)
+                add_term(dialect, out->dtype, reduce, t, element);
+            add_term(dialect, out->dtype, reduce, t, update);
+        } else if (reduce == MXK_REDUCE_ASSIGN || (t->terms++ == 0 && !params->include_self) ||
+                   replaces(out->dtype, params, element, update)) {
+            memcpy(element, update, (size_t)size);
+        }
     }
-    for (int64_t at = 0; params->reduce == MXK_REDUCE_MEAN && at < elements; at++)
-        if (hits[at])
-            divide_element(out->dtype, (uint8_t *)out->data + at * size,
-                           hits[at] + params->include_self);
-    free(hits);
+    for (int64_t at = 0; computes && at < elements; at++)
+        if (totals[at].terms)
+            store_total(dialect, out->dtype, reduce, &totals[at], (uint8_t *)out->data + at * size);
+    free(totals);
+}
+
+void oracle_put(const mxk_tensor *indices, const mxk_tensor *values, const mxk_put_params *params,
+                const mxk_tensor *out) {
+    oracle_put_as(ORACLE_NATIVE, indices, values, params, out);
 }
 
 void oracle_take(const mxk_tensor *arr, const mxk_tensor *indices, const mxk_take_params *params,

@@ -33,7 +33,7 @@ MXK_INLINE float add_unsettled(mxk_dtype dtype, uint8_t *element, const uint8_t 
 MXK_INLINE void add_floats(mxk_dtype dtype, const mxk_element_moves *moves) {
     const int size = mxk_float_bytes(dtype);
     float totals[4] = {0};
-    MXK_EACH_MOVE(moves, size, totals[slot] += add_unsettled(dtype, element, value));
+    MXK_EACH_MOVE(moves, size, totals[copy] += add_unsettled(dtype, element, value));
     if (!isnan(totals[0] + totals[1] + totals[2] + totals[3])) return;
     for (int64_t i = 0; i < moves->count; i++) {
         uint8_t *element = moves->lines + moves->offsets[i] * size;
@@ -126,15 +126,23 @@ static void divide(mxk_dtype dtype, uint8_t *lines, const int64_t *offsets, cons
 #undef CASE
 }
 
-void mxk_scalar_divide_dense(uint8_t *elements, const int64_t *counts, int extra, int64_t length) {
-    for (int64_t i = 0; i < length; i++)
-        if (counts[i]) mxk_divide(MXK_F32, elements + 4 * i, counts[i] + extra);
+/* Which have changed is not predictable, so they are listed without a branch. */
+MXK_INLINE void store_each_changed(int size, uint8_t *target, const uint8_t *now,
+                                   const uint8_t *before, int64_t count) {
+    int64_t places[64];
+    for (int64_t i = 0; i < count;) {
+        int changed = 0;
+        for (const int64_t end = mxk_min(i + (int64_t)MXK_COUNT(places), count); i < end; i++) {
+            places[changed] = i * size;
+            changed += memcmp(now + i * size, before + i * size, (size_t)size) != 0;
+        }
+        for (int j = 0; j < changed; j++) memcpy(target + places[j], now + places[j], (size_t)size);
+    }
 }
 
-void mxk_scalar_convert(mxk_dtype from, const uint8_t *source, mxk_dtype to, uint8_t *target,
-                        int64_t count) {
-    for (int64_t i = 0; i < count; i++)
-        mxk_store_float(to, target, i, mxk_canonical(mxk_load_float(from, source, i)));
+void mxk_scalar_store_changed(uint8_t *target, const uint8_t *now, const uint8_t *before, int size,
+                              int64_t count) {
+    MXK_WITH_SIZE(size, store_each_changed, target, now, before, count);
 }
 
 void mxk_install_scalar_indexing(mxk_microkernels *table) {
@@ -148,6 +156,5 @@ void mxk_install_scalar_indexing(mxk_microkernels *table) {
     table->take = take;
     table->move_rows = move_rows;
     table->divide = divide;
-    table->divide_dense = mxk_scalar_divide_dense;
-    table->convert = mxk_scalar_convert;
+    table->store_changed = mxk_scalar_store_changed;
 }

@@ -14,4 +14,5 @@ void mxk_install_scalar(mxk_microkernels *table) {
     mxk_install_scalar_mx(table);
     mxk_install_scalar_norm(table);
     mxk_install_scalar_indexing(table);
+    mxk_install_scalar_accumulate(table);
 }

@@ -10,5 +10,6 @@ void TIER(mxk_install)(mxk_microkernels *table) {
     TIER(mxk_install_norm_scale)(table);
     TIER(mxk_install_indices)(table);
     TIER(mxk_install_rows)(table);
+    TIER(mxk_install_accumulate)(table);
     table->mx_isa = table->norm_isa = table->index_isa = TIER_ISA;
 }

@@ -1,8 +1,8 @@
-/* Fills, copies, converts and reduces whole rows. */
+/* Fills, copies and reduces whole rows. */
 #include "cpu/scalar/scalar.h"
+#include "cpu/simd/masked.h"
 #include "cpu/simd/reduce.h"
 #include "cpu/simd/tier.h"
-#include "cpu/simd/values.h"
 
 static void fill(uint8_t *target, const uint8_t *element, int size, int64_t count) {
     const vec copies = splat_element(element, size);
@@ -54,11 +54,8 @@ static void stream(uint8_t *target, const uint8_t *source, int64_t bytes, int64_
     if (at < bytes) memcpy(target + at, source + at, (size_t)(bytes - at));
 }
 
-/* Rows lie anywhere, so the CPU cannot foresee them. Each prefetches the one this far on. */
-static int64_t rows_ahead(int64_t bytes) { return mxk_div_up(8192, mxk_round_up(bytes, 256)); }
-
 static void stream_rows(const mxk_row_moves rows) {
-    const int64_t bytes = rows.width * rows.size, ahead = rows_ahead(bytes);
+    const int64_t bytes = rows.width * rows.size, ahead = mxk_rows_ahead(bytes);
     for (int64_t r = 0; r < rows.count; r++) {
         const int64_t here = rows.source_offsets[r] * rows.size;
         const int64_t next = rows.source_offsets[mxk_min(r + ahead, rows.count - 1)] * rows.size;
@@ -71,7 +68,8 @@ MXK_INLINE void move_each(mxk_dtype dtype, mxk_reduce reduce, bool propagate_nan
                           const mxk_row_moves rows) {
     const bool assigns = reduce == MXK_REDUCE_ASSIGN;
     const int size = assigns ? rows.size : mxk_number_bytes(dtype);
-    const int64_t bytes = rows.width * size, whole = bytes & -VEC_BYTES, ahead = rows_ahead(bytes);
+    const int64_t bytes = rows.width * size, whole = bytes & -VEC_BYTES,
+                  ahead = mxk_rows_ahead(bytes);
     const int left = (int)(bytes - whole);
     const int64_t moves = rows.repeats ? 0 : -1; /* masks the offset in a source row */
     const vec nan_mask = splat8(propagate_nan ? -1 : 0);
@@ -114,43 +112,30 @@ static void move_rows(const mxk_reduction *reduction, const mxk_row_moves *rows)
         MXK_WITH_REDUCTION(reduction, move_each, reduction->propagate_nan, *rows)
 }
 
-static void divide_dense(uint8_t *elements, const int64_t *counts, int extra, int64_t length) {
-    int64_t i = 0;
-    for (; i + VEC_LANES <= length; i += VEC_LANES) {
-        const vec first = vec_load(counts + i), second = vec_load(counts + i + VEC_LANES / 2);
-        if (any_bit((first | second) & splat64(~UINT64_C(0) << 30))) break;
-        const vec own = as_bits(alternate_lanes(as_floats(first), as_floats(second), false));
-        const vecf sums = vecf_load(elements + 4 * i);
-        const vecf means = sums / i32_to_floats(add32(own, splat32((uint32_t)extra)));
-        vec_store(elements + 4 * i,
-                  if_greater_i32(own, splat32(0), as_bits(replace_nan(means, MXK_F32_NAN)),
-                                 as_bits(sums)));
+/* A lane that differs is part of an element that does, so wide elements go as 32-bit lanes. */
+MXK_INLINE void store_changed_lanes(int size, uint8_t *target, const uint8_t *now,
+                                    const uint8_t *before, int64_t bytes) {
+    for (int64_t at = 0; at < bytes; at += VEC_BYTES) {
+        const vec a = vec_load(now + at), b = vec_load(before + at);
+        store_where(size, target + at, a,
+                    size == 1   ? (vec)((lanes_u8)a != (lanes_u8)b)
+                    : size == 2 ? (vec)((lanes_u16)a != (lanes_u16)b)
+                                : (vec)((lanes_u32)a != (lanes_u32)b));
     }
-    mxk_scalar_divide_dense(elements + 4 * i, counts + i, extra, length - i);
 }
 
-MXK_INLINE void convert_each(mxk_dtype from, const uint8_t *source, mxk_dtype to, uint8_t *target,
-                             int64_t count) {
-    enum { STEP = 2 * VEC_LANES };
-    const int64_t whole = count & -STEP;
-    for (int64_t at = 0; at < whole; at += STEP)
-        store_values(to, target, at, replace_nan(load_values(from, source, at), MXK_F32_NAN),
-                     replace_nan(load_values(from, source, at + VEC_LANES), MXK_F32_NAN), false,
-                     STORE_CACHED);
-    mxk_scalar_convert(from, source + whole * mxk_float_bytes(from), to,
-                       target + whole * mxk_float_bytes(to), count - whole);
-}
-
-static void convert(mxk_dtype from, const uint8_t *source, mxk_dtype to, uint8_t *target,
-                    int64_t count) {
-    if (to == MXK_F16)
-        convert_each(MXK_F32, source, MXK_F16, target, count);
-    else if (to == MXK_BF16)
-        convert_each(MXK_F32, source, MXK_BF16, target, count);
-    else if (from == MXK_F16)
-        convert_each(MXK_F16, source, MXK_F32, target, count);
+static void store_changed(uint8_t *target, const uint8_t *now, const uint8_t *before, int size,
+                          int64_t count) {
+    const int64_t bytes = count * size, whole = bytes & -VEC_BYTES;
+    if (size == 1)
+        store_changed_lanes(1, target, now, before, whole);
+    else if (size == 2)
+        store_changed_lanes(2, target, now, before, whole);
     else
-        convert_each(MXK_BF16, source, MXK_F32, target, count);
+        store_changed_lanes(4, target, now, before, whole);
+    if (whole < bytes)
+        mxk_scalar_store_changed(target + whole, now + whole, before + whole, size,
+                                 (bytes - whole) / size);
 }
 
 void TIER(mxk_install_rows)(mxk_microkernels *table) {
@@ -158,6 +143,5 @@ void TIER(mxk_install_rows)(mxk_microkernels *table) {
     table->repeat = repeat;
     table->stream = stream;
     table->move_rows = move_rows;
-    table->divide_dense = divide_dense;
-    table->convert = convert;
+    table->store_changed = store_changed;
 }

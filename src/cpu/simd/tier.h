@@ -14,6 +14,7 @@ void TIER(mxk_install_norm_settle)(mxk_microkernels *table);
 void TIER(mxk_install_norm_scale)(mxk_microkernels *table);
 void TIER(mxk_install_indices)(mxk_microkernels *table);
 void TIER(mxk_install_rows)(mxk_microkernels *table);
+void TIER(mxk_install_accumulate)(mxk_microkernels *table);
 
 /* quantize_span for any codec, and the one in front of it that takes the commonest itself. */
 void TIER(mxk_quantize_span)(const mxk_mx_codec *codec, const mxk_rect *rect, uint8_t *scales);

@@ -32,6 +32,12 @@ MXK_INLINE void store_first(uint8_t *p, vec v, int bytes) {
         memcpy(p, &v, (size_t)bytes);
 }
 
+/* For store_where, in simd/masked.h. A tier may leave both out. */
+#define LEAST_MASKED_BYTES 4
+MXK_INLINE void store_under_mask(uint8_t *p, vec v, vec mask) {
+    _mm256_maskstore_epi32((void *)p, mask, v);
+}
+
 /* Sixteen bytes, repeated. */
 MXK_INLINE vec load_repeated16(const void *p) {
     return _mm256_broadcastsi128_si256(_mm_loadu_si128(p));

@@ -50,6 +50,11 @@ MXK_INLINE void store_first(uint8_t *p, vec v, int bytes) {
     _mm512_mask_storeu_epi8(p, (UINT64_C(1) << bytes) - 1, v);
 }
 
+#define LEAST_MASKED_BYTES 1
+MXK_INLINE void store_under_mask(uint8_t *p, vec v, vec mask) {
+    _mm512_mask_storeu_epi8(p, _mm512_movepi8_mask(mask), v);
+}
+
 MXK_INLINE vec load_repeated16(const void *p) { return _mm512_broadcast_i32x4(_mm_loadu_si128(p)); }
 
 MXK_INLINE vec load_sixteens(const uint8_t rows[][16], const uint8_t *indices) {
