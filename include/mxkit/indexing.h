@@ -20,13 +20,14 @@
 #include <mxkit/status.h>
 #include <mxkit/tensor.h>
 
-/* Assigning moves any dtype of whole bytes. The others compute in the dtype itself, which is f64,
- * f32, f16, bf16, int8, uint8, int16, int32 or int64. Integers wrap. */
+/* Assigning moves any dtype of whole bytes. The others take f64, f32, f16, bf16, int8, uint8,
+ * int16, int32 or int64. Sums and products of f16 and bf16 are held in f32, and rounded once. The
+ * rest are in the dtype itself, and those of integers wrap. */
 typedef enum mxk_reduce {
     MXK_REDUCE_ASSIGN = 0, /* the last update wins */
     MXK_REDUCE_ADD = 1,
     MXK_REDUCE_MUL = 2,
-    MXK_REDUCE_MEAN = 3, /* adds, then divides once; an integer quotient is floored */
+    MXK_REDUCE_MEAN = 3, /* its sum is too wide to wrap or overflow; integers are floored */
     MXK_REDUCE_AMIN = 4,
     MXK_REDUCE_AMAX = 5,
 } mxk_reduce;
@@ -62,8 +63,8 @@ typedef struct mxk_take_params {
     { sizeof(mxk_take_params), (int32_t)(axis), 1 }
 
 /* `values` has arr's dtype, and `out` its dtype and shape. To work in place, pass the same view as
- * arr and as `out`: time and scratch then follow the number of updates, not the size of arr. Even
- * then any element may be stored again, so no other thread may write to `out` during the call. */
+ * arr and as `out`: time and scratch are then proportional to the number of updates, and only the
+ * elements that an index names are stored. */
 MXK_API mxk_status mxk_put_along_axis(const mxk_context *context, const mxk_tensor *arr,
                                       const mxk_tensor *indices, const mxk_tensor *values,
                                       const mxk_put_params *params, const mxk_tensor *out);

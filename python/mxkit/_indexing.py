@@ -6,8 +6,9 @@ from typing import Literal, TypeAlias
 from mxkit import _native
 from mxkit._bits import Carrier, is_foreign
 from mxkit._frameworks import Array
+from mxkit._numbers import check_number
 from mxkit._tracing import kernels_for
-from mxkit._views import expand, is_scalar, scalar_like, shape_of
+from mxkit._views import dtype_name_of, expand, is_scalar, scalar_like, shape_of
 
 Reduce: TypeAlias = Literal["assign", "add", "mul", "multiply", "mean", "amin", "amax"]
 
@@ -32,24 +33,28 @@ def put_along_axis(
 
     Args:
         arr: Any dtype can be assigned. To reduce, it is a float of 16 bits or more, a signed
-            integer or uint8, and the arithmetic is in that dtype.
+            integer or uint8. float16 and bfloat16 accumulate in float32, and are rounded once.
         indices: int32 or int64, with the rank of `arr`. A negative one counts from the end.
-        values: An array with the dtype of `arr`, or a number, which is cast to that.
+        values: An array with the dtype of `arr`, or a number in that dtype's range. Only
+            "assign" may cast a number to an integer or to 0.
         axis: Negative counts from the end.
-        reduce: With "assign", the last update wins. An integer "mean" is floored.
+        reduce: With "assign", the last update wins. A "mean" neither overflows nor wraps, and
+            one of integers is floored.
         include_self: If false, an element's first update replaces it.
         broadcast: If true, `indices` and `arr` broadcast off the axis, and `values` to the result,
             as in NumPy. If false, `indices` picks out the leading corner of both, as in PyTorch.
         propagate_nan: If false, "amin" and "amax" follow Paddle: a NaN update is dropped, but a NaN
             in place stays.
         ordered: If false, a GPU may apply an element's updates in any order, which is faster.
-        out: Where the result goes. With `arr` itself, only the updated elements cost time.
+        out: Where the result goes. With `arr` itself, only the updated elements cost time, and
+            no others are written.
 
     Raises:
         IndexError: An index is out of range. Nothing has been written.
     """
     kernels = kernels_for(arr)
     if kernels is _native and is_scalar(values):
+        check_number(values, dtype_name_of(arr), reduce)
         values = scalar_like(arr, values)
     try:
         return kernels.put_along_axis(

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from mxkit import torch_ops
 from mxkit._mx import MxTensor
+from mxkit._numbers import check_number
 
 _ops = torch.ops.mxkit
 _CODE_DTYPES = {
@@ -106,6 +107,7 @@ def norm(centres: bool, x: Tensor, *arguments: Any) -> tuple[Any, Any, Any, Any]
 def put_along_axis(arr: Tensor, indices: Tensor, values: Any, *arguments: Any) -> Tensor:
     *options, out = arguments
     if not isinstance(values, Tensor):
+        check_number(values, str(arr.dtype).removeprefix("torch."), options[1])
         values = torch.scalar_tensor(values, dtype=arr.dtype)
     if out is not arr:
         return _into(out, _ops.put_along_axis(arr, indices, values, *options))

@@ -1,11 +1,12 @@
 """Small arrays and views, which each framework makes for itself."""
 
+import functools
 import importlib
 import sys
 from typing import Any
 
 from mxkit import _native
-from mxkit._frameworks import Array, framework_of, from_dlpack_of, load_numpy
+from mxkit._frameworks import Array, dtype_name, framework_of, from_dlpack_of, load_numpy
 
 
 def is_scalar(value: object) -> bool:
@@ -15,6 +16,15 @@ def is_scalar(value: object) -> bool:
     return numpy is not None and isinstance(value, numpy.generic)
 
 
+_cached_dtype_name = functools.lru_cache(dtype_name)
+
+
+def dtype_name_of(arr: Array) -> str:
+    if framework_of(arr) in (None, "paddle"):
+        return _native.describe(arr, "arr")[1]
+    return _cached_dtype_name(arr.dtype)
+
+
 def scalar_like(arr: Array, value: Any) -> Array:
     """`value` with no dimensions, cast to the dtype of `arr` as its framework casts."""
     framework = framework_of(arr)
@@ -22,11 +32,11 @@ def scalar_like(arr: Array, value: Any) -> Array:
     # NumPy checks the range of a Python number alone. A date or a duration would lose its unit.
     is_number = hasattr(value, "item") and value.dtype.kind not in "mM"
     number = value.item() if is_number and value.dtype != dtype else value
+    if framework == "paddle":
+        dtype = _native.describe(arr, "arr")[1]
     try:
         if framework == "torch":
             return sys.modules["torch"].tensor(number, dtype=dtype, device="cpu")
-        if framework == "paddle":
-            dtype = _native.describe(arr, "arr")[1]
         if framework != "numpy" and str(dtype).startswith(("bfloat", "float8")):
             importlib.import_module("ml_dtypes")  # which teaches NumPy the name
         return load_numpy().array(number, dtype)

@@ -25,8 +25,8 @@ typedef struct mxk_index_plan {
     int64_t width, band;
     bool repeats; /* the values of a row are one element */
 
-    /* A group's lines are copied side by side to a stage, to be worked on in cache. A put keeps
-     * a second copy, and stores back only the elements that differ from it. */
+    /* A group's lines are copied side by side to a stage, to be worked on in cache. A put in place
+     * keeps a second copy, and stores back only the elements that differ from it. */
     bool staged;
     int64_t lowest, span; /* of the offsets that a whole group can reach, there or in place */
 

@@ -230,20 +230,25 @@ static void copy_stage(const walk *w, uint8_t *lines, int64_t lanes, bool back) 
     const mxk_index_plan *plan = w->plan;
     const int64_t length = plan->job->length, bytes = lanes * plan->size;
     const int64_t pitch = plan->job->pitch * plan->size, flat = plan->grid.extent[0] * plan->size;
+    /* In place, other threads may write to the elements that no index names. */
+    const bool is_shared = plan->job->puts && !plan->job->arr;
     for (int64_t row = 0; row < length; row += BATCH) {
         const int64_t rows = mxk_min(BATCH, length - row);
         for (int64_t next = row + rows; next < mxk_min(row + rows + BATCH, length); next++)
             prefetch_span(lines + next * pitch, bytes);
         uint8_t *stage = w->scratch + row * flat, *copy = stage + plan->copy_at;
-        if (back) {
+        uint8_t *home = lines + row * pitch;
+        if (!back) {
+            mxk_copy_lines(home, pitch, stage, flat, rows, bytes);
+            /* From the stage, since the lines may have changed already. */
+            if (is_shared) memcpy(copy, stage, (size_t)(rows * flat));
+        } else if (is_shared) {
             for (int64_t i = 0; i < rows; i++)
-                plan->kernels->store_changed(lines + (row + i) * pitch, stage + i * flat,
-                                             copy + i * flat, plan->size, lanes);
-            continue;
+                plan->kernels->store_changed(home + i * pitch, stage + i * flat, copy + i * flat,
+                                             plan->size, lanes);
+        } else {
+            mxk_copy_lines(stage, flat, home, pitch, rows, bytes);
         }
-        mxk_copy_lines(lines + row * pitch, pitch, stage, flat, rows, bytes);
-        /* From the stage, since another thread may be writing to the lines. */
-        if (plan->job->puts) memcpy(copy, stage, (size_t)(rows * flat));
     }
 }
 

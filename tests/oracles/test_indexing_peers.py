@@ -9,11 +9,12 @@ import numpy as np
 import paddle
 import pytest
 import torch
-from hypothesis import assume, given
+from hypothesis import given
 from hypothesis import strategies as st
 
 import mxkit
 from index_cases import NUMBERS, REDUCTIONS, assert_same, cases
+from mxkit import compat
 
 IN_TORCH = {"add": "sum", "mul": "prod", "multiply": "prod"}
 IN_PADDLE = [np.float32, np.float64, np.int32, np.int64]
@@ -25,10 +26,20 @@ def as_torch(x):
     return torch.from_numpy(x.copy())
 
 
+def wide_enough(dtype, reduce):
+    """The dtype in which PyTorch computes as a native put does."""
+    if reduce == "mean":
+        return torch.float64 if dtype.is_floating_point else torch.int64
+    return torch.float32 if dtype in (torch.float16, torch.bfloat16) else dtype
+
+
+def mean_error(dtype, reduce):
+    """The peers have nothing wider for f64, so their sums of these few, small numbers round."""
+    return 1e-15 if reduce == "mean" and dtype == np.float64 else 0
+
+
 @given(cases(NUMBERS, shared_lines=False), st.sampled_from(REDUCTIONS), st.booleans())
 def test_against_torch(case, reduce, include_self):
-    """PyTorch accumulates 16-bit floats in a wider type, so for those it is no oracle of sums."""
-    assume(reduce in ("assign", "amin", "amax") or "float16" not in case.arr.dtype.name)
     arr, indices, values = map(as_torch, case[:3])
     every_index, every_value = map(as_torch, case.expanded())
     every_index = every_index.long() % arr.shape[case.axis]
@@ -36,13 +47,16 @@ def test_against_torch(case, reduce, include_self):
         expected = arr.scatter(case.axis, every_index, every_value)
     else:
         name = IN_TORCH.get(reduce, reduce)
-        expected = arr.scatter_reduce(
-            case.axis, every_index, every_value, name, include_self=include_self
+        wide = wide_enough(arr.dtype, reduce)
+        expected = arr.to(wide).scatter_reduce(
+            case.axis, every_index, every_value.to(wide), name, include_self=include_self
         )
+        expected = expected.to(arr.dtype)
     got = mxkit.put_along_axis(
         arr, indices, values, case.axis, reduce, include_self, case.broadcast
     )
-    torch.testing.assert_close(got, expected, rtol=0, atol=0, equal_nan=True)
+    error = mean_error(case.arr.dtype, reduce)
+    torch.testing.assert_close(got, expected, rtol=0, atol=error, equal_nan=True)
     taken = mxkit.take_along_axis(arr, indices, case.axis, case.broadcast)
     gathered = arr.gather(case.axis, every_index)
     torch.testing.assert_close(taken, gathered, rtol=0, atol=0, equal_nan=True)
@@ -54,9 +68,12 @@ def test_against_paddle(case, reduce, include_self):
     arr, indices, values = (paddle.to_tensor(x.copy()) for x in case[:3])
     every_index, every_value = map(paddle.to_tensor, case.expanded())
     options = case.axis, reduce, include_self
-    expected = paddle.put_along_axis(arr, every_index, every_value, *options, broadcast=False)
+    wide = "float64" if reduce == "mean" and case.arr.dtype.kind == "f" else arr.dtype
+    operands = arr.astype(wide), every_index, every_value.astype(wide)
+    expected = paddle.put_along_axis(*operands, *options, broadcast=False).astype(arr.dtype)
     got = mxkit.put_along_axis(arr, indices, values, *options, case.broadcast, propagate_nan=False)
-    assert_same(got.numpy(), expected.numpy())
+    error = mean_error(case.arr.dtype, reduce)
+    np.testing.assert_allclose(got.numpy(), expected.numpy(), 0, error, strict=True)
     taken = mxkit.take_along_axis(arr, indices, case.axis, case.broadcast)
     assert_same(taken.numpy(), paddle.take_along_axis(arr, every_index, case.axis, False).numpy())
 
@@ -67,7 +84,8 @@ def test_large_and_threaded_against_torch(axis, reduce):
     torch.manual_seed(0)
     arr, values = torch.randn(2, 1500, 700)
     indices = torch.randint(arr.shape[axis], arr.shape)
-    expected = arr.scatter_reduce(axis, indices, values, IN_TORCH.get(reduce, reduce))
+    wide, name = wide_enough(arr.dtype, reduce), IN_TORCH.get(reduce, reduce)
+    expected = arr.to(wide).scatter_reduce(axis, indices, values.to(wide), name).float()
     assert torch.equal(mxkit.put_along_axis(arr, indices, values, axis, reduce), expected)
 
 
@@ -115,6 +133,33 @@ def test_each_framework_gets_its_own_arrays(make, dtype):
     for got, expected in results:
         assert (type(got), got.dtype) == (type(arr), arr.dtype)
         assert (got.astype("float32") if make is paddle.to_tensor else got).tolist() == expected
+
+
+@pytest.mark.parametrize("make", [torch.tensor, paddle.to_tensor, jnp.array])
+def test_each_framework_refuses_a_number_that_the_cast_would_spoil(make):
+    with pytest.raises(ValueError, match=r"values is 0\.5, which int\d+ cannot hold"):
+        mxkit.put_along_axis(make([10]), make([0]), 0.5, 0, "mul")
+    with pytest.raises(ValueError, match=r"values is 1e\+39, which float32 cannot hold"):
+        mxkit.put_along_axis(make([10.0]), make([0]), 1e39, 0)
+
+
+def test_a_compiled_put_refuses_such_a_number_too():
+    put = torch.compile(mxkit.put_along_axis, backend="eager")
+    arr, first = torch.tensor([10]), torch.tensor([0])
+    with pytest.raises(ValueError, match=r"values is 0\.5, which int64 cannot hold"):
+        put(arr, first, 0.5, 0, "mul")
+    whole = torch.compile(
+        lambda x, n: mxkit.put_along_axis(x, first, n, 0, "mul"), backend="eager", fullgraph=True
+    )
+    assert [whole(arr, number).item() for number in (2, 3, 4.0, 5.0)] == [20, 30, 40, 50]
+    assert [whole(arr.half(), number).item() for number in (0.5, 0.25)] == [5, 2.5]
+
+
+@pytest.mark.parametrize("put", [mxkit.put_along_axis, compat.paddle.put_along_axis])
+def test_a_number_is_not_blamed_for_a_gradient(put):
+    arr = paddle.to_tensor([1.0], stop_gradient=False)
+    with pytest.raises(ValueError, match=r"^arr requires grad"):
+        put(arr, paddle.to_tensor([0]), 1.0, 0)
 
 
 @pytest.mark.parametrize("make", [torch.tensor, paddle.to_tensor])

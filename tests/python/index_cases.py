@@ -1,5 +1,6 @@
 """Hypothesis's puts and takes, and the naive loop that they are compared with."""
 
+from fractions import Fraction
 from typing import NamedTuple
 
 import ml_dtypes
@@ -72,26 +73,39 @@ def cases(draw, dtypes=NUMBERS, least=0, shared_lines=True, nan=True):
     return Case(*(draw(strided(x)) if x.ndim else x for x in given), axis, broadcast)
 
 
+def true_mean(terms):
+    if terms[0].dtype.kind in "iu":
+        return sum(map(int, terms)) // len(terms)
+    reals = [float(term) for term in terms]
+    return float(sum(map(Fraction, reals)) / len(reals)) if np.isfinite(reals).all() else sum(reals)
+
+
+def reduced(terms, reduce, propagate_nan):
+    if reduce == "mean":
+        return true_mean(terms)
+    if "float16" in terms[0].dtype.name:
+        terms = [np.float32(term) for term in terms]
+    old, *updates = terms
+    for new in updates:
+        if reduce in ("amin", "amax"):
+            wins = new < old if reduce == "amin" else new > old
+            old = new if wins or (propagate_nan and new != new) else old
+        else:
+            old = new if reduce == "assign" else old + new if reduce == "add" else old * new
+    return old
+
+
 def naive_put(case, reduce, include_self=True, propagate_nan=True):
-    out, hits = case.arr.copy(), np.zeros(case.arr.shape, int)
+    out, terms = case.arr.copy(), {}
     indices, values = case.expanded()
     for position in np.ndindex(case.space):
         target = [0 if size == 1 else at for at, size in zip(position, out.shape, strict=True)]
-        target[case.axis] = indices[position]
+        target[case.axis] = indices[position] % out.shape[case.axis]
         at = tuple(target)
-        old, new = out[at], values[position]
-        if reduce == "assign" or not (include_self or hits[at]):
-            out[at] = new
-        elif reduce in ("amin", "amax"):
-            wins = new < old if reduce == "amin" else new > old
-            out[at] = new if wins or (propagate_nan and new != new) else old
-        else:
-            with np.errstate(all="ignore"):
-                out[at] = old * new if reduce.startswith("mul") else old + new
-        hits[at] += 1
-    for at in map(tuple, np.argwhere(hits) if reduce == "mean" else ()):
-        count = int(hits[at]) + include_self
-        out[at] = int(out[at]) // count if out.dtype.kind in "iu" else float(out[at]) / count
+        terms.setdefault(at, [out[at]] if include_self else []).append(values[position])
+    with np.errstate(all="ignore"):
+        for at, own in terms.items():
+            out[at] = reduced(own, reduce, propagate_nan)
     return out
 
 

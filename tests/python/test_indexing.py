@@ -1,6 +1,7 @@
 """Puts, takes and broadcasting, against a naive loop and NumPy."""
 
 import array
+import math
 
 import ml_dtypes
 import numpy as np
@@ -10,7 +11,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import mutually_broadcastable_shapes
 
 import mxkit
-from index_cases import REDUCTIONS, assert_same, cases, naive_put
+from index_cases import REDUCTIONS, assert_same, cases, naive_put, true_mean
+from mxkit.compat import paddle
 from producers import Producer
 
 MOVED = [bool, np.uint16, np.uint64, np.complex64, np.complex128, np.clongdouble, ">f4", "M8[s]"]
@@ -93,6 +95,87 @@ def test_a_number_is_cast_to_the_dtype(dtype, number, stored, broadcast):
     out = mxkit.put_along_axis(np.zeros(2, dtype), np.array([1]), number, 0, broadcast=broadcast)
     assert out.dtype == dtype
     assert out.tolist() == [0, stored]
+
+
+@pytest.mark.parametrize("reduce", REDUCTIONS)
+@pytest.mark.parametrize(
+    ("dtype", "number", "assigned"),
+    [
+        (np.int64, 0.5, 0),
+        (np.uint8, np.float32(2.5), 2),
+        (np.int8, -0.5, 0),
+        (np.float16, 2.0**-25, 0),
+        (ml_dtypes.bfloat16, 1e-41, 0),
+        (np.float32, -1e-46, 0),
+        (np.int8, 128, None),
+        (np.uint8, -1.0, None),
+        (np.int64, 2.0**63, None),
+        (np.int32, np.inf, None),
+        (np.float16, 65520, None),
+        (ml_dtypes.bfloat16, 3.4e38, None),
+        (np.float32, -1e39, None),
+        (np.float64, 10**400, None),
+    ],
+    ids=lambda each: f"{each!s:.30}",
+)
+def test_a_number_that_the_cast_would_spoil_is_refused(dtype, number, assigned, reduce):
+    arguments = np.full(1, 10, dtype), np.array([0]), number, 0, reduce
+    if reduce == "assign" and assigned is not None:
+        assert mxkit.put_along_axis(*arguments) == assigned
+        return
+    with pytest.raises(ValueError, match=f"values is .*, which {np.dtype(dtype)} cannot hold"):
+        mxkit.put_along_axis(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "number", "stored"),
+    [
+        (np.int64, 2.0, 2),
+        (np.int64, -(2.0**63), -(2**63)),
+        (np.uint8, True, 1),
+        (np.float16, 65519, 65504),
+        (np.float16, 3e-8, 2.0**-24),
+        (np.float16, -np.inf, -np.inf),
+        (ml_dtypes.bfloat16, 0.1, 0.10009765625),
+        (np.float32, 0, 0),
+    ],
+)
+def test_a_reduction_takes_a_number_that_is_only_rounded(dtype, number, stored):
+    assert mxkit.put_along_axis(np.ones(1, dtype), np.array([0]), number, 0, "mul").item() == stored
+
+
+@pytest.mark.parametrize(
+    ("dtype", "reduce", "number", "count", "result", "in_paddle"),
+    [
+        (ml_dtypes.bfloat16, "add", 1, 1000, 1000, 256),
+        (ml_dtypes.bfloat16, "mean", 1, 1000, 1, 0.255859375),
+        (np.float16, "mean", 40000, 2, 40000, np.inf),
+        (np.uint8, "mean", 200, 2, 200, 72),
+        (np.int64, "mean", 2**63 - 1, 2, 2**63 - 1, -1),
+        (np.float32, "mean", 1, 20_000_000, 1, np.float32(2**24 / 20_000_000)),
+    ],
+)
+def test_long_and_large_sums(dtype, reduce, number, count, result, in_paddle):
+    arguments = np.ones(1, dtype), np.broadcast_to(0, count), number, 0, reduce, False
+    assert mxkit.put_along_axis(*arguments).item() == result
+    assert paddle.put_along_axis(*arguments).item() == in_paddle
+
+
+@given(st.lists(st.floats(min_value=0, allow_infinity=False), min_size=1), st.sampled_from([1, -1]))
+def test_an_f64_mean_is_true_to_its_last_place(magnitudes, sign):
+    terms = sign * np.array(magnitudes)
+    got = mxkit.put_along_axis(np.zeros(1), np.zeros(len(terms), int), terms, 0, "mean", False)
+    assert abs(got.item() - true_mean(terms)) <= math.ulp(true_mean(terms))
+
+
+@pytest.mark.parametrize("shape", [(5000, 1), (5000, 40)])
+def test_an_f32_sum_is_numpys(shape):
+    rng = np.random.default_rng(0)
+    values, indices = rng.standard_normal(shape, np.float32), rng.integers(0, 3, (shape[0], 1))
+    expected = np.zeros((3, shape[1]), np.float32)
+    got = mxkit.put_along_axis(expected, indices, values, 0, "add")
+    np.add.at(expected, indices[:, 0], values)
+    assert_same(got, expected)
 
 
 @pytest.mark.parametrize("kind", ["m8", "M8"])
