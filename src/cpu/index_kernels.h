@@ -58,45 +58,52 @@ MXK_INLINE void mxk_prefetch_batch(mxk_element_moves *moves, int size) {
     }
 }
 
-/* Runs `statement` on each `value` of such moves, which has `bytes` and is number `update`.
- * It is unrolled by hand, since GCC ignores the pragma once the statement has a branch. */
-#define MXK_EACH_UPDATE(given, bytes, statement)           \
+/* Runs `statement` on each `element` and `value` of such moves, which have `bytes` each, and whose
+ * number is `update`. It is unrolled by hand, since GCC ignores the pragma once the statement has a
+ * branch, and `copy` tells the four copies apart. */
+#define MXK_EACH_MOVE(given, bytes, statement)             \
     do {                                                   \
         mxk_element_moves m = *(given);                    \
         int64_t at = 0;                                    \
         while (at + MXK_UPDATE_BATCH <= m.count) {         \
-            mxk_prefetch_batch(&m, (int)(bytes));          \
+            mxk_prefetch_batch(&m, bytes);                 \
             _Pragma("GCC unroll 1") do {                   \
-                MXK_ONE_UPDATE(m, at, 0, bytes, statement) \
-                MXK_ONE_UPDATE(m, at, 1, bytes, statement) \
-                MXK_ONE_UPDATE(m, at, 2, bytes, statement) \
-                MXK_ONE_UPDATE(m, at, 3, bytes, statement) \
+                MXK_ONE_MOVE(m, at, 0, bytes, statement)   \
+                MXK_ONE_MOVE(m, at, 1, bytes, statement)   \
+                MXK_ONE_MOVE(m, at, 2, bytes, statement)   \
+                MXK_ONE_MOVE(m, at, 3, bytes, statement)   \
             }                                              \
             while ((at += 4) % MXK_UPDATE_BATCH)           \
                 ;                                          \
         }                                                  \
         _Pragma("GCC unroll 1") for (; at < m.count; at++) \
-            MXK_ONE_UPDATE(m, at, 0, bytes, statement)     \
+            MXK_ONE_MOVE(m, at, 0, bytes, statement)       \
     } while (0)
-#define MXK_ONE_UPDATE(m, at, k, bytes, statement)       \
-    {                                                    \
-        const int copy = (k); /* tells the four apart */ \
-        const int64_t update = (at) + copy;              \
-        uint8_t *value = (m).values + update * (bytes);  \
-        statement;                                       \
+#define MXK_ONE_MOVE(m, at, k, bytes, statement)                      \
+    {                                                                 \
+        const int copy = (k);                                         \
+        const int64_t update = (at) + copy;                           \
+        uint8_t *element = (m).lines + (m).offsets[update] * (bytes), \
+                *value = (m).values + update * (bytes);               \
+        statement;                                                    \
     }
 
-/* The same, with each value's `element` too. */
-#define MXK_EACH_MOVE(given, bytes, statement)                                              \
-    MXK_EACH_UPDATE(given, bytes, uint8_t *element = m.lines + m.offsets[update] * (bytes); \
-                    statement)
-
-/* What mxk_tally_claim said of some moves, and that tally's accumulators. */
-typedef struct mxk_claims {
-    uint8_t *accumulators;
-    const int64_t *slots, *firsts;
-    int64_t first_count;
-} mxk_claims;
+/* Counts an update in a slot of f32 or f64, and combines it. A slot's first update is combined with
+ * `self`. Which is the first is not predictable, so the choice is made on the bits. */
+MXK_INLINE void mxk_accumulate_float(mxk_accumulator_type type, bool multiplies,
+                                     const mxk_tally *tally, int64_t slot, float self,
+                                     float update) {
+    const mxk_dtype held = type == MXK_ACC_F32 ? MXK_F32 : MXK_F64;
+    uint8_t *accumulator = tally->accumulators + slot * mxk_accumulator_bytes(type);
+    mxk_accumulator own;
+    mxk_accumulator_start(type, MXK_F32, &own, (const uint8_t *)&self);
+    const int64_t is_first = -(int64_t)(tally->counts[slot]++ == 0);
+    const int64_t bits = (mxk_load_integer(held, (const uint8_t *)&own) & is_first) |
+                         (mxk_load_integer(held, accumulator) & ~is_first);
+    mxk_store_integer(held, (uint8_t *)&own, (uint64_t)bits);
+    mxk_accumulator_add(type, MXK_F32, multiplies, &own, (const uint8_t *)&update);
+    memcpy(accumulator, &own, (size_t)mxk_accumulator_bytes(type));
+}
 
 /* Row i has `width` elements, from target_offsets[i] and from source_offsets[i]. The rows are
  * taken in order, since their targets may repeat. */

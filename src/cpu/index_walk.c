@@ -25,7 +25,7 @@ typedef struct walk {
         uint8_t flat[MXK_BOX_UPDATES * MXK_MAX_ELEMENT_BYTES];
         int64_t dealt_starts[MXK_BOX_UPDATES], divisors[MXK_BOX_UPDATES], ends[MXK_BOX_UPDATES];
     } buffer;
-    int64_t slots[MXK_BOX_UPDATES], firsts[MXK_BOX_UPDATES]; /* in the tally */
+    int64_t slots[MXK_BOX_UPDATES]; /* in the tally */
 } walk;
 
 /* The first element of the box and the band. */
@@ -111,17 +111,6 @@ static int64_t move_rows(walk *w, uint8_t *lines, int64_t count) {
     return rows.count;
 }
 
-static void accumulate(walk *w, const mxk_element_moves *moves) {
-    const mxk_claims claims = {
-        .accumulators = w->tally.accumulators,
-        .slots = w->slots,
-        .firsts = w->firsts,
-        .first_count =
-            mxk_tally_claim(&w->tally, moves->offsets, moves->count, w->slots, w->firsts),
-    };
-    w->plan->kernels->accumulate(&w->plan->job->reduction, moves, &claims);
-}
-
 /* For the box of that number in its group. */
 static void move_elements(walk *w, uint8_t *lines, const int64_t *offsets, int64_t count,
                           int64_t box) {
@@ -142,7 +131,8 @@ static void move_elements(walk *w, uint8_t *lines, const int64_t *offsets, int64
             mxk_box_copy(plan->kernels, w->box.extent, plan->size, values, dims, moves.values,
                          NULL);
         if (plan->accumulator_size)
-            accumulate(w, &moves);
+            plan->kernels->accumulate(&plan->job->reduction, &moves, &w->tally,
+                                      mxk_tally_find(&w->tally, offsets, count, w->slots));
         else
             plan->kernels->put(&plan->job->reduction, &moves);
         return;
@@ -212,8 +202,7 @@ static void fold_group(walk *w, uint8_t *lines) {
     for (int64_t first = 0; first < w->tally.slots; first += MXK_BOX_UPDATES) {
         rows.count = list_targets(w, first);
         if (rows.count == 0) continue;
-        for (int64_t i = 0; i < rows.count; i++)
-            w->buffer.ends[i] = mxk_tally_end(&w->tally, w->slots[i]);
+        for (int64_t i = 0; i < rows.count; i++) w->buffer.ends[i] = w->tally.counts[w->slots[i]];
         plan->kernels->fold_rows(&plan->job->reduction, &rows);
         rows.begin = rows.ends[rows.count - 1];
     }

@@ -110,7 +110,7 @@ typedef struct mxk_microkernels {
     /* For a reduction that has accumulators. Single elements go into those of a tally, and `finish`
      * stores the result of each slot that is in use. Whole rows take one step. */
     void (*accumulate)(const mxk_reduction *reduction, const mxk_element_moves *moves,
-                       const mxk_claims *claims);
+                       const mxk_tally *tally, const int64_t *slots);
     void (*finish)(const mxk_reduction *reduction, const mxk_tally *tally, uint8_t *lines);
     void (*fold_rows)(const mxk_reduction *reduction, const mxk_row_folds *rows);
 } mxk_microkernels;

@@ -25,11 +25,11 @@ int64_t mxk_tally_bytes(const mxk_tally *tally) {
 void mxk_tally_start(mxk_tally *tally, void *memory) {
     tally->counts = memset(memory, 0, (size_t)mxk_tally_bytes(tally));
     tally->keys = tally->counts + tally->slots;
-    tally->accumulators = (uint8_t *)(tally->keys + (tally->hashed ? tally->slots : 0));
+    tally->accumulators = (uint8_t *)memory + tally->slots * slot_bytes(tally->hashed, 0);
 }
 
 void mxk_tally_clear(const mxk_tally *tally) {
-    memset(tally->counts, 0, (size_t)tally->slots * sizeof *tally->counts);
+    memset(tally->counts, 0, (size_t)(tally->slots * slot_bytes(tally->hashed, 0)));
 }
 
 /* Offsets are often multiples of a large stride, which one product would leave in clusters. The
@@ -39,45 +39,34 @@ static uint64_t scramble(int64_t offset) {
     return (once ^ once >> 32) * golden;
 }
 
-/* The offset's slot, whose count the caller raises. Callers pass a copy of the tally, which no
- * store to a count can alias. */
-MXK_INLINE int64_t find(const mxk_tally *tally, bool hashed, int64_t offset) {
-    if (!hashed) return offset - tally->lowest;
+/* Callers pass a copy of the tally, which no store to a slot can alias. */
+MXK_INLINE int64_t find(const mxk_tally *tally, int64_t offset) {
+    if (!tally->hashed) return offset - tally->lowest;
     /* The hash, as a fraction, times the slots. It keeps as many bits as the product has room for.
      */
     const int room = __builtin_clzll((uint64_t)tally->slots);
-    int64_t slot = (int64_t)((scramble(offset) >> (64 - room)) * (uint64_t)tally->slots >> room);
-    while (tally->counts[slot] && tally->keys[slot] != offset)
+    const int64_t key = offset - tally->lowest + 1;
+    int64_t slot = (int64_t)((scramble(key) >> (64 - room)) * (uint64_t)tally->slots >> room);
+    while (tally->keys[slot] && tally->keys[slot] != key)
         slot = slot + 1 < tally->slots ? slot + 1 : 0;
-    tally->keys[slot] = offset;
+    tally->keys[slot] = key;
     return slot;
 }
 
 void mxk_tally_add(const mxk_tally *tally, const int64_t *offsets, int64_t count) {
     const mxk_tally local = *tally;
-    for (int64_t i = 0; i < count; i++) local.counts[find(&local, local.hashed, offsets[i])]++;
+    for (int64_t i = 0; i < count; i++) local.counts[find(&local, offsets[i])]++;
 }
 
-/* Whether a slot is free is not predictable. So here and below each candidate is listed, and one
- * that does not belong is overwritten by the next. */
-MXK_INLINE int64_t claim(const mxk_tally local, bool hashed, const int64_t *offsets, int64_t count,
-                         int64_t *slots, int64_t *firsts) {
-    int64_t listed = 0;
-#pragma GCC unroll 2
-    for (int64_t i = 0; i < count; i++) {
-        const int64_t slot = slots[i] = find(&local, hashed, offsets[i]);
-        firsts[listed] = i;
-        listed += local.counts[slot]++ == 0;
-    }
-    return listed;
+const int64_t *mxk_tally_find(const mxk_tally *tally, const int64_t *offsets, int64_t count,
+                              int64_t *buffer) {
+    const mxk_tally local = *tally;
+    if (!local.hashed && local.lowest == 0) return offsets;
+    for (int64_t i = 0; i < count; i++) buffer[i] = find(&local, offsets[i]);
+    return buffer;
 }
 
-int64_t mxk_tally_claim(const mxk_tally *tally, const int64_t *offsets, int64_t count,
-                        int64_t *slots, int64_t *firsts) {
-    return tally->hashed ? claim(*tally, true, offsets, count, slots, firsts)
-                         : claim(*tally, false, offsets, count, slots, firsts);
-}
-
+/* Whether a slot is in use is not predictable, so each is listed, and a free one is overwritten. */
 int64_t mxk_tally_list(const mxk_tally *tally, int64_t begin, int64_t end, int64_t *slots) {
     const int64_t *counts = tally->counts;
     int64_t listed = 0;
@@ -88,13 +77,13 @@ int64_t mxk_tally_list(const mxk_tally *tally, int64_t begin, int64_t end, int64
     return listed;
 }
 
-/* Each count becomes the place of its slot's next item, plus 1 so that it does not look free. */
+/* Each count becomes the place of its slot's next item. */
 int64_t mxk_tally_begin_sort(const mxk_tally *tally) {
     const mxk_tally local = *tally;
     int64_t total = 0;
     for (int64_t slot = 0; slot < local.slots; slot++) {
         const int64_t count = local.counts[slot];
-        local.counts[slot] = (total + 1) * (count != 0);
+        local.counts[slot] = total * (count != 0);
         total += count;
     }
     return total;
@@ -104,5 +93,5 @@ void mxk_tally_sort(const mxk_tally *tally, const int64_t *offsets, int64_t coun
                     const int64_t *items, int64_t *sorted) {
     const mxk_tally local = *tally;
     for (int64_t i = 0; i < count; i++)
-        sorted[local.counts[find(&local, local.hashed, offsets[i])]++ - 1] = base + items[i];
+        sorted[local.counts[find(&local, offsets[i])]++] = base + items[i];
 }

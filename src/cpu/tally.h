@@ -9,8 +9,9 @@
 typedef struct mxk_tally {
     int64_t slots, lowest;
     bool hashed;
-    int accumulator_bytes;  /* for each slot; may be 0 */
-    int64_t *counts, *keys; /* a free slot has a count of 0; there are keys only if hashed */
+    int accumulator_bytes; /* for each slot; may be 0 */
+    int64_t *counts;       /* 0 in a slot that is not in use */
+    int64_t *keys;         /* only if hashed: offset - lowest + 1, or 0 in a free slot */
     uint8_t *accumulators;
 } mxk_tally;
 
@@ -24,27 +25,23 @@ void mxk_tally_clear(const mxk_tally *tally);
 
 void mxk_tally_add(const mxk_tally *tally, const int64_t *offsets, int64_t count);
 
-/* The same, and gives the slot of each offset. Lists the positions in `offsets` of those that found
- * their slot free, and returns how many did. */
-int64_t mxk_tally_claim(const mxk_tally *tally, const int64_t *offsets, int64_t count,
-                        int64_t *slots, int64_t *firsts);
+/* The slot of each offset, for a caller that raises the counts itself. The list is in `buffer`, or
+ * is `offsets` where those are the same. */
+const int64_t *mxk_tally_find(const mxk_tally *tally, const int64_t *offsets, int64_t count,
+                              int64_t *buffer);
 
 /* Lists the slots of [begin, end) that are in use, and returns how many are. */
 int64_t mxk_tally_list(const mxk_tally *tally, int64_t begin, int64_t end, int64_t *slots);
 
 static inline int64_t mxk_tally_offset(const mxk_tally *tally, int64_t slot) {
-    return tally->hashed ? tally->keys[slot] : tally->lowest + slot;
+    return tally->lowest + (tally->hashed ? tally->keys[slot] - 1 : slot);
 }
 
 /* A stable counting sort, by slot. Once every offset has been added, begin it, which returns their
- * number. Then pass them all again, each with its item, `base + items[i]`. After that,
- * mxk_tally_end is where a slot's run of `sorted` ends. */
+ * number. Then pass them all again, each with its item, `base + items[i]`. After that, the count of
+ * a slot in use is where its run of `sorted` ends. */
 int64_t mxk_tally_begin_sort(const mxk_tally *tally);
 void mxk_tally_sort(const mxk_tally *tally, const int64_t *offsets, int64_t count, int64_t base,
                     const int64_t *items, int64_t *sorted);
-
-static inline int64_t mxk_tally_end(const mxk_tally *tally, int64_t slot) {
-    return tally->counts[slot] - 1;
-}
 
 #endif

@@ -145,7 +145,7 @@ void check_accumulate(const mxk_microkernels *reference, const mxk_microkernels 
     const mxk_tensor expected = filled(reduction.dtype, 1, &(int64_t){length}, random_numbers);
     const mxk_tensor got = copy_of(&expected);
     const int64_t more = random_below(2) ? 0 : (int64_t)random_bits() << random_below(4) >> 3;
-    int64_t offsets[MOST_OFFSETS], slots[MOST_OFFSETS], firsts[MOST_OFFSETS];
+    int64_t offsets[MOST_OFFSETS];
     for (int i = 0; i < length; i++) offsets[i] = random_below(length);
     for (int turn = 0; turn < 2; turn++) {
         const mxk_microkernels *kernels = turn ? tier : reference;
@@ -156,10 +156,8 @@ void check_accumulate(const mxk_microkernels *reference, const mxk_microkernels 
         mxk_tally tally = mxk_tally_for(length, 0, length,
                                         mxk_accumulator_bytes(mxk_accumulator_for(&reduction)));
         mxk_tally_start(&tally, malloc((size_t)mxk_tally_bytes(&tally)));
-        const int64_t first_count = mxk_tally_claim(&tally, offsets, length, slots, firsts);
-        kernels->accumulate(&reduction, &moves,
-                            &(mxk_claims){tally.accumulators, slots, firsts, first_count});
-        tally.counts[*slots] += more;
+        kernels->accumulate(&reduction, &moves, &tally, offsets);
+        tally.counts[*offsets] += more;
         kernels->finish(&reduction, &tally, moves.lines);
         free(tally.counts);
     }

@@ -1,27 +1,32 @@
 /* The puts that reduce in accumulators. */
 #include "cpu/scalar/scalar.h"
 
+MXK_INLINE void accumulate_one(mxk_accumulator_type type, mxk_dtype dtype, mxk_reduce reduce,
+                               const mxk_tally *tally, int64_t slot, const uint8_t *self,
+                               const uint8_t *update) {
+    if (type <= MXK_ACC_F64) {
+        mxk_accumulate_float(type, reduce == MXK_REDUCE_MUL, tally, slot,
+                             mxk_load_float(dtype, self, 0), mxk_load_float(dtype, update, 0));
+        return;
+    }
+    uint8_t *accumulator = tally->accumulators + slot * mxk_accumulator_bytes(type);
+    if (tally->counts[slot]++ == 0) mxk_accumulator_start(type, dtype, accumulator, self);
+    mxk_accumulator_add(type, dtype, false, accumulator, update);
+}
+
 MXK_INLINE void accumulate_each(mxk_accumulator_type type, mxk_dtype dtype, mxk_reduce reduce,
                                 bool include_self, const mxk_element_moves *moves,
-                                const mxk_claims claims) {
-    const int64_t size = mxk_number_bytes(dtype), bytes = mxk_accumulator_bytes(type);
-    const uint8_t *lines = moves->lines;
-    const int64_t *offsets = moves->offsets;
+                                const mxk_tally tally, const int64_t *slots) {
     uint8_t identity[8];
     mxk_store_identity(dtype, reduce, identity);
-    for (int64_t i = 0; i < claims.first_count; i++) {
-        const int64_t first = claims.firsts[i];
-        mxk_accumulator_start(type, dtype, claims.accumulators + claims.slots[first] * bytes,
-                              include_self ? lines + offsets[first] * size : identity);
-    }
-    MXK_EACH_UPDATE(moves, size,
-                    mxk_accumulator_add(type, dtype, reduce == MXK_REDUCE_MUL,
-                                        claims.accumulators + claims.slots[update] * bytes, value));
+    MXK_EACH_MOVE(moves, mxk_number_bytes(dtype),
+                  accumulate_one(type, dtype, reduce, &tally, slots[update],
+                                 include_self ? element : identity, value));
 }
 
 void mxk_scalar_accumulate(const mxk_reduction *reduction, const mxk_element_moves *moves,
-                           const mxk_claims *claims) {
-    MXK_WITH_ACCUMULATOR(reduction, accumulate_each, reduction->include_self, moves, *claims);
+                           const mxk_tally *tally, const int64_t *slots) {
+    MXK_WITH_ACCUMULATOR(reduction, accumulate_each, reduction->include_self, moves, *tally, slots);
 }
 
 MXK_INLINE void finish_each(mxk_accumulator_type type, mxk_dtype dtype, mxk_reduce reduce,

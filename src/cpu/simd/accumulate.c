@@ -5,9 +5,15 @@
 #include "cpu/simd/pairs.h"
 #include "cpu/simd/tier.h"
 
-/* A vecf, widened. Each is two registers, so no function takes or returns one. */
-typedef double doubles __attribute__((vector_size(2 * VEC_BYTES), aligned(8), may_alias));
-typedef uint64_t double_bits __attribute__((vector_size(2 * VEC_BYTES)));
+/* A vecf, widened. GCC passes a vector of two registers through the stack unless it is only
+ * converted, so the arithmetic is on its halves. */
+typedef double f64_lanes_twice __attribute__((vector_size(2 * VEC_BYTES)));
+typedef union doubles {
+    f64_lanes_twice whole;
+    lanes_f64 halves[2];
+} doubles;
+
+MXK_INLINE lanes_f64 load_f64(const uint8_t *p) { return (lanes_f64)vec_load(p); }
 
 /* A mean of fewer terms cannot round past FLT_MAX, which mxk_narrow_mean has to allow for. */
 enum { MOST_TERMS = 1 << 29 };
@@ -18,20 +24,27 @@ static bool is_in_lanes(const mxk_reduction *reduction) {
 
 /* The next three are formats/accumulator.h, on VEC_LANES accumulators. */
 MXK_INLINE void start_lanes(mxk_accumulator_type type, uint8_t *accumulators, vecf v) {
-    if (type == MXK_ACC_F32)
+    if (type == MXK_ACC_F32) {
         vec_store(accumulators, as_bits(v));
-    else
-        *(doubles *)accumulators = __builtin_convertvector(v, doubles);
+        return;
+    }
+    const doubles wide = {__builtin_convertvector(v, f64_lanes_twice)};
+    vec_store(accumulators, (vec)wide.halves[0]);
+    vec_store(accumulators + VEC_BYTES, (vec)wide.halves[1]);
 }
 
 MXK_INLINE void add_lanes(mxk_accumulator_type type, mxk_reduce reduce, uint8_t *accumulators,
                           vecf v) {
-    if (type == MXK_ACC_F64)
-        *(doubles *)accumulators += __builtin_convertvector(v, doubles);
-    else if (reduce == MXK_REDUCE_MUL)
+    if (type == MXK_ACC_F64) {
+        const doubles wide = {__builtin_convertvector(v, f64_lanes_twice)};
+        vec_store(accumulators, (vec)(load_f64(accumulators) + wide.halves[0]));
+        vec_store(accumulators + VEC_BYTES,
+                  (vec)(load_f64(accumulators + VEC_BYTES) + wide.halves[1]));
+    } else if (reduce == MXK_REDUCE_MUL) {
         vec_store(accumulators, as_bits(vecf_load(accumulators) * v));
-    else
+    } else {
         vec_store(accumulators, as_bits(vecf_load(accumulators) + v));
+    }
 }
 
 /* Gives floats that are ready to be rounded to `dtype`. `terms` has 32-bit lanes. */
@@ -42,10 +55,13 @@ MXK_INLINE vecf finish_lanes(mxk_accumulator_type type, mxk_dtype dtype, mxk_red
         if (reduce == MXK_REDUCE_MEAN) totals /= i32_to_floats(terms);
         return replace_nan(totals, MXK_F32_NAN);
     }
-    doubles means =
-        *(const doubles *)accumulators / __builtin_convertvector((lanes_i32)terms, doubles);
-    if (dtype != MXK_F32) means = (doubles)MXK_ROUND_TO_ODD((double_bits)means);
-    return replace_nan(__builtin_convertvector(means, vecf), MXK_F32_NAN);
+    doubles means = {__builtin_convertvector((lanes_i32)terms, f64_lanes_twice)};
+    UNROLLED
+    for (int i = 0, at = 0; i < 2; i++, at += VEC_BYTES) {
+        const lanes_u64 bits = (lanes_u64)(load_f64(accumulators + at) / means.halves[i]);
+        means.halves[i] = (lanes_f64)(dtype == MXK_F32 ? bits : MXK_ROUND_TO_ODD(bits));
+    }
+    return replace_nan(__builtin_convertvector(means.whole, vecf), MXK_F32_NAN);
 }
 
 MXK_INLINE float load_one_f16(const uint8_t *element) {
@@ -54,30 +70,22 @@ MXK_INLINE float load_one_f16(const uint8_t *element) {
 
 /* Scalar's loop, with f16 converted in hardware. */
 MXK_INLINE void add_halves(mxk_accumulator_type type, bool include_self,
-                           const mxk_element_moves *moves, const mxk_claims claims) {
-    const int64_t bytes = mxk_accumulator_bytes(type);
-    const uint8_t *lines = moves->lines;
-    const int64_t *offsets = moves->offsets;
-    for (int64_t i = 0; i < claims.first_count; i++) {
-        const int64_t first = claims.firsts[i];
-        const float self = include_self ? load_one_f16(lines + 2 * offsets[first]) : -0.0F;
-        mxk_accumulator_start(type, MXK_F32, claims.accumulators + claims.slots[first] * bytes,
-                              (const uint8_t *)&self);
-    }
-    MXK_EACH_UPDATE(moves, 2,
-                    mxk_accumulator_add(type, MXK_F32, false,
-                                        claims.accumulators + claims.slots[update] * bytes,
-                                        (const uint8_t *)&(float){load_one_f16(value)}));
+                           const mxk_element_moves *moves, const mxk_tally tally,
+                           const int64_t *slots) {
+    MXK_EACH_MOVE(moves, 2,
+                  mxk_accumulate_float(type, false, &tally, slots[update],
+                                       include_self ? load_one_f16(element) : -0.0F,
+                                       load_one_f16(value)));
 }
 
 static void accumulate(const mxk_reduction *reduction, const mxk_element_moves *moves,
-                       const mxk_claims *claims) {
+                       const mxk_tally *tally, const int64_t *slots) {
     if (reduction->dtype != MXK_F16 || reduction->reduce == MXK_REDUCE_MUL)
-        mxk_scalar_accumulate(reduction, moves, claims);
+        mxk_scalar_accumulate(reduction, moves, tally, slots);
     else if (mxk_accumulator_for(reduction) == MXK_ACC_F32)
-        add_halves(MXK_ACC_F32, reduction->include_self, moves, *claims);
+        add_halves(MXK_ACC_F32, reduction->include_self, moves, *tally, slots);
     else
-        add_halves(MXK_ACC_F64, reduction->include_self, moves, *claims);
+        add_halves(MXK_ACC_F64, reduction->include_self, moves, *tally, slots);
 }
 
 /* Narrows VEC_LANES counts to 32 bits. False if one is too large. */
