@@ -127,7 +127,7 @@ def rms_norm(
         begin_axis: A row is the dimensions from this one on.
         bias: Added before the norm, with or without a residual.
         residual: With the dtype and shape of `x`.
-        residual_alpha: Multiplies `residual`, and needs one.
+        residual_alpha: Multiplies `residual`.
         weight_offset: Added to `weight` in float32, and needs one. Gemma's is 1.
         round_before_weight: Round to the dtype of `x` before the weight too, as Llama does.
         quant: `Mx(...)` or `Static(...)`. By default the result has the dtype of `x`.

@@ -9,6 +9,7 @@ from torch import Tensor
 from mxkit import torch_ops
 from mxkit._guards import refuse_torch_gradients
 from mxkit._mx import MxTensor
+from mxkit._numbers import check_number
 
 _ops = torch.ops.mxkit
 _NORM_NUMBERS = "eps", "begin_axis", "residual_alpha", "weight_offset"
@@ -100,10 +101,8 @@ def norm(centres: bool, x: Tensor, *arguments: Any) -> tuple[Any, Any, Any, Any]
         options = dict(zip(("format", "scale", "rounding", "min", "max"), quant, strict=True))
     has_sum = terms[3] is not None
     if residual_out is not None and not has_sum:
-        if terms[6] != 1:
-            raise ValueError(f"residual_alpha is {terms[6]}, but there is no residual")
         # The op gives a sum only beside a residual, and this one changes nothing.
-        terms[3], has_sum = torch.full_like(x, -0.0), True
+        terms[3], terms[6], has_sum = torch.full_like(x, -0.0), 1.0, True
 
     op = _ops.layer_norm if centres else _ops.rms_norm
     y, scales, h, mean, inv_std = op(x, *terms, used, stats=bool(stats), **options)
@@ -120,6 +119,7 @@ def norm(centres: bool, x: Tensor, *arguments: Any) -> tuple[Any, Any, Any, Any]
 def put_along_axis(arr: Tensor, indices: Tensor, values: Any, *arguments: Any) -> Tensor:
     *options, out = arguments
     if not isinstance(values, Tensor):
+        check_number(values, str(arr.dtype).removeprefix("torch."), options[1])
         values = torch.scalar_tensor(values, dtype=arr.dtype)
     if out is not arr:
         return _into(out, _ops.put_along_axis(arr, indices, values, *options))

@@ -173,6 +173,7 @@ def test_the_largest_result_stays_finite_as_mx(dtype, format):
     assert ((ratios > 0.99) & (ratios <= 1)).all()
 
 
-def test_paddles_alpha_is_ignored_without_a_residual_as_it_is_there():
+def test_one_alpha_serves_layers_with_and_without_a_residual():
     x = np.array([[1, 3]], np.float32)
+    assert mxkit.layer_norm(x, eps=0, residual_alpha=5).out.tolist() == [[-1, 1]]
     assert mxkit.compat.paddle.fused_layer_norm(x, None, None, 0, 5)[0].tolist() == [[-1, 1]]

@@ -36,7 +36,7 @@ void random_indices(mxk_dtype dtype, void *elements, int64_t count) {
 mxk_put_params random_put_params(int axis, mxk_dtype *dtype) {
     mxk_put_params params = MXK_PUT_PARAMS(axis, (mxk_reduce)random_below(6));
     params.include_self = random_below(2);
-    params.propagate_nan = params.reduce < MXK_REDUCE_AMIN || random_below(2);
+    params.propagate_nan = random_below(2);
     *dtype = params.reduce ? RANDOM_OF(number_dtypes) : RANDOM_OF(moved_dtypes);
     return params;
 }
@@ -86,6 +86,32 @@ void check_put(const mxk_tensor *arr, const mxk_tensor *indices, const mxk_tenso
             mxk_put_along_axis_scratch(&context, start, indices, values, params, out, &bytes));
         offer_scratch(&context, bytes);
         assert_ok(any_way_put(&context, start, indices, values, params, out));
+        expect(&context, out, &expected, &spare, params);
+    }
+}
+
+void check_put_as(oracle_dialect dialect, const mxk_tensor *arr, const mxk_tensor *indices,
+                  const mxk_tensor *values, const mxk_put_params *params, const mxk_tensor *out) {
+    static const char *const names[][8] = {[ORACLE_TORCH] = {"torch.scatter_reduce", "sum", "prod",
+                                                             "mean", "self", "index", "src", "dim"},
+                                           [ORACLE_PADDLE] = {"paddle.put_along_axis", "add", "mul",
+                                                              "mean", "arr", "indices", "values",
+                                                              "axis"}};
+    const char *const *name = names[dialect];
+    const mxk_tensor expected = copy_of(arr), spare = blank_like(arr);
+    mxk_tensor expanded[] = {*indices, *values};
+    assert_ok(mxk_broadcast_tensors(expanded, 2, expanded));
+    oracle_put_as(dialect, indices, values, params, &expected);
+    FOR_EACH_TIER (context) {
+        mxk_tensor target = *out;
+        const mxk_tensor *start = random_below(2) ? out : arr;
+        if (start == out) copy_view(arr, out);
+        schedule_checks(&context);
+        assert_ok(
+            call_by_name(&context, name[0],
+                         ARGS(IN(name[4], start), IN(name[5], expanded), IN(name[6], values),
+                              INT(name[7], params->axis), STRING("reduce", name[params->reduce]),
+                              INT("include_self", params->include_self), OUT("out", &target))));
         expect(&context, out, &expected, &spare, params);
     }
 }
