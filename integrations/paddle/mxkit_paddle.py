@@ -1,7 +1,7 @@
 """mxkit's ops for Paddle's static graphs, with the signatures of mxkit.compat.
 
-They have no gradients: an eager call refuses a tensor that requires one, and in a graph the backward
-pass fails.
+They have no gradients: an eager call refuses a tensor that requires one, and in a graph the
+backward pass fails.
 
 Importing this builds ops.cpp against the mxkit that pkg-config finds, which is slow the first time.
 The result is kept in Paddle's cache, or in PADDLE_EXTENSION_DIR.
@@ -35,7 +35,7 @@ _ops = cpp_extension.load(
 
 
 def _check(required: dict[str, Tensor], **optional: Tensor | None) -> None:
-    """Paddle aborts on an input that is no tensor. A graph refuses a gradient in its backward pass."""
+    """Paddle aborts on an input that is no tensor. A graph refuses gradients when they are due."""
     given = [(name, each) for name, each in optional.items() if each is not None]
     for name, tensor in [*required.items(), *given]:
         if not isinstance(tensor, (paddle.Tensor, paddle.pir.Value)):
@@ -85,7 +85,9 @@ def fused_rms_norm(
     _check({"x": x, "norm_weight": norm_weight}, norm_bias=norm_bias, bias=bias, residual=residual)
     inputs = x, bias, residual, norm_weight, norm_bias
     quant = _quant(quant_scale, quant_round_type, quant_max_bound, quant_min_bound)
-    out, h = _run(_ops.mxkit_fused_rms_norm, *inputs, *_floats(epsilon=epsilon), begin_norm_axis, *quant)
+    out, h = _run(
+        _ops.mxkit_fused_rms_norm, *inputs, *_floats(epsilon=epsilon), begin_norm_axis, *quant
+    )
     return out, None if residual is None else h
 
 
@@ -125,7 +127,9 @@ def put_along_axis(
 ) -> Tensor:
     _check({"arr": arr, "indices": indices})
     if isinstance(values, np.ma.MaskedArray):
-        raise TypeError("values is a masked array, and mxkit has no masks; pass values.filled(value)")
+        raise TypeError(
+            "values is a masked array, and mxkit has no masks; pass values.filled(value)"
+        )
     if isinstance(values, (int, float, list, tuple, np.generic, np.ndarray)):
         name = arr.dtype.name.lower()
         exact = np.array(np.asarray(values).tolist(), "float32" if "bfloat" in name else name)
@@ -133,7 +137,8 @@ def put_along_axis(
             raise ValueError("values is past 2^53, which a static graph rounds; pass a tensor")
         values = paddle.to_tensor(exact).astype(arr.dtype)
     _check({"values": values})
-    return _run(_ops.mxkit_put_along_axis, arr, indices, values, axis, reduce, include_self, broadcast
+    return _run(
+        _ops.mxkit_put_along_axis, arr, indices, values, axis, reduce, include_self, broadcast
     )
 
 
@@ -155,6 +160,7 @@ def dynamic_mx_quant(
 ) -> tuple[Tensor, Tensor]:
     _check({"x": x})
     bounds = _floats(dst_type_max=dst_type_max, max_low_bound=max_low_bound)
-    y, mxscale = _run(_ops.mxkit_dynamic_mx_quant, x, axis, round_mode, dst_type, blocksize, scale_alg, *bounds
+    y, mxscale = _run(
+        _ops.mxkit_dynamic_mx_quant, x, axis, round_mode, dst_type, blocksize, scale_alg, *bounds
     )
     return y, mxscale

@@ -28,7 +28,7 @@ def torch_guard(torch: Any) -> Guard:
     forward_ad = torch.autograd.forward_ad
 
     def guard(tensor: Any, name: str, writable: bool) -> None:
-        if (tensor.requires_grad or forward_ad._current_level >= 0):
+        if tensor.requires_grad or forward_ad._current_level >= 0:
             refuse_torch_gradients(torch, tensor, name)
         if tensor.is_neg():  # DLPack would drop the sign
             raise ValueError(f"{name} is a lazily negated view; pass {name}.resolve_neg()")
@@ -53,7 +53,10 @@ def torch_trace_check(torch: Any) -> TraceCheck:
     core = torch._C
     is_jit_tracing, dispatch_modes = core._is_tracing, core._len_torch_dispatch_stack
     has_function_mode = core._is_torch_function_mode_enabled
-    is_included, pre_dispatch = core._dispatch_tls_is_dispatch_key_included, core.DispatchKey.PreDispatch
+    is_included, pre_dispatch = (
+        core._dispatch_tls_is_dispatch_key_included,
+        core.DispatchKey.PreDispatch,
+    )
     is_transforming = core._are_functorch_transforms_active
 
     def check(tensor: Any, name: str) -> bool:

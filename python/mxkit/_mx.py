@@ -83,7 +83,11 @@ def as_scale(scale: Any) -> Any:
     if isinstance(scale, numbers.Real):
         return float(scale)
     if hasattr(scale, "item") and math.prod(scale.shape) == 1:
-        return scale if dtype_name(scale.dtype) == "float32" else float(number_in(scale, "global_scale"))
+        return (
+            scale
+            if dtype_name(scale.dtype) == "float32"
+            else float(number_in(scale, "global_scale"))
+        )
     if scale is None or hasattr(scale, "__dlpack__"):
         return scale
     raise TypeError(

@@ -1,7 +1,7 @@
 """The operators as PyTorch custom ops, in `torch.ops.mxkit`. They refuse gradients.
 
-Under torch.compile, torch.export or a dispatch mode, mxkit's functions import this module and become
-these ops. Import it yourself to call an op directly, or to load a program that was exported.
+Under torch.compile, torch.export or a dispatch mode, mxkit's functions import this module and
+become these ops. Import it yourself to call an op directly, or to load a program that was exported.
 
 The arguments are those of the functions, with a quantiser's spread out. An op always returns all of
 its results, and one that does not apply has shape [0].

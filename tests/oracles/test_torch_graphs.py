@@ -28,7 +28,11 @@ OP_CASES = [
     (ops.mx_quantize, (X, "nvfp4"), {"scale_layout": "swizzled"}),
     (ops.mx_quantize, (X, "nvfp4", 1), {"global_scale": SCALE}),
     (ops.mx_quantize, (X[:0], "e3m2"), {}),
-    (ops.mx_dequantize, (CODES.data, CODES.scales, "nvfp4", torch.float16, 1, 16, "paired", SCALE), {}),
+    (
+        ops.mx_dequantize,
+        (CODES.data, CODES.scales, "nvfp4", torch.float16, 1, 16, "paired", SCALE),
+        {},
+    ),
     (ops.mx_quantize, (X, "MXFP4"), {}),
     (ops.mx_quantize, (X, "NVFP4"), {}),
     (ops.rms_norm, (X,), {"format": "mxfp4"}),
@@ -108,7 +112,7 @@ def test_compile():
 def test_compile_with_outputs_given():
     def step(x, residual, tokens, q, h):
         mxkit.rms_norm(x, residual=residual, out=x, residual_out=residual)
-        mxkit.layer_norm(x, bias=x[0].clone(), residual_out=h)
+        mxkit.layer_norm(x, bias=x[0].clone(), residual_alpha=-2.0, residual_out=h)
         mxkit.put_along_axis(residual, tokens, x, 0, "amax", out=residual)
         mxkit.mx_dequantize(mxkit.mx_quantize(residual, "nvfp4", out=q), out=x)
 
@@ -124,7 +128,9 @@ def test_compile_with_outputs_given():
 def test_a_traced_out_leaves_a_shared_global_scale_alone():
     q = mxkit.mx_quantize(X, "nvfp4")
     shared, before = q.global_scale, q.global_scale.item()
-    fill = torch.compile(lambda x: mxkit.mx_quantize(x, "NVFP4", out=q), fullgraph=True, backend="aot_eager")
+    fill = torch.compile(
+        lambda x: mxkit.mx_quantize(x, "NVFP4", out=q), fullgraph=True, backend="aot_eager"
+    )
     fill(X * 2)
     assert (shared.item(), q.global_scale.item()) == (before, 2 * before)
 
@@ -133,7 +139,6 @@ def test_a_traced_out_leaves_a_shared_global_scale_alone():
     "keywords",
     [
         {"weight_offset": 5.0},
-        {"residual_alpha": 2.0},
         {"scale": 0.1},
         {"rounding": "round"},
         {"block_size": 64},

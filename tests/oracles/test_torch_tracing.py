@@ -193,7 +193,9 @@ def test_a_function_of_your_own_can_supply_the_gradient():
         def backward(context, gradient):
             return gradient
 
-    compiled = torch.compile(lambda w: StraightThrough.apply(w), fullgraph=True, backend="aot_eager")
+    compiled = torch.compile(
+        lambda w: StraightThrough.apply(w), fullgraph=True, backend="aot_eager"
+    )
     for function in StraightThrough.apply, compiled:
         w = X.clone().requires_grad_()
         (function(w) * X).sum().backward()

@@ -77,7 +77,9 @@ def test_nvfp4(x, computed, swizzled):
     assert_same_tensor(q.scales.flatten(), theirs.scale.flatten())
     assert_same_tensor(q.data, theirs.qdata)
 
-    q = mxkit.MxTensor(theirs.qdata, theirs.scale, "nvfp4", scale_layout=layout, global_scale=1 if g is None else g)
+    q = mxkit.MxTensor(
+        theirs.qdata, theirs.scale, "nvfp4", scale_layout=layout, global_scale=1 if g is None else g
+    )
     assert_same_tensor(mxkit.mx_dequantize(q), theirs.dequantize(torch.float32))
 
 

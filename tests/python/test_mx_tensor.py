@@ -67,7 +67,13 @@ def test_filling_one_leaves_another_with_the_same_global_scale_alone(shape, give
 
 @pytest.mark.parametrize(
     ("name", "usual"),
-    [("mxfp4", "e2m1"), ("mxfp8", "e4m3"), ("MXFP4", "e2m1"), ("MXFP8", "e4m3"), ("NVFP4", "nvfp4")],
+    [
+        ("mxfp4", "e2m1"),
+        ("mxfp8", "e4m3"),
+        ("MXFP4", "e2m1"),
+        ("MXFP8", "e4m3"),
+        ("NVFP4", "nvfp4"),
+    ],
 )
 def test_other_names_of_a_format(name, usual):
     x, scale = normal((3, 64)), {"global_scale": 0.01 if usual == "nvfp4" else None}
