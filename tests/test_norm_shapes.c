@@ -63,7 +63,6 @@ static void choose_options(trial *t) {
     mxk_norm_params *params = &t->params[DENSE];
     *params = (mxk_norm_params)MXK_NORM_PARAMS(RANDOM_OF(epsilons));
     if (random_below(5) == 0) params->residual_alpha = RANDOM_OF(alphas);
-    if (random_below(5) == 0) params->weight_offset = 1;
     if (random_below(5) == 0) params->sum_order = (mxk_norm_sum_order)random_between(1, 2);
     params->round_before_weight = random_below(4) == 0;
     if (random_below(3) == 0) {
@@ -111,6 +110,8 @@ static void choose_tensors(trial *t) {
         choose_parameter(t, 1, random_below(12) ? random_activations : random_values);
     if (random_below(2))
         choose_parameter(t, 2, random_below(12) ? random_activations : random_values);
+    if (t->params[DENSE].weight && random_below(4) == 0)
+        t->params[DENSE].weight_offset = t->params[VIEW].weight_offset = 1;
 }
 
 static void assert_holds(const mxk_tensor *view, const mxk_tensor *expected, const char *what) {

@@ -91,6 +91,10 @@ static mxk_status infer(mxk_launch *launch) {
     if (residual) MXK_TRY(mxk_check_matches("residual", residual, x));
     for (int i = MXK_NORM_BIAS; i <= MXK_NORM_NORM_BIAS; i++)
         MXK_TRY(check_parameter(op->operands[i].name, launch->tensors[i], job));
+    if (params->weight_offset != 0 && !launch->tensors[MXK_NORM_WEIGHT])
+        return MXK_FAIL(MXK_ERROR_VALUE,
+                        "weight_offset is %g, but there is no weight; give one, or leave it at 0",
+                        (double)params->weight_offset);
     MXK_TRY(infer_stats(launch));
     return infer_result(launch);
 }
