@@ -4,7 +4,8 @@
 #   make demo              quantise a generated sample, or MODEL=folder-or-file
 #   make install           into PREFIX, by default /usr/local
 #   make test              the C and Python tests; PYTHON=... picks the interpreter
-#   make test-oracles      the Python package against PyTorch, torchao, Paddle, JAX and a real model
+#   make test-oracles      the Python package against PyTorch, torchao, Paddle, JAX and real models
+#   make test-families     convert every model type of transformers, or TYPES=...; rewrites docs/models.md
 #   make test-emulated     the kernel tests on both AVX-512 tiers, on a CPU that has only AVX2
 #   make test-cuda         compile the CUDA module, and run its kernels on the host under ASan
 #   make gpu-check         build, test and measure the CUDA module on a GPU; needs no network
@@ -64,8 +65,8 @@ PYTEST := pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
 # $(call python,BUILD FOLDER,ENVIRONMENT)
 python = PYTHONPATH="$(CURDIR)/$(1)/python" PATH="$(CURDIR)/$(1):$$PATH" $(2)/bin/python
 
-.PHONY: all demo install test-tools test-build test test-oracles test-emulated test-pip cuda-tools \
-	sanitize-build test-cuda gpu-check sanitize \
+.PHONY: all demo install test-tools test-build test test-oracles test-families test-emulated \
+	test-pip cuda-tools sanitize-build test-cuda gpu-check sanitize \
 	test-races fuzz test-other-cpus cross-macos test-abi lint lint-paddle docs docs-update format \
 	bench bench-cliffs bench-calls bench-convert bench-peers clean
 .NOTPARALLEL:
@@ -94,8 +95,13 @@ test: test-build
 	$(call python,$(RELEASE),$(VENV)) -m $(PYTEST) tests/python tests/docs
 
 test-oracles: test-build
+	scripts/setup.sh speech
 	scripts/venv.sh $(HEAVY_VENV) oracles
 	$(call python,$(RELEASE),$(HEAVY_VENV)) -m $(PYTEST) tests/oracles
+
+test-families: test-build
+	scripts/venv.sh $(HEAVY_VENV) oracles
+	$(call python,$(RELEASE),$(HEAVY_VENV)) tests/oracles/sweep.py --jobs $(JOBS) $(TYPES)
 
 test-emulated:
 	scripts/setup.sh build test clang emulation

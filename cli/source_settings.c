@@ -111,6 +111,13 @@ source_method check_source_settings(const model *from) {
     return method;
 }
 
+bool may_be_format_1(const model *from) {
+    json_object *settings = json_object_object_get(from->config, "quantization_config");
+    return !from->config || (has_text(settings, "quant_method", "compressed-tensors") &&
+                             !json_object_object_get(settings, "version") &&
+                             !json_object_object_get(settings, "dequantize"));
+}
+
 static void remove_everywhere(json_object *config, const char *key) {
     json_object *owners = objects_with(config, key);
     for (size_t i = 0; i < json_object_array_length(owners); i++)

@@ -14,6 +14,9 @@ typedef enum source_method {
 /* Fatal unless every setting is understood, at any depth of the config. */
 source_method check_source_settings(const model *from);
 
+/* Whether the release that wrote format 1 could have written it. A single file does not say. */
+bool may_be_format_1(const model *from);
+
 /* A copy of the config, without any of them. */
 json_object *config_without_quantisation(const model *from);
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "config.h"
+#include "core/common.h"
 #include "files.h"
 #include "report.h"
 #include "source_settings.h"
@@ -29,17 +30,22 @@ static const weight *first_from(const weight_list *list, const char *start) {
     return list->items + low;
 }
 
-const weight *extra_beside(const weight_list *list, const weight *w) {
+/* The first if `previous` is NULL. */
+static const weight *next_extra(const weight_list *list, const weight *w, const weight *previous) {
     const size_t length = (size_t)(leaf_of(w->name) - w->name);
     char *start = format_text("%.*s", (int)(length ? length : strlen(w->name)), w->name);
     const weight *found = NULL;
-    for (const weight *other = first_from(list, start);
+    for (const weight *other = previous ? previous + 1 : first_from(list, start);
          !found && other < list->items + list->count && starts_with(other->name, start); other++)
         if (other != w && leaf_of(other->name) == other->name + length &&
             strcmp(leaf_of(other->name), "bias") != 0)
             found = other;
     free(start);
     return found;
+}
+
+const weight *extra_beside(const weight_list *list, const weight *w) {
+    return next_extra(list, w, NULL);
 }
 
 /* Scales are named after their codes: X_scale_inv for X, and X_scales for X_blocks. */
@@ -96,6 +102,23 @@ static json_object *drop_activation_scales(const model *from, weight_list *list)
     return dropped;
 }
 
+/* Format 1 has quantised weights beside other parameters of their module, such as a gate. */
+static bool is_own_parameter(const model *from, const weight *w, const weight *extra) {
+    static const char *const words_of_encodings[] = {"weight", "scale",    "zero",      "quant",
+                                                     "rot",    "hadamard", "transform", "smooth",
+                                                     "perm",   "idx"};
+    if (w->encoding != PACKED || !may_be_format_1(from)) return false;
+    for (size_t i = 0; i < MXK_COUNT(words_of_encodings); i++)
+        if (strstr(leaf_of(extra->name), words_of_encodings[i])) return false;
+    return true;
+}
+
+static void check_encoded(const model *from, const weight_list *list, const weight *w) {
+    for (const weight *extra = NULL; (extra = next_extra(list, w, extra));)
+        if (!is_own_parameter(from, w, extra))
+            refuse(from, format_text("it has %s, beside %s", extra->name, w->data->name));
+}
+
 json_object *account_for_source(const model *from, weight_list *list) {
     const source_method method = check_source_settings(from);
     bool is_quantised = false;
@@ -105,9 +128,10 @@ json_object *account_for_source(const model *from, weight_list *list) {
     }
     json_object *dropped = is_quantised ? drop_activation_scales(from, list) : new_array();
     for (const weight *w = list->items; w < list->items + list->count; w++) {
-        const weight *extra = w->encoding == PLAIN ? NULL : extra_beside(list, w);
-        if (extra) refuse(from, format_text("it has %s, beside %s", extra->name, w->data->name));
-        if (w->encoding == PLAIN) check_plain(from, method, list, w);
+        if (w->encoding == PLAIN)
+            check_plain(from, method, list, w);
+        else
+            check_encoded(from, list, w);
     }
     return dropped;
 }

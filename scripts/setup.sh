@@ -63,6 +63,7 @@ for group; do
         need libc6-dev-arm64-cross test -f /usr/aarch64-linux-gnu/include/stdio.h
         need qemu-user qemu-aarch64 --version
         ;;
+    speech) need flite flite -lv ;;
     cache) need ccache ccache --version ;;
     abi) need abigail-tools abidiff --version ;;
     fibers) need libboost-context-dev has_boost_context ;;

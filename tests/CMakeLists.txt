@@ -108,6 +108,11 @@ foreach(name conversion refusals)
   target_link_libraries(test_cli_${name} PRIVATE cli_harness)
 endforeach()
 
+if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+  add_library(file_calls MODULE support/file_calls.c)
+  set_target_properties(file_calls PROPERTIES PREFIX "" C_VISIBILITY_PRESET default)
+endif()
+
 add_test(NAME install COMMAND sh "${CMAKE_CURRENT_SOURCE_DIR}/install.sh"
          "${PROJECT_BINARY_DIR}" "${PROJECT_SOURCE_DIR}" "${CMAKE_C_COMPILER}")
 if(MXKIT_TIERS MATCHES avx2 AND CMAKE_BUILD_TYPE STREQUAL Release AND CMAKE_SYSTEM_NAME STREQUAL Linux)

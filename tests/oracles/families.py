@@ -1,7 +1,11 @@
-"""Small random models of many families, built and saved by transformers."""
+"""Small random models of many families, built and saved by transformers, and real ones."""
 
+from pathlib import Path
+
+import pytest
 import torch
 import transformers as tf
+from huggingface_hub import snapshot_download
 
 TEXT = {
     "vocab_size": 320,
@@ -93,6 +97,14 @@ CONFIGS = {
 }
 
 
+def download(name):
+    wanted = ["*.json", "*.safetensors", "*.txt", "*.model"]
+    try:
+        return Path(snapshot_download(name, allow_patterns=wanted))
+    except OSError as error:
+        pytest.skip(f"cannot download {name}: {error}")
+
+
 def auto_class(config):
     has_images = hasattr(config, "vision_config")
     return tf.AutoModelForImageTextToText if has_images else tf.AutoModelForCausalLM
@@ -111,7 +123,7 @@ def save(family, folder, **options):
 def load(folder):
     """Fails unless every tensor found its place."""
     model, report = auto_class(tf.AutoConfig.from_pretrained(folder)).from_pretrained(
-        folder, dtype=torch.bfloat16, output_loading_info=True
+        folder, output_loading_info=True
     )
     assert not any(report.values()), report
     return model.eval()

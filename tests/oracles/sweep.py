@@ -23,8 +23,8 @@ import torch
 import transformers
 
 import tiny_models
-from checkpoints import FORMATS
 
+FORMATS = "mxfp4", "mxfp8", "nvfp4"
 PAGE = Path(__file__).parents[2] / "docs/models.md"
 MARKER = "<!-- from make test-families -->\n"
 # Four bits cost a matrix about 12%, and unrelated weights are 140% apart.
@@ -77,7 +77,9 @@ def furthest(model, other):
 
 
 def mxkit(*arguments):
-    done = subprocess.run(["mxkit", *arguments, "--force", "--json"], capture_output=True, text=True)
+    done = subprocess.run(
+        ["mxkit", *arguments, "--force", "--json"], capture_output=True, text=True
+    )
     return (json.loads(done.stdout) if done.returncode == 0 else None), done.stderr
 
 
@@ -205,7 +207,9 @@ def main():
             print(model_type, outcome(verdicts), *faults, sep="\t", flush=True)
             results.append(result)
     if not arguments.types:
-        PAGE.write_text(re.sub(f"(?s)(?<={MARKER}).*", "", PAGE.read_text()) + "\n" + table(results))
+        PAGE.write_text(
+            re.sub(f"(?s)(?<={MARKER}).*", "", PAGE.read_text()) + "\n" + table(results)
+        )
     return any(outcome(verdicts) == "FAULTY" for _, verdicts, _ in results)
 
 

@@ -12,7 +12,6 @@ from compressed_tensors.compressors.nvfp4.helpers import pack_fp4_to_uint8
 from compressed_tensors.quantization import preset_name_to_scheme
 from compressed_tensors.quantization.lifecycle.forward import quantize
 from compressed_tensors.quantization.utils import calculate_qparams, generate_gparam
-from huggingface_hub import snapshot_download
 from safetensors.torch import load_file
 
 import checkpoints
@@ -30,10 +29,7 @@ FUSED_SETS = [
 
 @pytest.fixture(scope="module")
 def snapshot():
-    try:
-        return Path(snapshot_download(MODEL, allow_patterns=["*.json", "*.safetensors", "*.txt"]))
-    except OSError as error:
-        pytest.skip(f"cannot download {MODEL}: {error}")
+    return families.download(MODEL)
 
 
 @pytest.fixture

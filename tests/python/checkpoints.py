@@ -1,6 +1,7 @@
 """Model folders written and read with NumPy alone, and the command that converts them."""
 
 import json
+import re
 import struct
 import subprocess
 
@@ -17,6 +18,8 @@ DTYPES = {
     "F8_E4M3": E4M3,
     "F8_E8M0": ml_dtypes.float8_e8m0fnu,
     "U8": np.uint8,
+    "I8": np.int8,
+    "I32": np.int32,
     "I64": np.int64,
 }
 DTYPE_NAMES = {np.dtype(dtype): name for name, dtype in DTYPES.items()}
@@ -112,6 +115,15 @@ def quantize(model, format="mxfp4", *options):
     return out
 
 
+def refusal(model, *options, command="quantize"):
+    """What a run says that fails and leaves nothing behind."""
+    before = sorted(model.parent.rglob("*"))
+    format = ["--format=mxfp4"] * (command == "quantize")
+    printed = run(command, model, model.with_name("q"), *format, *options, status=1)
+    assert sorted(model.parent.rglob("*")) == before
+    return printed
+
+
 def nvfp4_tensors(name, weight, peak):
     """compressed-tensors' recipe, as docs/mx.md gives it."""
     blocks = weight.astype(np.float32).reshape(len(weight), -1, 16)
@@ -148,6 +160,11 @@ def decoded(tensors, name):
         return reference.dequantize(codes, scales, "e2m1", np.float32)
     factors = scales.astype(np.float32) / tensors[f"{name}_global_scale"]
     return reference.values_of("e2m1").astype(np.float32)[codes] * factors.repeat(16, -1)
+
+
+def is_ignored(ignore, module):
+    """As compressed-tensors and vLLM match."""
+    return any(re.match(e[3:], module) if e.startswith("re:") else e == module for e in ignore)
 
 
 def assert_tensors(got, expected):

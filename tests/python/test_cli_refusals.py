@@ -6,17 +6,10 @@ import numpy as np
 import pytest
 
 import checkpoints as ck
-from checkpoints import BF16, INDEX, matrix
+from checkpoints import BF16, INDEX, matrix, refusal
 
 SECOND = ck.shard_name(2, 2)
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 12345\n"
-
-
-def refusal(model, *options):
-    before = sorted(model.parent.rglob("*"))
-    printed = ck.run("quantize", model, model.with_name("q"), "--format=mxfp4", *options, status=1)
-    assert sorted(model.parent.rglob("*")) == before
-    return printed
 
 
 def index_naming(file):
@@ -33,6 +26,8 @@ def index_naming(file):
         (SECOND, (10**8 + 1).to_bytes(8, "little"), "the limit is 100000000"),
         ("config.json", None, "has no config.json"),
         ("config.json", b'{"a": 1,', "config.json: it is not valid JSON"),
+        ("config.json", '{"a": 1}'.encode("utf-16"), "is in UTF-16"),
+        ("config.json", '{"a": 1}'.encode("utf-16-be"), "is in UTF-16"),
         ("config.json", b"[" * 10**6, "nesting too deep"),
         ("config.json", b'{"quantization_config": {"quant_method": "awq"}}', "quantised already"),
         (INDEX, None, f"neither model.safetensors nor {INDEX}"),
@@ -57,12 +52,30 @@ def test_a_damaged_folder(tmp_path, name, content, words):
 
 @pytest.mark.parametrize(
     ("name", "words"),
-    [("pytorch_model.bin", "PyTorch .bin file"), ("q4.gguf", "GGUF file"), ("snapshots", "cache")],
+    [
+        ("pytorch_model.bin", "PyTorch .bin file"),
+        ("q4.gguf", "GGUF file"),
+        ("snapshots", "cache"),
+        ("model_index.json", "diffusers pipeline"),
+        ("diffusion_pytorch_model.safetensors", "diffusers model"),
+        ("adapter_config.json", "adapter with no model"),
+    ],
 )
 def test_a_folder_of_other_weights(tmp_path, name, words):
     (tmp_path / "m").mkdir()
     (tmp_path / "m" / name).touch()
     assert words in refusal(tmp_path / "m")
+
+
+def test_a_hub_id(tmp_path):
+    printed = ck.run("quantize", "Qwen/Qwen3-8B", "q", "--format=mxfp4", status=1, cwd=tmp_path)
+    assert "hf download Qwen/Qwen3-8B --local-dir" in printed
+
+
+@pytest.mark.parametrize("name", [INDEX, "config.json"])
+def test_a_file_of_the_folder(tmp_path, name):
+    model = ck.write_model(tmp_path / "m", *ck.layers(2))
+    assert "give the folder" in refusal(model / name)
 
 
 def test_a_tensor_in_two_shards(tmp_path):
@@ -88,6 +101,19 @@ def test_experts_of_doubtful_layout_until_they_are_ignored(tmp_path, shapes, wor
     experts = {f"l.0.experts.{name}": np.ones(shape, BF16) for name, shape in shapes.items()}
     model = ck.write_model(tmp_path / "m", experts | {"a.weight": matrix()})
     assert words in refusal(model)
+    written = ck.read_model(ck.quantize(model, "mxfp4", "--ignore", "experts"))
+    ck.assert_tensors(written, experts | ck.quantised("a.weight", matrix(), "mxfp4"))
+
+
+def test_the_advice_to_ignore_experts_works_for_those_with_other_names(tmp_path):
+    """As in Granite-MoE."""
+    stem = "model.layers.0.block_sparse_moe."
+    experts = {
+        stem + "input_linear.weight": np.ones((2, 64, 32), BF16),
+        stem + "output_linear.weight": np.ones((2, 32, 32), BF16),
+    }
+    model = ck.write_model(tmp_path / "m", experts | {"a.weight": matrix()})
+    assert "--ignore experts" in refusal(model)
     written = ck.read_model(ck.quantize(model, "mxfp4", "--ignore", "experts"))
     ck.assert_tensors(written, experts | ck.quantised("a.weight", matrix(), "mxfp4"))
 

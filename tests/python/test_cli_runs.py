@@ -2,6 +2,7 @@
 
 import os
 import resource
+import shutil
 import signal
 import subprocess
 import time
@@ -42,20 +43,67 @@ def fail_in_the_third_shard(model, *options):
 
 def test_only_force_replaces_and_only_when_all_is_written(model):
     out = model.with_name("out")
-    out.mkdir()
-    (out / "precious").write_text("words")
+    run(*command(model, "mxfp8"))
+    before = contents(out)
     assert "exists; --force replaces it" in run(*command(model), status=1)
     fail_in_the_third_shard(model, "--force")
-    assert contents(out) == {"precious": b"words"}
+    assert contents(out) == before
     run(*command(model), "--force")
     assert_as_a_single_run(model)
 
 
+def test_force_replaces_a_dequantised_model_too(model):
+    quantised, plain = quantize(model), model.with_name("plain")
+    run("dequantize", quantised, plain)
+    run("dequantize", quantised, plain, "--force", "--dtype=f32")
+    assert {w.dtype for w in ck.read_model(plain).values()} == {np.dtype(np.float32)}
+
+
+def other_models(model, out):
+    shutil.copytree(model, out / "first")
+
+
+def an_original_model(model, out):
+    shutil.copytree(model, out)
+
+
+def another_tools_model(model, out):
+    settings = {"quant_method": "compressed-tensors", "version": "0.21.0"}
+    ck.write_model(out, *ck.layers(2), quantization_config=settings)
+
+
+def a_conversion_with(name):
+    def prepare(model, out):
+        run(*command(model))
+        os.utime(out / "config.json", (1e9, 1e9))  # so that what follows is later, on any clock
+        (out / name).parent.mkdir(exist_ok=True)
+        (out / name).write_text("a day's work")
+
+    return pytest.param(prepare, id=name)
+
+
+@pytest.mark.parametrize(
+    "prepare",
+    [
+        *(other_models, an_original_model, another_tools_model),
+        *map(a_conversion_with, ["results.csv", "README.md", ".git/HEAD", "extra.safetensors"]),
+    ],
+)
+@pytest.mark.parametrize("options", [["--force"], ["--force", "--dry-run"], []])
+def test_force_deletes_only_what_a_conversion_writes(model, prepare, options):
+    out = model.with_name("out")
+    prepare(model, out)
+    before = contents(model.parent)
+    assert "--force does not replace it" in run(*command(model), *options, status=1)
+    assert contents(model.parent) == before
+
+
+@pytest.mark.parametrize("option", ["--force", "--dry-run"])
 @pytest.mark.parametrize("out", [".", "..", "inside", "../link", "../link/inside"])
-def test_the_input_is_never_written_to(model, out):
+def test_the_input_is_never_written_to(model, out, option):
     before = contents(model)
     model.with_name("link").symlink_to(model)
-    assert "the input" in run("quantize", model, model / out, "--format=mxfp4", "--force", status=1)
+    assert "the input" in run("quantize", model, model / out, "--format=mxfp4", option, status=1)
     assert contents(model) == before
 
 
@@ -108,6 +156,23 @@ def test_nor_are_those_of_an_input_that_changed(model):
     assert_as_a_single_run(model)
 
 
+@pytest.mark.parametrize("in_place", [False, True])
+def test_nor_those_of_another_model_with_the_same_sizes_and_times(model, in_place):
+    def reset_times(folder):
+        for path in folder.iterdir():
+            os.utime(path, (0, 0))
+
+    reset_times(model)
+    fail_in_the_third_shard(model)
+    if not in_place:
+        shutil.copytree(model.rename(model.with_name("first")), model)
+    for shard in model.glob("*.safetensors"):
+        ck.write_file(shard, {name: -w for name, w in ck.read_file(shard).items()})
+    reset_times(model)
+    assert report(*command(model))["shards_reused"] == 0
+    assert contents(model.with_name("out")) == contents(quantize(model, "nvfp4"))
+
+
 @pytest.mark.parametrize("format", FORMATS)
 @pytest.mark.parametrize("parts", [3, 5, 8])
 def test_parts_under_gnu_parallel_give_the_same_bytes(model, format, parts):
@@ -122,6 +187,16 @@ def test_parts_may_count_from_zero_and_end_in_any_order(model):
         assert not report(*command(model), f"--part={part}/3")["complete"]
         assert not model.with_name("out").exists()
     assert report(*command(model), "--part=1/3")["complete"]
+    assert_as_a_single_run(model)
+
+
+@pytest.mark.parametrize(
+    "other", ["--format=mxfp4", "--scale-rule=mse", "--ignore=down", "--part=2/3"]
+)
+def test_a_part_of_another_job_is_refused(model, other):
+    run(*command(model), "--part=1/2")
+    assert "the other parts of" in run(*command(model), "--part=2/2", other, status=1)
+    assert report(*command(model), "--part=2/2")["complete"]
     assert_as_a_single_run(model)
 
 

@@ -2,10 +2,12 @@
 
 import contextlib
 import ctypes
+import functools
 import gc
 import json
 import math
 import re
+import resource
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +16,7 @@ import numpy as np
 import pytest
 
 import bad_calls
+import checkpoints as ck
 import mxkit
 from fresh import run_fresh
 from producers import OldProducer, Producer
@@ -137,3 +140,14 @@ def test_the_command_holds_no_tensor(tmp_path, format):
         kibibytes = subprocess.run(timed, check=True, capture_output=True).stderr
         assert int(kibibytes) <= 128 * 1024
     subprocess.run(["rm", "-r", out, plain], check=True)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="limits memory as Linux does")
+def test_running_out_of_memory_is_not_blamed_on_the_file(tmp_path):
+    tensors = {
+        f"model.layers.{i}.mlp.up_proj.weight": np.ones((1, 32), ck.BF16) for i in range(20000)
+    }
+    line = "quantize", ck.write_model(tmp_path / "m", tensors), tmp_path / "q", "--format=mxfp4"
+    for megabytes in range(4, 48, 4):
+        limit = functools.partial(resource.setrlimit, resource.RLIMIT_DATA, [megabytes << 20] * 2)
+        assert "out of memory" in ck.run(*line, "--threads=1", status=1, preexec_fn=limit)

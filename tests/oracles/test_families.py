@@ -1,0 +1,96 @@
+"""A sample of `make test-families`, with a type or more for each way to load a model wrongly."""
+
+import re
+
+import pytest
+import torch
+import transformers
+from transformers.conversion_mapping import _build_checkpoint_conversion_mapping
+from transformers.core_model_loading import WeightConverter
+
+import checkpoints as ck
+import sweep
+import tiny_models
+
+CAUSES = {
+    "experts are decoded while they are stacked": "mixtral qwen3_moe deepseek_v3 nemotron_h",
+    "code reads .weight outside a forward pass": "falcon mamba2 rwkv",
+    "generate() runs the encoder first": "t5 whisper bart",
+    "weights are tied or shared": "modernbert t5gemma xlm zamba2",
+    "towers are renamed": "hunyuan_vl minimax_m3_vl",
+    "names mislead": "speecht5 ergo",
+    "matrices are split or joined": "hrm_text olmo_hybrid kimi_linear nomic_bert",
+    "the model is an encoder with a task head": "bert vit wav2vec2",
+}
+
+
+def verdicts(tmp_path, model_type, **options):
+    tiny_models.save(model_type, tmp_path / "source", **options)
+    return sweep.verdicts_of(sweep.Source(model_type, tmp_path / "source"))
+
+
+@pytest.mark.parametrize("model_type", " ".join(CAUSES.values()).split())
+def test_it_is_right_in_every_format(tmp_path, model_type):
+    found = verdicts(tmp_path, model_type)
+    assert [verdict.word for verdict in found] == ["right"] * 3, found
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float32], ids=str)
+@pytest.mark.parametrize("model_type", ["llama", "qwen3_moe", "t5", "bert"])
+def test_from_other_dtypes_too(tmp_path, model_type, dtype):
+    found = verdicts(tmp_path, model_type, dtype=dtype)
+    assert [verdict.word for verdict in found] == ["right"] * 3, found
+
+
+@pytest.mark.parametrize("model_type", ["gpt_oss", "granitemoe"])
+def test_the_way_out_that_a_refusal_gives_works(tmp_path, model_type):
+    found = verdicts(tmp_path, model_type)
+    assert [verdict.word for verdict in found] == ["refused"] * 3 + ["right"] * 3, found
+
+
+def test_the_judge_sees_a_wrong_model(tmp_path):
+    """Under any other global scale than 1, transformers gets NVFP4 experts wrong."""
+    tiny_models.save("qwen3_moe", tmp_path / "source")
+    out = ck.quantize(tmp_path / "source", "nvfp4")
+    tensors = ck.read_file(out / "model.safetensors")
+    doubled = {k: v * 2 for k, v in tensors.items() if re.search("experts.*global_scale", k)}
+    ck.write_file(out / "model.safetensors", tensors | doubled)
+    ck.run("dequantize", out, tmp_path / "plain")
+    source = sweep.Source("qwen3_moe", tmp_path / "source")
+    assert re.search(
+        "experts.* from the dequantised", sweep.fault_of(source, out, tmp_path / "plain")
+    )
+
+
+# What cli/families.c must know: each name that transformers does more to than rename, by type.
+CONVERSIONS = {
+    (getattr(transformers, key).config_class.model_type if key[0].isupper() else key, name)
+    for key, steps in _build_checkpoint_conversion_mapping().items()
+    for step in steps
+    if isinstance(step, WeightConverter)
+    for name in (re.sub(r"[\\$]", "", p).replace("*", "0").strip(".") for p in step.source_patterns)
+}
+NO_LAYER = r"[._]bias$|_weight|weight_|kernel$|embedding$|queries$|shared_\w+_proj$|experts\.\D"
+
+
+def test_every_matrix_that_transformers_rearranges_is_kept(tmp_path):
+    layers = {
+        (t, name) for t, name in CONVERSIONS if not re.search(NO_LAYER + r"|experts\.0", name)
+    }
+    assert len(layers) > 40
+    for i, (model_type, name) in enumerate(sorted(layers)):
+        weight = f"layers.0.{name.removesuffix('.weight')}.weight"
+        tensors = {weight: ck.matrix(), "layers.1.o_proj.weight": ck.matrix()}
+        model = ck.write_model(tmp_path / str(i) / "m", tensors, model_type=model_type)
+        assert weight in ck.read_model(ck.quantize(model)), model_type
+
+
+def test_every_type_that_stacks_its_experts_is_known_to(tmp_path):
+    """Only then may they have a format of their own."""
+    stacking = {t: name for t, name in sorted(CONVERSIONS) if "experts.0" in name}
+    assert len(stacking) > 50
+    for model_type, name in stacking.items():
+        tensors = {f"layers.0.{name}": ck.matrix(), "layers.0.o_proj.weight": ck.matrix()}
+        model = ck.write_model(tmp_path / model_type / "m", tensors, model_type=model_type)
+        config = ck.read_config(ck.quantize(model, "mxfp8"))["quantization_config"]
+        assert config["format"] == "mixed-precision", model_type
