@@ -22,6 +22,7 @@ typedef struct task {
     bool are_experts;   /* fused ones, which are kept so */
     bool keeps_its_set; /* it is a linear layer that is kept */
     bool is_loaded_as_expert; /* see VIA_EXPERTS */
+    bool needs_f32;           /* see F32_VIA_EXPERTS */
     st_tensor outputs[3];     /* which several tasks may fill */
     int output_count, shard;
 

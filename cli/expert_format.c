@@ -1,13 +1,13 @@
 #include "expert_format.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "config.h"
 #include "core/common.h"
 #include "encoding.h"
 #include "experts.h"
 #include "families.h"
+#include "loading.h"
 
 typedef struct census {
     size_t quantised;            /* experts' matrices */
@@ -67,29 +67,6 @@ static bool unit_scale_beats_mxfp4(const conversion *run, size_t matrices) {
     return excess <= 0;
 }
 
-/* bf16 also keeps vLLM off its f16 kernel, which zeroes the small scales that a global scale of 1
- * gives. */
-static void make_bf16(conversion *run, bool are_experts_bf16) {
-    static const char *const keys[] = {"dtype", "torch_dtype"};
-    bool is_stated = false, has_changed = false;
-    for (size_t k = 0; k < MXK_COUNT(keys); k++) {
-        json_object *owners = objects_with(run->config, keys[k]);
-        for (size_t i = 0; i < json_object_array_length(owners); i++) {
-            json_object *owner = json_object_array_get_idx(owners, i);
-            if (has_text(owner, keys[k], "float16") || has_text(owner, keys[k], "float32")) {
-                put_text(owner, keys[k], "bfloat16");
-                has_changed = true;
-            }
-            is_stated |= owner == run->config && has_text(owner, keys[k], "bfloat16");
-        }
-        json_object_put(owners);
-    }
-    if (!is_stated && !are_experts_bf16) put_text(run->config, "dtype", "bfloat16");
-    if (has_changed || (!is_stated && !are_experts_bf16))
-        note(run,
-             "the config's dtype is now bfloat16: transformers decodes 4-bit experts to no other");
-}
-
 /* A model's own code may keep its experts as linear layers, which are decoded as the rest are. */
 static bool is_sure_to_stack(json_object *config) {
     return !json_object_object_get(config, "auto_map") &&
@@ -99,6 +76,7 @@ static bool is_sure_to_stack(json_object *config) {
 format_choice choose_formats(conversion *run) {
     const layout *asked = run->given->format;
     format_choice choice = {.dense = asked};
+    if (must_load_packed(run)) return (format_choice){.dense = format_to_load_packed(run)};
     if (!run->config || is_of_type(run->config, expert_module_types)) return choice;
     const census found = take_census(run);
     const bool is_4_bit = asked->element == MXK_E2M1, may_differ = is_sure_to_stack(run->config);
@@ -132,6 +110,8 @@ format_choice choose_formats(conversion *run) {
              choice.experts->name, asked->name, why,
              may_differ ? "" : "; and this model's code may allow only one format");
     free(why);
-    if (choice.experts != &channel_fp8) make_bf16(run, found.is_bf16);
+    /* bf16 also keeps vLLM off its f16 kernel, which zeroes the small scales that a global scale of
+     * 1 gives. */
+    if (choice.experts != &channel_fp8) make_bf16(run, found.is_bf16, "4-bit experts");
     return choice;
 }

@@ -29,47 +29,49 @@ static const char *obstacle_to_split(const model *input, const fused_experts *fu
     return NULL;
 }
 
-static _Noreturn void refuse(const model *input, const char *name, const char *why) {
-    fatal(
-        "%s: the experts in %s %s; --ignore experts keeps them as they are, and converts the rest",
-        input->path, name, why);
+static char *describe(const char *name, const char *why) {
+    return format_text("the experts in %s %s", name, why);
 }
 
-/* Those that would be kept anyway stay fused, where that loads. */
-static void consider(conversion *run, size_t sorted, const fused_experts *fused) {
+/* Those that would be kept anyway stay fused, where that loads. Returns any obstacle. */
+static const char *consider(conversion *run, size_t sorted, const fused_experts *fused) {
     const weight_list before = {run->weights.items, sorted, sorted};
     const int block = run->given->format->block;
     const bool kept = is_ignored(run->given, find_weight(&before, fused->gate_up->name), true) ||
                       is_ignored(run->given, find_weight(&before, fused->down->name), true) ||
                       fused->hidden % block || fused->inner % block;
-    if (kept && !is_of_type(run->input.config, expert_module_types)) return;
+    if (kept && !is_of_type(run->input.config, expert_module_types)) return NULL;
     const char *obstacle = obstacle_to_split(&run->input, fused);
-    if (obstacle) refuse(&run->input, fused->gate_up->name, obstacle);
+    if (obstacle) return obstacle;
     char *key = format_text(FUSED_KEY "%s", fused->gate_up->name);
     put_text(run->shards[fused->gate_up->file - run->input.shards].metadata, key,
              fused->transposed ? "transposed" : "rows");
     free(key);
     split_experts(&run->weights, sorted, fused);
+    return NULL;
 }
 
-void split_or_refuse_experts(conversion *run) {
+char *split_fused_experts(conversion *run) {
     const size_t sorted = run->weights.count;
     json_object *known = new_object();
     fused_experts fused;
+    char *refusal = NULL;
     for (size_t i = 0; i < run->input.tensor_count; i++) {
         if (!find_fused(&run->input, run->input.tensors[i], &fused)) continue;
         put(known, fused.gate_up->name, NULL);
         put(known, fused.down->name, NULL);
-        consider(run, sorted, &fused);
+        const char *obstacle = consider(run, sorted, &fused);
+        if (obstacle && !refusal) refusal = describe(fused.gate_up->name, obstacle);
     }
     settle_weights(&run->weights);
     regex_t pattern;
     compile_pattern(&pattern, experts_pattern);
     for (const weight *w = run->weights.items; w < run->weights.items + run->weights.count; w++)
-        if (is_fused_experts(w, &pattern) && !json_object_object_get_ex(known, w->name, NULL) &&
-            !is_ignored(run->given, w, true))
-            refuse(&run->input, w->name,
-                   "are fused in a layout that cannot be told from their names and shapes");
+        if (!refusal && is_fused_experts(w, &pattern) &&
+            !json_object_object_get_ex(known, w->name, NULL) && !is_ignored(run->given, w, true))
+            refusal = describe(
+                w->name, "are fused in a layout that cannot be told from their names and shapes");
     regfree(&pattern);
     json_object_put(known);
+    return refusal;
 }

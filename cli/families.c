@@ -16,9 +16,15 @@ const char stacking_types[] =
     "param2moe qwen2_moe qwen3_5_moe_text qwen3_moe qwen3_next qwen3_omni_moe qwen3_omni_moe_text "
     "qwen3_omni_moe_thinker qwen4_exp_text qwen4_moe_text sarvam_mla sarvam_moe solar_open "
     "unlimited_ocr_text ";
-const char other_stacking_types[] = " deepseek_v4 dots3_note_vision_encoder ernie4_5_vl_moe "
+const char other_stacking_types[] = " deepseek_v4 dots3_note_vision_encoder "
                                     "kimi_linear lfm2_moe minimax minimax_m2 "
                                     "minimax_m3_vl mistral_large4_text mixtral nemotron_h phimoe ";
+
+const char unloadable_types[] =
+    " dinov2 dinov2_with_registers ernie4_5_vl_moe gradium_phonon_tts inkling_mm_model molmo2_text "
+    "molmo3_text nemo_speechlm qianfan_ocr sapiens2 tipsv2_vision_model "
+    "unlimited_ocr_vision_encoder ";
+const char packed_loading_types[] = " hrm_text ";
 
 const family_exception family_exceptions[] = {
     {" gte ", LAST("qkv_proj|up_gate_proj"), REARRANGED},
@@ -26,29 +32,17 @@ const family_exception family_exceptions[] = {
     {" kimi_k25 ", LAST("wqkv"), REARRANGED},
     {" lara_mini ", LAST("linear_attn\\.in_proj"), REARRANGED},
     {" mistral_large4 ", LAST("attention\\.w[qk]"), REARRANGED},
-    {" molmo2_text ", LAST("att_proj"), REARRANGED},
     {" param2moe sarvam_moe ", LAST("query_key_value"), REARRANGED},
     {" radio ", LAST("attn\\.qkv"), REARRANGED},
 
-    {" bailing_hybrid glm5_next glm5_next_text kimi_linear olmo_hybrid ", LAST("[qkv]_conv1d"),
-     VIA_EXPERTS},
-    {" dinov2 dinov2_with_registers ", LAST("mlp\\.weights_in"), VIA_EXPERTS},
-    {" ernie4_5_vl_moe ", LAST("mlp\\.gate"), VIA_EXPERTS},
-    {" gradium_phonon_tts ", LAST("self_attn\\.in_proj"), VIA_EXPERTS},
-    {" hrm_text ", LAST("gate_up_proj|gqkv_proj"), VIA_EXPERTS},
+    {" bailing_hybrid kimi_linear olmo_hybrid ", LAST("[qkv]_conv1d"), VIA_EXPERTS},
+    {" glm5_next glm5_next_text ", LAST("[qkv]_conv1d"), F32_VIA_EXPERTS},
     {" inkling2 inkling2_loop inkling2_loop_text inkling2_text ", LAST("lm_head|unembed"),
      VIA_EXPERTS},
-    {" inkling_mm_model ", LAST("w13_dn"), VIA_EXPERTS},
     {" minimax_m3_vl ", LAST("gate_proj|up_proj"), VIA_EXPERTS},
-    {" molmo2_text molmo3_text ", LAST("ff_proj"), VIA_EXPERTS},
-    {" molmo3_text ", LAST("att_proj"), VIA_EXPERTS},
-    {" nemo_speechlm ", LAST("attn\\.w_qkv"), VIA_EXPERTS},
     {" ovis2_5 ", LAST("vte"), VIA_EXPERTS},
-    {" qianfan_ocr tipsv2_vision_model ", LAST("attn\\.qkv"), VIA_EXPERTS},
     {" qwen4_exp_text qwen4_moe_text ", LAST("ngram_embedding\\.shard_[0-9]+"), VIA_EXPERTS},
-    {" sapiens2 tipsv2_vision_model ", LAST("w12"), VIA_EXPERTS},
     {" step3p7 ", LAST("moe\\.(gate|up)_proj"), VIA_EXPERTS},
-    {" unlimited_ocr_vision_encoder ", LAST("qkv_proj"), VIA_EXPERTS},
 
     {" deepseek_v4 deepseek_v41 ", LAST("compressor\\.(wkv|wgate)"), UNQUANTISED},
     {" inkling2 inkling2_loop inkling2_loop_text inkling2_text ", ANY("attn"), UNQUANTISED},

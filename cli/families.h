@@ -13,11 +13,16 @@ extern const char expert_module_types[]; /* whose experts transformers loads as 
 /* Whose experts transformers stacks while it loads them, from experts.E.gate_proj and so on, or
  * from other names. */
 extern const char stacking_types[], other_stacking_types[];
+/* transformers splits a matrix of these on loading, in a step that fails in any quantised model,
+ * unless the model is built with that layer packed. Only for the second list is that known to work.
+ */
+extern const char unloadable_types[], packed_loading_types[];
 
 typedef enum exception_kind {
-    REARRANGED,  /* transformers splits, joins or permutes it, and cannot do that to codes */
-    VIA_EXPERTS, /* the same, in a step that also decodes it as if it were an expert */
-    UNQUANTISED, /* vLLM builds the layer without a quantisation method */
+    REARRANGED,      /* transformers splits, joins or permutes it, and cannot do that to codes */
+    VIA_EXPERTS,     /* the same, in a step that also decodes it as if it were an expert */
+    F32_VIA_EXPERTS, /* and the model wants it in f32, to which that step does not widen it */
+    UNQUANTISED,     /* vLLM builds the layer without a quantisation method */
 } exception_kind;
 
 /* Some weights that a family must keep. */

@@ -14,6 +14,7 @@
 
 #include "experts.h"
 #include "files.h"
+#include "loading.h"
 #include "rules.h"
 
 typedef struct ignore_list {
@@ -133,7 +134,7 @@ json_object *new_quantization_config(const conversion *run, const format_choice 
     put_text(config, "quant_method", "compressed-tensors");
     put_text(config, "format", is_mixed ? "mixed-precision" : choice->dense->name_in_config);
     put_text(config, "quantization_status", "compressed");
-    put_flag(config, "dequantize", true);
+    if (!must_load_packed(run)) put_flag(config, "dequantize", true);
     put(config, "ignore", new_ignore_list(run));
     json_object *groups = put(config, "config_groups", new_object());
     put(groups, "group_0", new_group("Linear", choice->dense));

@@ -1,12 +1,9 @@
-#include <string.h>
-
-#include "config.h"
 #include "destination.h"
 #include "expert_format.h"
 #include "expert_split.h"
 #include "experts.h"
-#include "families.h"
 #include "fused_sets.h"
+#include "loading.h"
 #include "quantization_config.h"
 #include "selection.h"
 #include "source_settings.h"
@@ -23,35 +20,6 @@ static void refuse_if_quantised(const conversion *run) {
               run->input.path);
 }
 
-/* Other models have a c_attn too, but only a transposed one is three times as wide as tall. */
-static bool is_conv1d(const conversion *run, const weight *w) {
-    return is_weight_matrix(w) && strstr(w->name, "c_attn.weight") && elements_of(w) &&
-           (w->columns == 3 * w->rows || is_of_type(run->input.config, conv1d_types));
-}
-
-/* Its weight is a buffer, and transformers looks for a parameter in any tensor of that name. */
-static bool is_frozen_batch_norm(const conversion *run, const weight *w) {
-    if (!run->config || strcmp(leaf_of(w->name), "running_mean") != 0) return false;
-    const size_t stem = (size_t)(leaf_of(w->name) - w->name);
-    return find_tensor(&run->input, w->name, stem, "weight") &&
-           !find_tensor(&run->input, w->name, stem, "num_batches_tracked");
-}
-
-#define USE_THE_LIBRARY "run the model as it is, or simulate the format with mxkit.mx_quantize"
-
-static void refuse_if_unloadable(const conversion *run) {
-    for (const weight *w = run->weights.items; w < run->weights.items + run->weights.count; w++) {
-        if (is_conv1d(run, w))
-            fatal("%s: %s is a GPT-2 Conv1D, which is stored transposed, so no quantised layout of "
-                  "it is right in both transformers and vLLM; " USE_THE_LIBRARY,
-                  run->input.path, w->name);
-        if (is_frozen_batch_norm(run, w))
-            fatal("%s: %s belongs to a frozen batch norm, which transformers cannot load from a "
-                  "quantised model; " USE_THE_LIBRARY,
-                  run->input.path, w->name);
-    }
-}
-
 /* A quantised weight that is kept cannot stay without its scales. */
 static void plan_tasks(const conversion *run, const format_choice *choice) {
     for (task *t = run->tasks; t < run->tasks + run->weights.count; t++) {
@@ -60,6 +28,8 @@ static void plan_tasks(const conversion *run, const format_choice *choice) {
             t->reason = format_text(is_expert ? "an expert's linear layer" : "a linear layer");
             t->has_unit_scale = is_expert && choice->has_unit_scale;
             plan_quantised(t, is_expert && choice->experts ? choice->experts : choice->dense);
+        } else if (t->needs_f32 && has_values(t->from)) {
+            plan_decoded(t, MXK_F32);
         } else if (t->from->encoding == PLAIN && !t->from->is_expert) {
             plan_copy(t);
         } else {
@@ -74,8 +44,13 @@ void run_quantize(const options *given) {
     begin_conversion(&run, given);
     refuse_if_quantised(&run);
     refuse_if_unloadable(&run);
-    split_or_refuse_experts(&run);
-    select_weights(&run);
+    const char *obstacle = split_fused_experts(&run);
+    const bool has_work = select_weights(&run);
+    if (obstacle)
+        fatal("%s: %s; %s", run.input.path, obstacle,
+              has_work ? "--ignore experts keeps them as they are, and converts the rest"
+                       : "without them it has nothing to quantise");
+    if (!has_work) refuse_empty_selection(&run);
     const format_choice choice = choose_formats(&run);
     plan_tasks(&run, &choice);
     if (run.config) put(run.config, "quantization_config", new_quantization_config(&run, &choice));

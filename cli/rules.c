@@ -29,6 +29,8 @@ const keep_rule keep_rules[] = {
          "indexer\\.(wk|weights_proj)|w[kv]+_index|sparse_indexer_w|[^.]*res_proj|hc_(head_)?fn|"
          "routed_expert_up_proj|eh_proj|mtp\\.fc|mtp_linear_proj\\.[0-9]+|"
          "mtp_layers\\.[0-9]+\\.input_proj|pooler\\.dense")},
+    /* It takes the first "weight" in a tensor's name for the parameter's. */
+    {"transformers finds no codes in a module that is named so", .module = "weight"},
     /* For families that name these in their own way. A layer has a number in its name. */
     {"an embedding or a head, by its rows",
      ANY("[0-9]+"),

@@ -82,7 +82,8 @@ static void decide(const selector *s, task *t) {
     char *module = module_of(w);
     const family_exception *exception =
         is_weight_name(w->name, "") ? exception_for(s, module) : NULL;
-    t->is_loaded_as_expert = exception && exception->kind == VIA_EXPERTS;
+    t->needs_f32 = exception && exception->kind == F32_VIA_EXPERTS;
+    t->is_loaded_as_expert = t->needs_f32 || (exception && exception->kind == VIA_EXPERTS);
     t->are_experts = is_fused_experts(w, &s->experts);
     const bool is_linear = is_weight_matrix(w),
                ignored =
@@ -149,7 +150,7 @@ static const task *kept_linear_layer(const conversion *run) {
     return NULL;
 }
 
-static _Noreturn void refuse_empty_selection(const conversion *run) {
+_Noreturn void refuse_empty_selection(const conversion *run) {
     const task *example = kept_linear_layer(run);
     if (example)
         fatal("%s has nothing to quantise: every matrix is kept, such as %s: %s", run->input.path,
@@ -158,7 +159,7 @@ static _Noreturn void refuse_empty_selection(const conversion *run) {
           run->input.path);
 }
 
-void select_weights(conversion *run) {
+bool select_weights(conversion *run) {
     const options *given = run->given;
     make_tasks(run);
     selector s = new_selector(run);
@@ -170,5 +171,5 @@ void select_weights(conversion *run) {
     for (int i = 0; i < given->ignored_count; i++)
         if (!given->ignored[i].is_used)
             warn(run, "--ignore \"%s\" matches no weight matrix", given->ignored[i].text);
-    if (!has_work) refuse_empty_selection(run);
+    return has_work;
 }

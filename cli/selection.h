@@ -4,7 +4,9 @@
 
 #include "conversion.h"
 
-/* Makes the tasks, and gives a reason to each that is kept. Fatal if that is all of them. */
-void select_weights(conversion *run);
+/* Makes the tasks, and gives a reason to each that is kept. False if that is all of them. */
+bool select_weights(conversion *run);
+
+_Noreturn void refuse_empty_selection(const conversion *run);
 
 #endif

@@ -29,6 +29,12 @@ PAGE = Path(__file__).parents[2] / "docs/models.md"
 MARKER = "<!-- from make test-families -->\n"
 # Four bits cost a matrix about 12%, and unrelated weights are 140% apart.
 FURTHEST_FROM_SOURCE = 0.25
+CAUSES = {  # of refusals, by words of the message
+    "Conv1D": "GPT-2's Conv1D",
+    "frozen batch norm": "a frozen batch norm",
+    "splits some weights": "transformers splits a weight",
+    "nothing to quantise": "nothing to quantise",
+}
 
 
 class Verdict(NamedTuple):
@@ -89,6 +95,7 @@ def fault_of(source, quantised, plain):
     model, stray_keys = source.load(quantised)
     if stray_keys - source.stray_keys:
         return min(stray_keys - source.stray_keys)
+    outputs = [call(model) for call in source.calls]  # which expands a model that loaded packed
     error, name = furthest(model, source.model)
     if error > FURTHEST_FROM_SOURCE:
         return f"{name} is {error:.2g} from the source's"
@@ -96,8 +103,7 @@ def fault_of(source, quantised, plain):
     error, name = furthest(model, reference)
     if error > 0.01:
         return f"{name} is {error:.2g} from the dequantised model's"
-    for call in source.calls:
-        ours = call(model)
+    for call, ours in zip(source.calls, outputs, strict=True):
         # The same weights in bf16 can still be rounded otherwise, and a router can amplify that.
         if not (error := distance(ours, call(reference))) < 0.02:
             return f"{call.__name__} is {error:.2g} from the dequantised model's"
@@ -130,14 +136,11 @@ def verdicts_of(source):
 
 
 def sweep(job):
-    model_type, kept = job
+    model_type, dtype = job
     with tempfile.TemporaryDirectory() as work:
         folder = Path(work, "source")
         try:
-            if kept and (kept / model_type).exists():
-                folder.symlink_to(kept / model_type)
-            else:
-                tiny_models.save(model_type, folder)
+            tiny_models.save(model_type, folder, getattr(torch, dtype))
             source = Source(model_type, folder)
         except Exception:
             return model_type, [], False
@@ -152,12 +155,13 @@ def outcome(verdicts):
     if words - {"right", "refused"}:
         return "FAULTY"
     if "refused" in words:
-        causes = "Conv1D", "frozen batch norm", "nothing to quantise"
         detail = next(v.detail for v in reversed(verdicts) if v.word == "refused")
-        return "Refused: " + next((cause for cause in causes if cause in detail), detail)
+        return "Refused: " + next((row for words, row in CAUSES.items() if words in detail), detail)
     if len(verdicts) > len(FORMATS):
         return "Refused, and right with `--ignore experts`"
     eight_bits = [f for f, v in zip(FORMATS, verdicts, strict=True) if "FP8" in v.detail]
+    if verdicts[-1].detail == "mxfp4" and not eight_bits:
+        return "Right, with mxfp4 in place of nvfp4"
     if len(eight_bits) > 1:
         return "Right, with channel FP8 experts in every format"
     return "Right, with channel FP8 experts in mxfp8" if eight_bits else "Right"
@@ -195,10 +199,12 @@ def be_quiet():
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
-    parser.add_argument("--models", type=Path, help="a folder of saved models to use, by type")
+    parser.add_argument(
+        "--dtype", default="bfloat16", help="of the sources; the table is for the default"
+    )
     parser.add_argument("types", nargs="*")
     arguments = parser.parse_args()
-    jobs = [(name, arguments.models) for name in arguments.types or sorted(tiny_models.CLASSES)]
+    jobs = [(name, arguments.dtype) for name in arguments.types or sorted(tiny_models.CLASSES)]
     results = []
     with multiprocessing.Pool(arguments.jobs, be_quiet) as pool:
         for result in pool.imap(sweep, jobs):
@@ -206,7 +212,7 @@ def main():
             faults = [v.detail for v in verdicts if v.word in ("wrong", "fails")]
             print(model_type, outcome(verdicts), *faults, sep="\t", flush=True)
             results.append(result)
-    if not arguments.types:
+    if not arguments.types and arguments.dtype == "bfloat16":
         PAGE.write_text(
             re.sub(f"(?s)(?<={MARKER}).*", "", PAGE.read_text()) + "\n" + table(results)
         )

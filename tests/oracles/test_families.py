@@ -18,8 +18,8 @@ CAUSES = {
     "generate() runs the encoder first": "t5 whisper bart",
     "weights are tied or shared": "modernbert t5gemma xlm zamba2",
     "towers are renamed": "hunyuan_vl minimax_m3_vl",
-    "names mislead": "speecht5 ergo",
-    "matrices are split or joined": "hrm_text olmo_hybrid kimi_linear nomic_bert",
+    "names mislead": "speecht5 qwen4_text",
+    "matrices are split or joined": "hrm_text olmo_hybrid glm5_next_text nomic_bert",
     "the model is an encoder with a task head": "bert vit wav2vec2",
 }
 
@@ -36,16 +36,21 @@ def test_it_is_right_in_every_format(tmp_path, model_type):
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.float32], ids=str)
-@pytest.mark.parametrize("model_type", ["llama", "qwen3_moe", "t5", "bert"])
+@pytest.mark.parametrize("model_type", ["llama", "mixtral", "t5", "bert", "hrm_text"])
 def test_from_other_dtypes_too(tmp_path, model_type, dtype):
     found = verdicts(tmp_path, model_type, dtype=dtype)
     assert [verdict.word for verdict in found] == ["right"] * 3, found
 
 
-@pytest.mark.parametrize("model_type", ["gpt_oss", "granitemoe"])
+@pytest.mark.parametrize("model_type", ["ergo", "gpt_oss", "granitemoe"])
 def test_the_way_out_that_a_refusal_gives_works(tmp_path, model_type):
     found = verdicts(tmp_path, model_type)
     assert [verdict.word for verdict in found] == ["refused"] * 3 + ["right"] * 3, found
+
+
+@pytest.mark.parametrize("model_type", ["gpt2", "qianfan_ocr", "inkling2_text"])
+def test_what_cannot_be_right_is_refused_with_no_false_advice(tmp_path, model_type):
+    assert [verdict.word for verdict in verdicts(tmp_path, model_type)] == ["refused"] * 3
 
 
 def test_the_judge_sees_a_wrong_model(tmp_path):
@@ -62,35 +67,56 @@ def test_the_judge_sees_a_wrong_model(tmp_path):
     )
 
 
-# What cli/families.c must know: each name that transformers does more to than rename, by type.
-CONVERSIONS = {
-    (getattr(transformers, key).config_class.model_type if key[0].isupper() else key, name)
+def model_type_of(key):
+    """transformers files a conversion under a model_type, or under the name of a class."""
+    if key == "UnlimitedOcrVisionEncoder":  # which it does not export
+        return transformers.UnlimitedOcrVisionEncoderConfig.model_type
+    return getattr(transformers, key).config_class.model_type if key[0].isupper() else key
+
+
+# What cli/families.c must know: each name that transformers does more to than rename, by type, and
+# into how many parts it goes.
+CONVERSIONS = [
+    (
+        model_type_of(key),
+        re.sub(r"[\\$]", "", p).replace("*", "0").strip("."),
+        len(step.target_patterns),
+    )
     for key, steps in _build_checkpoint_conversion_mapping().items()
     for step in steps
     if isinstance(step, WeightConverter)
-    for name in (re.sub(r"[\\$]", "", p).replace("*", "0").strip(".") for p in step.source_patterns)
-}
+    for p in step.source_patterns
+]
+SPLITTING = {t for t, name, parts in CONVERSIONS if parts > 1 and name.endswith(".weight")}
+OTHERS = {(t, name) for t, name, _ in CONVERSIONS if t not in SPLITTING}
 NO_LAYER = r"[._]bias$|_weight|weight_|kernel$|embedding$|queries$|shared_\w+_proj$|experts\.\D"
 
 
-def test_every_matrix_that_transformers_rearranges_is_kept(tmp_path):
-    layers = {
-        (t, name) for t, name in CONVERSIONS if not re.search(NO_LAYER + r"|experts\.0", name)
-    }
-    assert len(layers) > 40
+def convert(folder, model_type, name, format):
+    """A model with that matrix and another."""
+    tensors = {name: ck.matrix(), "layers.1.o_proj.weight": ck.matrix()}
+    return ck.quantize(ck.write_model(folder / "m", tensors, model_type=model_type), format)
+
+
+@pytest.mark.parametrize("model_type", sorted(SPLITTING - {"hrm_text"}))
+def test_a_type_that_splits_a_weight_is_refused(tmp_path, model_type):
+    model = ck.write_model(tmp_path / "m", {"0.o.weight": ck.matrix()}, model_type=model_type)
+    assert "splits some weights" in ck.refusal(model)
+
+
+def test_every_other_matrix_that_transformers_rearranges_is_kept(tmp_path):
+    layers = {(t, name) for t, name in OTHERS if not re.search(NO_LAYER + r"|experts\.0", name)}
+    assert len(layers) > 30
     for i, (model_type, name) in enumerate(sorted(layers)):
         weight = f"layers.0.{name.removesuffix('.weight')}.weight"
-        tensors = {weight: ck.matrix(), "layers.1.o_proj.weight": ck.matrix()}
-        model = ck.write_model(tmp_path / str(i) / "m", tensors, model_type=model_type)
-        assert weight in ck.read_model(ck.quantize(model)), model_type
+        out = convert(tmp_path / str(i), model_type, weight, "mxfp4")
+        assert weight in ck.read_model(out), model_type
 
 
 def test_every_type_that_stacks_its_experts_is_known_to(tmp_path):
     """Only then may they have a format of their own."""
-    stacking = {t: name for t, name in sorted(CONVERSIONS) if "experts.0" in name}
+    stacking = {t: name for t, name in sorted(OTHERS) if "experts.0" in name}
     assert len(stacking) > 50
     for model_type, name in stacking.items():
-        tensors = {f"layers.0.{name}": ck.matrix(), "layers.0.o_proj.weight": ck.matrix()}
-        model = ck.write_model(tmp_path / model_type / "m", tensors, model_type=model_type)
-        config = ck.read_config(ck.quantize(model, "mxfp8"))["quantization_config"]
-        assert config["format"] == "mixed-precision", model_type
+        out = convert(tmp_path / model_type, model_type, f"layers.0.{name}", "mxfp8")
+        assert ck.read_config(out)["quantization_config"]["format"] == "mixed-precision", model_type

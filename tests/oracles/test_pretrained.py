@@ -59,7 +59,7 @@ def speak(text, folder):
 
 
 def test_whisper_transcribes(answers, tmp_path):
-    speech = speak("Hello, how are you today?", tmp_path)
+    speech = speak("The weather is very nice today.", tmp_path)
 
     def ask(model, folder):
         processor = tf.AutoProcessor.from_pretrained(folder)
@@ -67,7 +67,7 @@ def test_whisper_transcribes(answers, tmp_path):
         answer = model.generate(**features, language="en", max_new_tokens=12)
         return re.findall(r"\w+", processor.decode(answer[0], skip_special_tokens=True).lower())
 
-    expected = [["hello", "how", "are", "you", "today"]] * 2
+    expected = [["the", "weather", "is", "very", "nice", "today"]] * 2
     assert answers("openai/whisper-tiny", tf.AutoModelForSpeechSeq2Seq, ask) == expected
 
 
