@@ -19,12 +19,14 @@ nav:
   - Guides:
       - docs/install.md
       - docs/converting.md
+      - docs/models.md
       - docs/choosing.md
       - docs/migrating.md
       - docs/performance.md
       - docs/peers.md
       - docs/guarantees.md
       - docs/architecture.md
+      - CHANGELOG.md
   - Operators:
       - docs/operators/mx_quantize.md
       - docs/operators/mx_dequantize.md

@@ -29,7 +29,7 @@ void print_help(void) {
         "  --dtype D        bf16 (default), f16 or f32\n"
         "both:\n"
         "  --dry-run        print each tensor's fate, why, and the final size; write nothing\n"
-        "  --force          replace OUT if it exists\n"
+        "  --force          replace OUT, if it is a file or a folder that mxkit wrote\n"
         "  --part I/N       convert share I of N of the shards; the last part to end completes "
         "OUT\n"
         "any command:\n"

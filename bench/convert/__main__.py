@@ -40,19 +40,30 @@ def quantize(model: Path, out: Path, format: str, *options: str) -> list:
     return ["mxkit", "quantize", model, out, "--format", format, *options]
 
 
+def timed_models(work: Path) -> dict[str, Path]:
+    return {"SmolLM2": models.pretrained(), "Generated": models.generate(work / "timed", 4)}
+
+
 def speed(work: Path) -> None:
     out = work / "out"
-    heading("Model", "Format", "mxkit", "`cp`", "mxkit ÷ `cp`", "llm-compressor", "÷ mxkit")
-    generated = models.generate(work / "timed", 4)
-    for name, model in [("SmolLM2", models.pretrained()), ("Generated", generated)]:
-        for format, scheme in SCHEMES.items():
-            commands = quantize(model, out, format), ["cp", "-rL", model, out]
+    heading("Model", "Format", "mxkit", "`cp` and `sync`", "Ratio")
+    for name, model in timed_models(work).items():
+        copying = ["sh", "-c", 'cp -rL "$0" "$1" && sync "$1"/* "$1"', model, out]
+        for format in SCHEMES:
+            commands = quantize(model, out, format), copying
             rounds = [[run(command, out)[0] for command in commands] for _ in range(ROUNDS)]
             ours, copy = map(statistics.median, zip(*rounds, strict=True))
-            printed = [run([*PEER, model, out, scheme], out)[1].stdout for _ in range(PEER_ROUNDS)]
-            peer = statistics.median(float(text.split()[-1]) for text in printed)
-            against = f"{copy:.3f} s", f"{ours / copy:.2f}", f"{peer:.1f} s", f"{peer / ours:.0f}"
-            row(name, format, f"{ours:.3f} s", *against)
+            row(name, format, f"{ours:.3f} s", f"{copy:.3f} s", f"{ours / copy:.2f}")
+
+
+def peer(work: Path) -> None:
+    def seconds(model: Path, scheme: str) -> float:
+        return float(run([*PEER, model, work / "out", scheme], work / "out")[1].stdout.split()[-1])
+
+    heading("llm-compressor", *SCHEMES)
+    for name, model in timed_models(work).items():
+        times = [[seconds(model, each) for _ in range(PEER_ROUNDS)] for each in SCHEMES.values()]
+        row(name, *(f"{statistics.median(each):.1f} s" for each in times))
 
 
 def memory(work: Path) -> None:
@@ -90,7 +101,7 @@ def accuracy(work: Path) -> None:
             row(format, f"`{rule}`", f"{size / 1e6:.0f} MB", f"{error:.2%}", *change)
 
 
-tables = {table.__name__: table for table in (speed, memory, accuracy)}
+tables = {table.__name__: table for table in (speed, peer, memory, accuracy)}
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--only", choices=tables)
 only = parser.parse_args().only
