@@ -116,7 +116,11 @@ def judge(source, format, *options):
     if not report:
         return Verdict("refused", message.replace(str(source.folder), "IN").strip())
     try:
-        done, message = mxkit("dequantize", quantised, plain)
+        # transformers decodes channel FP8 straight to the model's dtype, and NVFP4 to bf16.
+        is_wide = source.model.dtype == torch.float32 and format == "mxfp8"
+        done, message = mxkit(
+            "dequantize", quantised, plain, "--dtype=" + ("f32" if is_wide else "bf16")
+        )
         assert done, message
         fault = fault_of(source, quantised, plain)
     except Exception as error:
