@@ -183,9 +183,10 @@ def table(results):
     ran = Counter(has_run for _, verdicts, has_run in results if outcome(verdicts)[:5] == "Right")
     lines += [
         "",
-        f"That is transformers {transformers.__version__}. Of those that are right, {ran[True]} were "
-        "run, and\n"
-        f"{ran[False]} need inputs that the sweep does not make, so only their weights were judged.",
+        f"That is transformers {transformers.__version__}. "
+        f"Of those that are right, {ran[True]} were run, and",
+        f"{ran[False]} need inputs that the sweep does not make, "
+        "so only their weights were judged.",
     ]
     for row in order:
         names = textwrap.fill(", ".join(rows[row]), 100, break_on_hyphens=False)

@@ -1,4 +1,4 @@
-"""Pretrained models that are no decoders, in f32: with no flags, they answer as the originals do."""
+"""Pretrained encoders and encoder-decoders in f32 answer as the originals do, with no flags."""
 
 import re
 import subprocess
