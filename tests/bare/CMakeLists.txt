@@ -1,7 +1,7 @@
 # The kernel tests, on a stand-in for cmocka, for a machine or a target that has no packages.
 set(CMAKE_EXPORT_COMPILE_COMMANDS OFF) # or the linter would see each source twice
 file(GLOB support CONFIGURE_DEPENDS ../support/*.c)
-list(FILTER support EXCLUDE REGEX "/(plugin|vectors).c$")
+list(FILTER support EXCLUDE REGEX "/(file_calls|plugin|vectors).c$")
 add_library(bare_support STATIC EXCLUDE_FROM_ALL ${support})
 target_include_directories(bare_support PUBLIC .. .)
 target_link_libraries(bare_support PUBLIC mxkit_static m Threads::Threads)

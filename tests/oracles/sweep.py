@@ -183,7 +183,7 @@ def table(results):
     ran = Counter(has_run for _, verdicts, has_run in results if outcome(verdicts)[:5] == "Right")
     lines += [
         "",
-        f"That is transformers {transformers.__version__}. "
+        f"That is transformers {transformers.__version__.rpartition('.')[0]}. "
         f"Of those that are right, {ran[True]} were run, and",
         f"{ran[False]} need inputs that the sweep does not make, "
         "so only their weights were judged.",

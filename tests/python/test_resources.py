@@ -107,10 +107,10 @@ def test_large_results_have_huge_pages_advised():
     mappings = re.findall(
         r"(?ms)^(\w+)-(\w+) .*?^VmFlags:(.*?)$", Path("/proc/self/smaps").read_text()
     )
-    assert any(
-        int(begin, 16) <= data.ctypes.data <= int(end, 16) - data.nbytes and "hg" in flags.split()
-        for begin, end, flags in mappings
-    )
+    # In a heap that has been used, it may span several mappings.
+    first, last = data.ctypes.data, data.ctypes.data + data.nbytes
+    advised = [(int(begin, 16), int(end, 16)) for begin, end, flags in mappings if " hg" in flags]
+    assert sum(max(0, min(end, last) - max(begin, first)) for begin, end in advised) == data.nbytes
 
 
 @pytest.mark.parametrize("format", ["mxfp8", "nvfp4"])
