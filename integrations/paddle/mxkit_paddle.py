@@ -137,8 +137,12 @@ def put_along_axis(
             raise ValueError("values is past 2^53, which a static graph rounds; pass a tensor")
         values = paddle.to_tensor(exact).astype(arr.dtype)
     _check({"values": values})
+    updates: Tensor = values
+    # In a backward pass, Paddle takes an input of rank 0 for a missing one.
+    if updates.ndim == 0 and not (arr.stop_gradient and updates.stop_gradient):
+        updates = updates.expand(paddle.shape(indices))
     return _run(
-        _ops.mxkit_put_along_axis, arr, indices, values, axis, reduce, include_self, broadcast
+        _ops.mxkit_put_along_axis, arr, indices, updates, axis, reduce, include_self, broadcast
     )
 
 

@@ -153,11 +153,6 @@ template <typename... Inputs> Tensors refuse_gradient(Inputs...) {
            "set its stop_gradient");
 }
 
-// Paddle would take a gradient of rank 0 for a missing one.
-Shapes put_gradient_shapes(const Shape &arr, const Shape &values, const Shape &) {
-    return {arr, values.empty() ? Shape{1} : values};
-}
-
 // Paddle allows an optional output only in the place of an input. Nothing is written to it.
 std::pair<const std::string, std::string> in_place(const std::string &input) {
     return {paddle::Optional(input), paddle::Grad(paddle::Optional(input))};
@@ -226,7 +221,6 @@ PD_BUILD_OP(mxkit_put_along_axis)
 PD_BUILD_GRAD_OP(mxkit_put_along_axis)
     .Inputs({"arr", "values", Grad("out")})
     .Outputs({Grad("arr"), Grad("values")})
-    .SetInferShapeFn(PD_INFER_SHAPE(mxkit::put_gradient_shapes))
     .REFUSAL(Given, Given, Given);
 
 PD_BUILD_OP(mxkit_take_along_axis)
