@@ -4,6 +4,7 @@
 #   make demo              quantise a generated sample, or MODEL=folder-or-file
 #   make install           into PREFIX, by default /usr/local
 #   make test              the C and Python tests; PYTHON=... picks the interpreter
+#   make test-fresh-seeds  the same on new random cases, where every other target repeats its own
 #   make test-oracles      the Python package against PyTorch, torchao, Paddle, JAX and real models
 #   make test-families     convert every model type of transformers, or TYPES=...; rewrites docs/models.md
 #   make test-emulated     the kernel tests on both AVX-512 tiers, on a CPU that has only AVX2
@@ -49,6 +50,7 @@ export HYPOTHESIS_STORAGE_DIRECTORY := $(CURDIR)/build/cache/hypothesis
 VENV := $(VENVS)/venv
 HEAVY_VENV := $(VENVS)/venv-heavy
 WITH_ALL := -DMXKIT_TESTS=ON -DMXKIT_PYTHON=ON -DPython_EXECUTABLE="$(abspath $(VENV))/bin/python"
+WITHOUT_TESTS := -DCMAKE_TARGET_MESSAGES=OFF -DMXKIT_TESTS=OFF -DMXKIT_PYTHON=OFF -DMXKIT_GPU_CHECK=OFF
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 # Older sanitizers need this, on kernels that randomise addresses with many bits.
 FIXED_ADDRESSES := $$(setarch -R true && echo setarch -R)
@@ -56,17 +58,17 @@ FIXED_ADDRESSES := $$(setarch -R true && echo setarch -R)
 STRICT_CUDA := --no-warn-unused-cli -DCMAKE_CUDA_FLAGS='-Werror=all-warnings -Xptxas=--warning-as-error'
 EMULATED_CUDA := -DMXKIT_CUDA=OFF -DMXKIT_CUDA_EMULATE=ON
 
-# $(call build,FOLDER,CMAKE OPTIONS)
+# $(call build,FOLDER,CMAKE OPTIONS[,TARGETS])
 build = cmake -S . -B $(1) --log-level=WARNING -DCMAKE_RULE_MESSAGES=OFF -DMXKIT_EXTRAS=ON $(2) \
 	$(if $(WERROR),-DCMAKE_COMPILE_WARNING_AS_ERROR=ON) \
-	&& cmake --build $(1) --parallel $(JOBS) -- --no-print-directory
+	&& cmake --build $(1) --parallel $(JOBS) $(if $(3),--target $(3)) -- --no-print-directory
 run_tests = cd $(1) && ctest --parallel $(JOBS) --output-on-failure --no-tests=error
 PYTEST := pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
 # $(call python,BUILD FOLDER,ENVIRONMENT)
 python = PYTHONPATH="$(CURDIR)/$(1)/python" PATH="$(CURDIR)/$(1):$$PATH" $(2)/bin/python
 
-.PHONY: all demo install test-tools test-build test test-oracles test-families test-emulated \
-	test-pip cuda-tools sanitize-build test-cuda gpu-check sanitize \
+.PHONY: all demo install test-tools test-build test test-fresh-seeds test-oracles test-families \
+	test-emulated test-pip cuda-tools sanitize-build test-cuda gpu-check sanitize \
 	test-races fuzz test-other-cpus cross-macos test-abi lint lint-paddle docs docs-update format \
 	bench bench-cliffs bench-calls bench-convert bench-peers clean
 .NOTPARALLEL:
@@ -74,10 +76,11 @@ python = PYTHONPATH="$(CURDIR)/$(1)/python" PATH="$(CURDIR)/$(1):$$PATH" $(2)/bi
 
 all:
 	scripts/setup.sh build
-	$(call build,$(RELEASE),-DCMAKE_TARGET_MESSAGES=OFF -DMXKIT_TESTS=OFF -DMXKIT_PYTHON=OFF \
-		-DMXKIT_GPU_CHECK=OFF)
+	$(call build,$(RELEASE),$(WITHOUT_TESTS))
 
-demo: all
+demo:
+	scripts/setup.sh build
+	$(call build,$(RELEASE),$(WITHOUT_TESTS),mxkit_command $(if $(MODEL),,mxkit-sample))
 	scripts/demo.sh $(RELEASE) "$$MODEL"
 
 install: all
@@ -93,6 +96,10 @@ test-build: test-tools
 test: test-build
 	$(call run_tests,$(RELEASE)) --exclude-regex '^gpu_'
 	$(call python,$(RELEASE),$(VENV)) -m $(PYTEST) tests/python tests/docs
+
+test-fresh-seeds: test-build
+	export MXKIT_TEST_SEED=$$(date +%s); $(call run_tests,$(RELEASE)) --exclude-regex '^gpu_'
+	$(call python,$(RELEASE),$(VENV)) -m $(PYTEST) --hypothesis-profile=explore tests/python
 
 test-oracles: test-build
 	scripts/setup.sh speech

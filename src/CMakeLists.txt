@@ -20,7 +20,6 @@ add_library(mxkit_portable OBJECT
   core/plugin.c
   core/registry.c
   core/scratch.c
-  core/sized.c
   core/status.c
   core/tensor.c
   core/version.c
@@ -95,8 +94,8 @@ endif()
 
 add_library(mxkit SHARED $<TARGET_OBJECTS:mxkit_portable> ${mxkit_simd_objects})
 add_library(mxkit_static STATIC $<TARGET_OBJECTS:mxkit_portable> ${mxkit_simd_objects})
-# The interface only ever grows, so the soname stays.
-set_target_properties(mxkit PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+# Raise this whenever a public struct or function changes. `make test-abi` fails until then.
+set_target_properties(mxkit PROPERTIES SOVERSION 0)
 set_target_properties(mxkit_static PROPERTIES OUTPUT_NAME mxkit)
 foreach(library mxkit mxkit_static)
   add_library(mxkit::${library} ALIAS ${library})

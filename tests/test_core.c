@@ -6,7 +6,6 @@
 
 #include "core/machine.h"
 #include "core/parallel.h"
-#include "core/sized.h"
 #include "support/mx_checks.h"
 
 TEST(views) {
@@ -77,18 +76,17 @@ TEST(the_registry_lists_each_op_and_dtype_with_its_tier) {
     }
 }
 
-TEST(structs_of_other_versions) {
-    static const mxk_sized_type type = {"INIT", 2 * sizeof(size_t), 3 * sizeof(size_t)};
-    size_t older[2] = {sizeof older, 7}, newer[4] = {sizeof newer, 7, 8, 0}, ours[] = {1, 1, 1};
-    assert_ok(mxk_sized_read(&type, "older", older, ours));
-    assert_true(ours[1] == 7 && ours[2] == 0);
-    assert_ok(mxk_sized_read(&type, "newer", newer, ours));
-    assert_true(ours[1] == 7 && ours[2] == 8);
-    newer[3] = 1;
-    assert_int_equal(mxk_sized_read(&type, "newer", newer, ours), MXK_ERROR_VALUE);
-    ours[1] = 9;
-    assert_ok(mxk_sized_write(&type, "older", ours, older));
-    assert_true(older[0] == sizeof older && older[1] == 9);
+TEST(structs_of_another_size) {
+    for (int step = -8; step <= 8; step += 16) {
+        mxk_context context = MXK_CONTEXT, other = MXK_CONTEXT;
+        mxk_kernel_info info = MXK_KERNEL_INFO;
+        other.size += (size_t)step, info.size += (size_t)step;
+        assert_int_equal(mxk_context_resolve(&other, &context), MXK_ERROR_VALUE);
+        assert_int_equal(mxk_context_resolve(&context, &other), MXK_ERROR_VALUE);
+        assert_int_equal(mxk_kernel_describe(NULL, 0, &info), MXK_ERROR_VALUE);
+        assert_non_null(strstr(mxk_last_error(), "build against this version's headers"));
+        assert_null(info.op);
+    }
 }
 
 static void count_visits(void *argument, int64_t begin, int64_t end) {
@@ -219,7 +217,7 @@ TEST(concurrent_callers_have_their_own_messages) {
 
 TEST_MAIN(RUN(views), RUN(x86_tiers_need_every_feature_and_the_os),
           RUN(a_cap_never_raises_the_tier), RUN(the_registry_lists_each_op_and_dtype_with_its_tier),
-          RUN(structs_of_other_versions), RUN(parallel_for_visits_each_index_once),
+          RUN(structs_of_another_size), RUN(parallel_for_visits_each_index_once),
           RUN(only_large_calls_go_to_the_hosts_scheduler),
           RUN(the_callers_floating_point_mode_is_ignored_and_kept),
           RUN(a_forked_child_does_not_hang), RUN(concurrent_callers_have_their_own_messages))

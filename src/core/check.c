@@ -6,6 +6,16 @@
 #include "core/status.h"
 #include "core/tensor.h"
 
+mxk_status mxk_check_size(const char *name, const size_t *size, size_t expected,
+                          const char *initialiser) {
+    MXK_TRY(mxk_check_not_null(name, size));
+    if (*size == expected) return MXK_OK;
+    return MXK_FAIL(MXK_ERROR_VALUE,
+                    "%s->size is %zu, not %zu; initialise the struct with %s, and build against "
+                    "this version's headers",
+                    name, *size, expected, initialiser);
+}
+
 mxk_status mxk_check_view(const char *name, const mxk_tensor *tensor) {
     MXK_TRY(mxk_check_not_null(name, tensor));
     if (!mxk_dtype_bits(tensor->dtype))

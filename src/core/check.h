@@ -2,8 +2,17 @@
 #ifndef MXKIT_CORE_CHECK_H
 #define MXKIT_CORE_CHECK_H
 
+#include <stddef.h>
+
 #include <mxkit/status.h>
 #include <mxkit/tensor.h>
+
+/* A public struct starts with its size, which shows whether it came from its macro, `initialiser`,
+ * in the headers of this version. `given` points to one, or is NULL. */
+#define MXK_CHECK_SIZE(name, given, initialiser) \
+    mxk_check_size(name, (const size_t *)(given), sizeof *(given), #initialiser)
+mxk_status mxk_check_size(const char *name, const size_t *size, size_t expected,
+                          const char *initialiser);
 
 /* The view describes a tensor: everything but its data and strides. The checks below assume it. */
 mxk_status mxk_check_view(const char *name, const mxk_tensor *tensor);

@@ -5,14 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/check.h"
 #include "core/machine.h"
 #include "core/parallel.h"
-#include "core/sized.h"
 #include "core/status.h"
 #include "core/tensor.h"
-
-static const mxk_sized_type context_type = {
-    "MXK_CONTEXT", MXK_SIZE_THROUGH(mxk_context, scratch_bytes), sizeof(mxk_context)};
 
 static pthread_once_t environment_read = PTHREAD_ONCE_INIT;
 static struct {
@@ -52,8 +49,8 @@ mxk_status mxk_context_read(const mxk_context *given, mxk_context *resolved) {
     pthread_once(&environment_read, read_environment);
     if (environment.error[0]) return MXK_FAIL(MXK_ERROR_VALUE, "%s", environment.error);
 
-    *resolved = (mxk_context)MXK_CONTEXT;
-    if (given) MXK_TRY(mxk_sized_read(&context_type, "context", given, resolved));
+    if (given) MXK_TRY(MXK_CHECK_SIZE("context", given, MXK_CONTEXT));
+    *resolved = given ? *given : (mxk_context)MXK_CONTEXT;
     if (resolved->threads < 0)
         return MXK_FAIL(MXK_ERROR_VALUE, "context->threads is %d; it must be 0 or more",
                         resolved->threads);
@@ -75,7 +72,9 @@ mxk_status mxk_context_read(const mxk_context *given, mxk_context *resolved) {
 static mxk_status resolve(const mxk_context *context, mxk_context *resolved) {
     mxk_context ours;
     MXK_TRY(mxk_context_read(context, &ours));
-    return mxk_sized_write(&context_type, "resolved", &ours, resolved);
+    MXK_TRY(MXK_CHECK_SIZE("resolved", resolved, MXK_CONTEXT));
+    *resolved = ours;
+    return MXK_OK;
 }
 
 mxk_status mxk_context_resolve(const mxk_context *context, mxk_context *resolved) {

@@ -5,8 +5,8 @@
 
 #include <mxkit/kernels.h>
 
+#include "core/check.h"
 #include "core/context.h"
-#include "core/sized.h"
 #include "core/status.h"
 
 static const char *const layout_names[] = {
@@ -129,8 +129,6 @@ int mxk_kernel_count(void) {
 }
 
 static mxk_status describe(const mxk_context *given, int index, mxk_kernel_info *info) {
-    static const mxk_sized_type info_type = {
-        "MXK_KERNEL_INFO", MXK_SIZE_THROUGH(mxk_kernel_info, plugin), sizeof(mxk_kernel_info)};
     mxk_context context;
     MXK_TRY(mxk_context_read(given, &context));
     const mxk_kernel_list *list;
@@ -138,7 +136,9 @@ static mxk_status describe(const mxk_context *given, int index, mxk_kernel_info 
     if (!kernel)
         return MXK_FAIL(MXK_ERROR_VALUE, "index is %d; it must be from 0 to %d", index,
                         mxk_kernel_count() - 1);
-    const mxk_kernel_info ours = {
+    MXK_TRY(MXK_CHECK_SIZE("info", info, MXK_KERNEL_INFO));
+    *info = (mxk_kernel_info){
+        .size = sizeof *info,
         .op = kernel->key.op,
         .device = kernel->key.device,
         .dtype = kernel->key.dtype,
@@ -146,7 +146,7 @@ static mxk_status describe(const mxk_context *given, int index, mxk_kernel_info 
         .variant = kernel->variant ? kernel->variant(&context) : list->plugin,
         .plugin = list->plugin,
     };
-    return mxk_sized_write(&info_type, "info", &ours, info);
+    return MXK_OK;
 }
 
 mxk_status mxk_kernel_describe(const mxk_context *context, int index, mxk_kernel_info *info) {

@@ -2,7 +2,7 @@
 
 #include <mxkit/ops.h>
 
-#include "core/sized.h"
+#include "core/check.h"
 #include "core/status.h"
 #include "dialects/names.h"
 
@@ -48,17 +48,17 @@ static mxk_status check_index(const char *name, int index, int count) {
 }
 
 static mxk_status describe_op(int op, mxk_op_info *info) {
-    static const mxk_sized_type type = {"MXK_OP_INFO", MXK_SIZE_THROUGH(mxk_op_info, reserved),
-                                        sizeof(mxk_op_info)};
     MXK_TRY(check_index("op", op, mxk_op_count()));
     const mxk_signature *signature = signature_at(op);
-    const mxk_op_info ours = {
+    MXK_TRY(MXK_CHECK_SIZE("info", info, MXK_OP_INFO));
+    *info = (mxk_op_info){
+        .size = sizeof *info,
         .name = signature->name,
         .alias = signature->alias,
         .maps_to = signature->targets,
         .slot_count = signature->slot_count,
     };
-    return mxk_sized_write(&type, "info", &ours, info);
+    return MXK_OK;
 }
 
 static mxk_arg default_of(const mxk_slot *slot) {
@@ -69,12 +69,12 @@ static mxk_arg default_of(const mxk_slot *slot) {
 }
 
 static mxk_status describe_slot(int op, int index, mxk_slot_info *info) {
-    static const mxk_sized_type type = {
-        "MXK_SLOT_INFO", MXK_SIZE_THROUGH(mxk_slot_info, default_value), sizeof(mxk_slot_info)};
     MXK_TRY(check_index("op", op, mxk_op_count()));
     MXK_TRY(check_index("slot", index, signature_at(op)->slot_count));
     const mxk_slot *slot = &signature_at(op)->slots[index];
-    const mxk_slot_info ours = {
+    MXK_TRY(MXK_CHECK_SIZE("info", info, MXK_SLOT_INFO));
+    *info = (mxk_slot_info){
+        .size = sizeof *info,
         .name = slot->name,
         .alias = slot->alias,
         .type = slot->type,
@@ -86,7 +86,7 @@ static mxk_status describe_slot(int op, int index, mxk_slot_info *info) {
         .choices = slot->choices,
         .default_value = default_of(slot),
     };
-    return mxk_sized_write(&type, "info", &ours, info);
+    return MXK_OK;
 }
 
 mxk_status mxk_op_describe(int op, mxk_op_info *info) {

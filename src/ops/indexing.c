@@ -1,7 +1,6 @@
 /* mxk_put_along_axis and mxk_take_along_axis. */
 #include "core/check.h"
 #include "core/context.h"
-#include "core/sized.h"
 #include "core/tensor.h"
 #include "ops/entry.h"
 #include "ops/index_shapes.h"
@@ -101,23 +100,19 @@ static void start(mxk_launch *launch, const mxk_op *op, const mxk_tensor *arr,
 static mxk_status start_put(mxk_launch *launch, const mxk_tensor *arr, const mxk_tensor *indices,
                             const mxk_tensor *values, const mxk_put_params *given,
                             const mxk_tensor *out) {
-    static const mxk_sized_type type = {"MXK_PUT_PARAMS", MXK_SIZE_THROUGH(mxk_put_params, ordered),
-                                        sizeof(mxk_put_params)};
-    mxk_put_params *params = &launch->options.index.params;
     start(launch, &mxk_op_put_along_axis, arr, indices, out);
     launch->tensors[MXK_INDEX_VALUES] = values;
-    return mxk_sized_read(&type, "params", given, params);
+    MXK_TRY(MXK_CHECK_SIZE("params", given, MXK_PUT_PARAMS));
+    launch->options.index.params = *given;
+    return MXK_OK;
 }
 
 static mxk_status start_take(mxk_launch *launch, const mxk_tensor *arr, const mxk_tensor *indices,
                              const mxk_take_params *given, const mxk_tensor *out) {
-    static const mxk_sized_type type = {
-        "MXK_TAKE_PARAMS", MXK_SIZE_THROUGH(mxk_take_params, broadcast), sizeof(mxk_take_params)};
-    mxk_take_params params;
     start(launch, &mxk_op_take_along_axis, arr, indices, out);
-    MXK_TRY(mxk_sized_read(&type, "params", given, &params));
-    launch->options.index.params.axis = params.axis;
-    launch->options.index.params.broadcast = params.broadcast;
+    MXK_TRY(MXK_CHECK_SIZE("params", given, MXK_TAKE_PARAMS));
+    launch->options.index.params.axis = given->axis;
+    launch->options.index.params.broadcast = given->broadcast;
     return MXK_OK;
 }
 

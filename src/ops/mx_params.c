@@ -1,7 +1,6 @@
 #include "ops/mx_params.h"
 
 #include "core/check.h"
-#include "core/sized.h"
 #include "core/status.h"
 
 static mxk_status check_format(const mxk_mx_params *params) {
@@ -45,9 +44,9 @@ static mxk_status check_rule_options(const mxk_mx_params *params) {
 }
 
 mxk_status mxk_mx_read_params(const char *name, const mxk_mx_params *given, mxk_mx_params *params) {
-    static const mxk_sized_type type = {
-        "MXK_MX_PARAMS", MXK_SIZE_THROUGH(mxk_mx_params, global_scale_out), sizeof(mxk_mx_params)};
-    return mxk_sized_read(&type, name, given, params);
+    MXK_TRY(MXK_CHECK_SIZE(name, given, MXK_MX_PARAMS));
+    *params = *given;
+    return MXK_OK;
 }
 
 mxk_status mxk_mx_check_params(const mxk_mx_params *params) {

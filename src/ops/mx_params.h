@@ -4,7 +4,7 @@
 
 #include "formats/mx.h"
 
-/* Copies the caller's parameters, of whatever version. */
+/* Copies the caller's parameters. */
 mxk_status mxk_mx_read_params(const char *name, const mxk_mx_params *given, mxk_mx_params *params);
 
 /* Checks all that does not depend on a tensor. */

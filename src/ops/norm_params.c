@@ -1,7 +1,6 @@
 #include "ops/norm_params.h"
 
 #include "core/check.h"
-#include "core/sized.h"
 #include "core/status.h"
 #include "ops/mx_params.h"
 
@@ -48,18 +47,15 @@ static mxk_status resolve_static(const mxk_static_quant_params *quant, mxk_norm_
 }
 
 mxk_status mxk_norm_read_params(const mxk_norm_params *given, mxk_options *options) {
-    static const mxk_sized_type type = {
-        "MXK_NORM_PARAMS", MXK_SIZE_THROUGH(mxk_norm_params, variance), sizeof(mxk_norm_params)};
-    static const mxk_sized_type static_type = {"MXK_STATIC_I8_PARAMS or MXK_STATIC_E4M3_PARAMS",
-                                               MXK_SIZE_THROUGH(mxk_static_quant_params, max),
-                                               sizeof(mxk_static_quant_params)};
     mxk_norm_params *params = &options->norm.params;
-    MXK_TRY(mxk_sized_read(&type, "params", given, params));
+    MXK_TRY(MXK_CHECK_SIZE("params", given, MXK_NORM_PARAMS));
+    *params = *given;
     if (params->static_quant && params->mx_quant)
         return MXK_FAIL(MXK_ERROR_VALUE, "static_quant and mx_quant are both given; choose one");
     if (params->static_quant) {
-        MXK_TRY(mxk_sized_read(&static_type, "static_quant", params->static_quant,
-                               &options->norm.static_quant));
+        MXK_TRY(MXK_CHECK_SIZE("static_quant", params->static_quant,
+                               MXK_STATIC_I8_PARAMS or MXK_STATIC_E4M3_PARAMS));
+        options->norm.static_quant = *params->static_quant;
         params->static_quant = &options->norm.static_quant;
     }
     if (params->mx_quant) {

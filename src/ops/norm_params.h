@@ -4,7 +4,7 @@
 
 #include "ops/launch.h"
 
-/* Copies the caller's parameters and their quantiser's, of whatever version. */
+/* Copies the caller's parameters and their quantiser's. */
 mxk_status mxk_norm_read_params(const mxk_norm_params *given, mxk_options *options);
 
 /* Checks their numbers and the static quantiser's, and resolves them for an x of `dtype`. */

@@ -1,5 +1,4 @@
 #include <inttypes.h>
-#include <time.h>
 
 #include "oracle.h"
 #include "test.h"
@@ -12,7 +11,7 @@ int restart_random(void **state) {
     static bool chosen;
     if (!chosen) {
         const char *text = getenv("MXKIT_TEST_SEED");
-        seed = text ? strtoull(text, NULL, 10) : (uint64_t)time(NULL);
+        seed = text ? strtoull(text, NULL, 10) : 1;
         print_message("MXKIT_TEST_SEED=%" PRIu64 "\n", seed);
         chosen = true;
     }

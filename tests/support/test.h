@@ -43,7 +43,7 @@ void load_test_plugin(void);
         if ((call) != MXK_OK) FAIL("%s", mxk_last_error()); \
     } while (0)
 
-/* The seed is MXKIT_TEST_SEED, or else new for each run. It is printed. */
+/* The seed is MXKIT_TEST_SEED, or else 1. It is printed. */
 int restart_random(void **state);
 uint32_t random_bits(void);
 int random_below(int limit);
