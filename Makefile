@@ -200,7 +200,7 @@ lint: cuda-tools
 	cmake -S . -B build/clang --log-level=WARNING $(WITH_CLANG)
 	printf '%s\n' $(filter %.c %.cu tests/%.cpp,$(SOURCES)) | xargs -P $(JOBS) -n 1 clang-tidy --quiet -p build/clang
 	scripts/setup.sh arm
-	clang-tidy --quiet src/cpu/simd/transpose.c -- --target=aarch64-linux-gnu -std=c11 -Isrc -Iinclude \
+	clang-tidy --quiet src/cpu/copy/simd/transpose.c -- --target=aarch64-linux-gnu -std=c11 -Isrc -Iinclude \
 		-isystem /usr/aarch64-linux-gnu/include -DMXK_TIER_NEON
 	clang-tidy --quiet examples/aclnn/client.cpp -- -std=c++11 -Iinclude/mxkit-aclnn
 

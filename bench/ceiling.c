@@ -3,7 +3,7 @@
 #include "cpu/microkernels.h"
 
 #ifdef MXK_TIER
-#include "cpu/simd/vec.h"
+#include "cpu/vec/vec.h"
 #else /* what any compiler can do, for a CPU with no vector tier */
 #include "core/common.h"
 #define TIER(name) name

@@ -22,11 +22,11 @@ target_link_libraries(mxkit_files PUBLIC mxkit_static json_c m Threads::Threads 
 
 mxkit_add_tiers(mxkit_squares squares.c)
 add_executable(mxkit_command
-  compare.c config.c conversion.c crew.c dequantize.c destination.c encoding.c error_sum.c
+  compare.c config.c conversion.c worker_pool.c dequantize.c destination.c encoding.c error_sum.c
   expert_format.c expert_split.c experts.c families.c fused_sets.c help.c ignore_rules.c info.c
   inspect.c json_file.c layouts.c loading.c main.c model.c options.c output_folder.c pieces.c
   progress.c quantization_config.c quantize.c rules.c selection.c shard.c side_files.c
-  source_settings.c source_tensors.c squares.c staging.c stamps.c summary.c weights.c
+  source_settings.c source_tensors.c squares.c staging.c resume_records.c summary.c weights.c
   ${mxkit_squares_objects})
 set_target_properties(mxkit_command PROPERTIES OUTPUT_NAME mxkit)
 target_link_libraries(mxkit_command PRIVATE mxkit_files mxkit_internal m)

@@ -4,12 +4,12 @@
 #include <string.h>
 
 #include "core/common.h"
-#include "crew.h"
 #include "error_sum.h"
 #include "experts.h"
 #include "options.h"
 #include "progress.h"
 #include "source_tensors.h"
+#include "worker_pool.h"
 
 typedef struct side {
     model opened;

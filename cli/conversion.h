@@ -2,10 +2,10 @@
 #ifndef MXKIT_CLI_CONVERSION_H
 #define MXKIT_CLI_CONVERSION_H
 
-#include "crew.h"
 #include "error_sum.h"
 #include "options.h"
 #include "side_files.h"
+#include "worker_pool.h"
 
 typedef enum fate {
     COPIED,    /* byte for byte */

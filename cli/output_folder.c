@@ -6,7 +6,7 @@
 #include "files.h"
 #include "output_file.h"
 #include "progress.h"
-#include "stamps.h"
+#include "resume_records.h"
 
 static bool is_ours(const options *given, int shard) {
     return !given->parts || (shard + 1) % given->parts == given->part % given->parts;

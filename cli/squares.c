@@ -1,7 +1,7 @@
 #include "squares.h"
 
 #ifdef MXK_TIER
-#include "cpu/simd/values.h"
+#include "cpu/vec/values.h"
 
 MXK_INLINE error_sum sum_in_lanes(mxk_dtype dtype, const uint8_t *original, const float *other,
                                   int64_t count) {

@@ -7,6 +7,13 @@ target_include_directories(mxkit_internal INTERFACE . ../include)
 
 add_library(mxkit_portable OBJECT
   builtins.c
+  call/arguments.c
+  call/call.c
+  call/catalog.c
+  call/common.c
+  call/mapping.c
+  call/native.c
+  call/plan.c
   core/broadcast.c
   core/check.c
   core/context.c
@@ -23,68 +30,61 @@ add_library(mxkit_portable OBJECT
   core/status.c
   core/tensor.c
   core/version.c
-  cpu/byte_tables.c
-  cpu/copy.c
+  cpu/copy/area.c
+  cpu/copy/copy.c
+  cpu/copy/grid.c
+  cpu/copy/strided_2d.c
   cpu/cpu.c
-  cpu/gather.c
-  cpu/grid.c
-  cpu/index_check.c
-  cpu/index_plan.c
-  cpu/index_prefetch.c
-  cpu/index_walk.c
-  cpu/indexing.c
-  cpu/lattice.c
+  cpu/index/check.c
+  cpu/index/hit_counts.c
+  cpu/index/index.c
+  cpu/index/plan.c
+  cpu/index/prefetch.c
+  cpu/index/scalar.c
+  cpu/index/scalar_accumulate.c
+  cpu/index/walk.c
   cpu/microkernels.c
-  cpu/mx_dequantize.c
-  cpu/mx_feed.c
-  cpu/mx_quantize.c
-  cpu/mx_scales.c
-  cpu/mx_search.c
-  cpu/mx_tiles.c
-  cpu/norm.c
-  cpu/norm_batch.c
-  cpu/norm_stats.c
-  cpu/scalar/accumulate.c
-  cpu/scalar/indexing.c
-  cpu/scalar/install.c
-  cpu/scalar/mx.c
-  cpu/scalar/norm.c
-  cpu/tally.c
-  dialects/arguments.c
-  dialects/call.c
+  cpu/mx/byte_tables.c
+  cpu/mx/dequantize.c
+  cpu/mx/quantize.c
+  cpu/mx/quantize_stream.c
+  cpu/mx/scalar.c
+  cpu/mx/scales.c
+  cpu/mx/search.c
+  cpu/mx/tiles.c
+  cpu/norm/batch.c
+  cpu/norm/norm.c
+  cpu/norm/scalar.c
+  cpu/norm/stats.c
+  cpu/scalar.c
   dialects/cann.c
-  dialects/catalog.c
-  dialects/common.c
-  dialects/mapping.c
-  dialects/native.c
   dialects/onnx.c
   dialects/paddle.c
-  dialects/plan.c
   dialects/torch.c
-  ops/broadcast.c
-  ops/index_shapes.c
-  ops/indexing.c
+  ops/broadcast/broadcast.c
+  ops/index/index.c
+  ops/index/shapes.c
   ops/launch.c
-  ops/mx.c
-  ops/mx_job.c
-  ops/mx_params.c
-  ops/norm.c
-  ops/norm_params.c)
+  ops/mx/job.c
+  ops/mx/mx.c
+  ops/mx/params.c
+  ops/norm/norm.c
+  ops/norm/params.c)
 target_link_libraries(mxkit_portable PRIVATE mxkit_internal)
 
 mxkit_add_tiers(mxkit_simd
-  cpu/simd/accumulate.c
-  cpu/simd/dequantize.c
-  cpu/simd/indices.c
-  cpu/simd/install.c
-  cpu/simd/norm_scale.c
-  cpu/simd/norm_settle.c
-  cpu/simd/norm_sum.c
-  cpu/simd/quantize.c
-  cpu/simd/quantize_bytes.c
-  cpu/simd/rows.c
-  cpu/simd/search.c
-  cpu/simd/transpose.c)
+  cpu/copy/simd/transpose.c
+  cpu/index/simd/accumulate.c
+  cpu/index/simd/indices.c
+  cpu/index/simd/rows.c
+  cpu/mx/simd/dequantize.c
+  cpu/mx/simd/quantize.c
+  cpu/mx/simd/quantize_bytes.c
+  cpu/mx/simd/search.c
+  cpu/norm/simd/scale.c
+  cpu/norm/simd/stats.c
+  cpu/norm/simd/sum.c
+  cpu/tier.c)
 
 set(dependencies m Threads::Threads ${CMAKE_DL_LIBS})
 if(OpenMP_C_FOUND)

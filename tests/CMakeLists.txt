@@ -19,10 +19,10 @@ if(MXKIT_EMULATE)
   target_link_options(test_support INTERFACE LINKER:--wrap=mxk_cpu_isa)
 endif()
 
-# mxkit_test(NAME [SOURCE...]) builds and registers test_NAME, by default from test_NAME.c.
+# mxkit_test(NAME [SOURCE...]) builds and registers test_NAME, by default from the test_NAME.c in any folder.
 function(mxkit_test name)
   if(NOT ARGN)
-    set(ARGN test_${name}.c)
+    file(GLOB_RECURSE ARGN test_${name}.c)
   endif()
   add_executable(test_${name} ${ARGN})
   set_target_properties(test_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
@@ -36,8 +36,7 @@ function(mxkit_test name)
   set_tests_properties(${name} PROPERTIES TIMEOUT 900)
 endfunction()
 
-mxkit_test(checkasm
-  checkasm/indexing.c checkasm/main.c checkasm/mx.c checkasm/norm.c checkasm/transpose.c)
+mxkit_test(checkasm cpu/indexing.c cpu/main.c cpu/mx.c cpu/norm.c cpu/transpose.c)
 mxkit_test(core)
 target_link_libraries(test_checkasm PRIVATE mxkit_internal)
 target_link_libraries(test_core PRIVATE mxkit_internal)
@@ -64,7 +63,7 @@ mxkit_test(many_elements)
 set_tests_properties(norm_shapes PROPERTIES COST 2)
 set_tests_properties(index_shapes many_elements mx_large mx_shapes PROPERTIES COST 1)
 
-mxkit_test(allocation test_allocation.c $<TARGET_OBJECTS:mxkit_aclnn>)
+mxkit_test(allocation core/test_allocation.c $<TARGET_OBJECTS:mxkit_aclnn>)
 target_include_directories(test_allocation PRIVATE ../include/mxkit-aclnn ../src)
 target_link_options(test_allocation PRIVATE LINKER:--wrap=malloc,--wrap=free)
 

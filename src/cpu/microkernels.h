@@ -9,8 +9,8 @@
 
 #include <mxkit/context.h>
 
-#include "cpu/index_kernels.h"
-#include "cpu/norm_kernels.h"
+#include "cpu/index/kernels.h"
+#include "cpu/norm/kernels.h"
 #include "formats/mx.h"
 
 /* Column kernels work on a multiple of this many elements: the bytes of the widest vector. */

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "core/check.h"
-#include "dialects/common.h"
+#include "dialects/dialects.h"
 
 enum {
     X,

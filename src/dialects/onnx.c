@@ -1,6 +1,6 @@
 /* ONNX's ScatterElements and GatherElements, as of opset 29. */
 #include "core/tensor.h"
-#include "dialects/common.h"
+#include "dialects/dialects.h"
 
 enum { REDUCTION = MXK_SLOT_VALUES + 1 };
 

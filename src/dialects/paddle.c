@@ -1,7 +1,7 @@
 /* Paddle's ops, as of 3.3. The norms follow its GPU kernels, since only those are complete. */
 #include "core/broadcast.h"
 #include "core/tensor.h"
-#include "dialects/common.h"
+#include "dialects/dialects.h"
 
 /* Indexing. `broadcast` is an argument of the Python function, which expands the operands before
  * the op sees them. So here it is off unless it is asked for. */

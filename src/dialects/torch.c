@@ -1,7 +1,7 @@
 /* PyTorch's scatters and gather, under the names of their ATen schemas. The alias of `self`
  * is the one that Python uses. */
 #include "core/tensor.h"
-#include "dialects/common.h"
+#include "dialects/dialects.h"
 
 enum { SELF, INDEX, DIM, OUT, SRC, REDUCE, VALUE = REDUCE + 1, INCLUDE_SELF = REDUCE + 1 };
 

@@ -7,10 +7,11 @@ target_include_directories(bare_support PUBLIC .. .)
 target_link_libraries(bare_support PUBLIC mxkit_static m Threads::Threads)
 
 foreach(case IN LISTS MXKIT_KERNEL_TESTS ITEMS core)
-  add_executable(bare_${case} EXCLUDE_FROM_ALL ../test_${case}.c)
+  file(GLOB_RECURSE source ../test_${case}.c)
+  add_executable(bare_${case} EXCLUDE_FROM_ALL ${source})
   target_link_libraries(bare_${case} PRIVATE bare_support mxkit_internal)
 endforeach()
-file(GLOB checks CONFIGURE_DEPENDS ../checkasm/*.c)
+file(GLOB checks CONFIGURE_DEPENDS ../cpu/*.c)
 add_executable(bare_checkasm EXCLUDE_FROM_ALL ${checks})
 target_link_libraries(bare_checkasm PRIVATE bare_support mxkit_internal)
 

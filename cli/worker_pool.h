@@ -1,0 +1,35 @@
+/* Threads that share out the pieces of many weights, so that small ones keep them all busy too. */
+#ifndef MXKIT_CLI_WORKER_POOL_H
+#define MXKIT_CLI_WORKER_POOL_H
+
+#include "pieces.h"
+
+/* What one thread has. */
+typedef struct worker {
+    piece_buffers buffers[2];
+    mxk_context context; /* of one thread */
+} worker;
+
+typedef struct crew {
+    const mxk_context *context;
+    worker *workers;
+    int count;
+} crew;
+
+crew hire_crew(const mxk_context *context);
+void dismiss_crew(crew *hired);
+
+/* Some items, each with any number of pieces. */
+typedef struct crew_job {
+    void *state;
+    size_t items;
+    int64_t (*count)(void *state, size_t item);
+    void (*work)(void *state, size_t item, int64_t index, worker *by);
+} crew_job;
+
+void run_crew(const crew *hired, const crew_job *job);
+
+/* Piece `index` of `own`, which is one of `a` and `b`, in that worker's first buffers. */
+piece piece_of(const weight *own, const weight *a, const weight *b, int64_t index, worker *by);
+
+#endif

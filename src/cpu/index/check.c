@@ -1,0 +1,67 @@
+#include "cpu/index/check.h"
+
+#include <stdalign.h>
+#include <stdatomic.h>
+
+#include "core/index_error.h"
+#include "core/parallel.h"
+#include "core/tensor.h"
+#include "cpu/copy/grid.h"
+
+enum { BOX_INDICES = 2048, GRAIN_INDICES = 64 * 1024 };
+
+typedef struct check_plan {
+    const mxk_microkernels *kernels;
+    mxk_indices indices; /* all of them, whose count is not used */
+    mxk_grid grid;
+    atomic_uint kinds; /* a bit for each mxk_index_kind that was found */
+} check_plan;
+
+static void check_boxes(void *argument, int64_t begin, int64_t end) {
+    check_plan *plan = argument;
+    alignas(MXK_CACHE_LINE) uint8_t buffer[BOX_INDICES * sizeof(int64_t)];
+    mxk_indices flat = plan->indices;
+    unsigned kinds = 0;
+    mxk_box box;
+    mxk_box_seek(&plan->grid, begin, &box);
+    for (; !(kinds >> MXK_INDICES_BAD) && begin < end; begin++, mxk_box_next(&plan->grid, &box)) {
+        flat.count = mxk_box_count(box.extent, plan->grid.dims);
+        flat.data = mxk_box_flatten(plan->kernels, box.extent, flat.size,
+                                    plan->indices.data + box.offset[0] * flat.size, plan->grid.dims,
+                                    buffer);
+        kinds |= 1U << plan->kernels->survey(&flat);
+    }
+    atomic_fetch_or(&plan->kinds, kinds);
+}
+
+static unsigned find_kinds(const mxk_context *context, const mxk_tensor *indices, int64_t length) {
+    check_plan plan = {.kernels = mxk_microkernels_for(context->max_isa),
+                       .indices = {indices->data, mxk_number_bytes(indices->dtype), 0, length}};
+    mxk_grid_follow(&plan.grid, indices, 1);
+    mxk_grid_cut(&plan.grid, BOX_INDICES, BOX_INDICES, ~0U, 0);
+    mxk_parallel_for(context, mxk_grid_count(&plan.grid, ~0U),
+                     GRAIN_INDICES / mxk_box_count(plan.grid.extent, plan.grid.dims), check_boxes,
+                     &plan);
+    return atomic_load(&plan.kinds);
+}
+
+static mxk_status refuse_first(const mxk_tensor *indices, const mxk_index_job *job) {
+    const int64_t count = mxk_numel(indices), length = job->length;
+    const int64_t least = job->wraps ? -length : 0;
+    mxk_plane plane;
+    mxk_plane_init(&plane, indices, 0);
+    int64_t at = 0, index;
+    do {
+        const int64_t offset = mxk_dims_offset(&plane.columns, at);
+        index = mxk_load_integer(indices->dtype, plane.data + offset * (plane.bits / 8));
+    } while (index >= least && index < length && ++at < count);
+    return mxk_refuse_index(indices, at, index, job->axis, least, length);
+}
+
+mxk_status mxk_check_indices(const mxk_context *context, const mxk_index_job *job, bool *wraps) {
+    const mxk_tensor distinct = mxk_without_repeats(&job->views[MXK_INDICES]);
+    const unsigned kinds = job->length > 0 ? find_kinds(context, &distinct, job->length) : ~0U;
+    *wraps = kinds >> MXK_INDICES_WRAP;
+    const mxk_index_kind refused = job->wraps ? MXK_INDICES_BAD : MXK_INDICES_WRAP;
+    return kinds >> refused ? refuse_first(&distinct, job) : MXK_OK;
+}

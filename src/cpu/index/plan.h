@@ -1,0 +1,55 @@
+/* How a put or a take is cut up.
+ *
+ * Along a "step" dimension, the axis for one, the updates stay in one line, so they must keep their
+ * order. Along a "lane" dimension they pass from line to line, and are independent. A group is the
+ * lanes of one box through all of their steps. Each element of arr gets all its updates from one
+ * task, so the result does not depend on how many there are. */
+#ifndef MXKIT_CPU_INDEX_PLAN_H
+#define MXKIT_CPU_INDEX_PLAN_H
+
+#include "cpu/copy/grid.h"
+#include "cpu/index/hit_counts.h"
+#include "jobs/indexing.h"
+
+enum { MXK_BOX_UPDATES = 256 };
+
+typedef struct mxk_index_plan {
+    const mxk_index_job *job;
+    const mxk_microkernels *kernels;
+    int size, index_size, accumulator_size; /* in bytes; the last is 0 if there are none */
+    mxk_grid grid;
+    unsigned steps; /* the bit set of the step dimensions */
+
+    /* Where one index serves a whole row, each element of the grid is such a row, of `width`. The
+     * grid is then walked once for each `band` of columns. Otherwise both are 1. */
+    int64_t width, band;
+    bool repeats; /* the values of a row are one element */
+
+    /* A group's lines are copied side by side to a stage, to be worked on in cache. A put in place
+     * keeps a second copy, and stores back only the elements that differ from it. */
+    bool staged;
+    int64_t lowest, span; /* of the offsets that a whole group can reach, there or in place */
+
+    int64_t groups, boxes; /* in the grid, and in a group */
+    bool splits_groups;    /* a take without a stage can: a unit of work is then a box */
+    int64_t units;         /* in one band */
+    int tasks;
+    /* Each task walks every unit, and takes the rows whose targets are dealt to it, in lots of
+     * 2^lot_shift elements. */
+    bool deals;
+    int lot_shift;
+
+    bool prefetches, streams; /* the operands outgrow the nearer caches, or all of them */
+    mxk_tally tally;          /* for a mean or for accumulators, with no memory yet */
+
+    /* Where each part of a task's scratch starts, and its size. The stage comes first. The last two
+     * parts are for rows that have accumulators: those of one band, and the rows sorted by target.
+     */
+    int64_t copy_at, tally_at, accumulators_at, sorted_at, task_bytes;
+} mxk_index_plan;
+
+/* For a job that is not empty, whose lines are not either. */
+void mxk_index_plan_init(mxk_index_plan *plan, const mxk_context *context,
+                         const mxk_index_job *job);
+
+#endif

@@ -1,0 +1,85 @@
+#include "cpu/index/prefetch.h"
+
+enum {
+    BOXES_AHEAD = 2, /* 2 to 8 measured alike, and 1 worse */
+    MOST_LINE_BYTES = 256 * 1024,
+    BATCHES = MXK_BOX_UPDATES / MXK_UPDATE_BATCH,
+};
+
+static void list_box(mxk_index_prefetch *upcoming, const mxk_index_plan *plan, int view, int size,
+                     int64_t *offsets) {
+    const mxk_grid *grid = &plan->grid;
+    const int64_t ahead = BOXES_AHEAD * mxk_grid_step(grid, 0, view);
+    const int64_t count = ahead ? mxk_box_count(grid->extent, grid->dims) : 0;
+    /* Flat boxes follow one another, so a cache line that two share is listed once. */
+    const uintptr_t origin = mxk_box_is_flat(grid->extent, &grid->dims[view])
+                                 ? 0
+                                 : (uintptr_t)plan->job->views[view].data;
+    int *listed = &upcoming->counts[view];
+    uintptr_t last = 0;
+    mxk_box_offsets(grid->extent, &grid->dims[view], offsets);
+    for (int64_t i = 0; i < count && *listed < MXK_MOST_PER_VIEW; i++) {
+        const int64_t bytes = (offsets[i] + ahead) * size;
+        const uintptr_t line = (origin + (uintptr_t)bytes) / MXK_CACHE_LINE;
+        if (i == 0 || line != last)
+            upcoming->offsets[view][(*listed)++] = bytes >> upcoming->size_shift;
+        last = line;
+    }
+}
+
+/* Worth it if the lines lie together, and the updates are many enough to reach most of them. */
+static void list_share_of_lines(mxk_index_prefetch *upcoming, const mxk_index_plan *plan) {
+    const mxk_grid *grid = &plan->grid;
+    int lanes = 0;
+    while (lanes < grid->levels && plan->steps >> grid->level[lanes] & 1) lanes++;
+    const int64_t step = mxk_grid_step(grid, lanes, MXK_LINES), bytes = plan->span * plan->size;
+    const int64_t share = mxk_div_up(bytes, plan->boxes * MXK_CACHE_LINE);
+    if (!step || plan->staged || bytes > MOST_LINE_BYTES || share > MXK_MOST_PER_VIEW) return;
+    upcoming->counts[MXK_LINES] = (int)share;
+    for (int64_t i = 0; i < share; i++)
+        upcoming->offsets[MXK_LINES][i] = step + plan->lowest + i * MXK_CACHE_LINE / plan->size;
+}
+
+void mxk_index_prefetch_init(mxk_index_prefetch *upcoming, const mxk_index_plan *plan,
+                             int64_t *spare) {
+    const mxk_grid *grid = &plan->grid;
+    const int *counts = memset(upcoming->counts, 0, sizeof upcoming->counts);
+    upcoming->size_shift = __builtin_ctz((unsigned)plan->size);
+    upcoming->per_batch = 0;
+    if (plan->prefetches) list_share_of_lines(upcoming, plan);
+    /* The CPU runs far enough ahead by itself through loads alone or stores alone. */
+    upcoming->scattered = plan->job->reduction.reduce != MXK_REDUCE_ASSIGN && !plan->staged &&
+                          !counts[MXK_LINES] && plan->span * plan->size > MOST_LINE_BYTES;
+    if (upcoming->scattered || !plan->prefetches) return;
+
+    list_box(upcoming, plan, MXK_INDICES, plan->index_size, spare);
+    if (plan->job->puts || !plan->streams ||
+        !mxk_box_is_flat(grid->extent, &grid->dims[MXK_VALUES]))
+        list_box(upcoming, plan, MXK_VALUES, plan->size, spare);
+    upcoming->per_batch = (int)mxk_round_up(mxk_div_up(counts[0] + counts[1] + counts[2], BATCHES),
+                                            MXK_PREFETCH_STEP);
+    memset(upcoming->listed, 0, sizeof upcoming->listed);
+}
+
+void mxk_index_prefetch_aim(mxk_index_prefetch *upcoming, int64_t box,
+                            uint8_t *const corners[MXK_INDEX_VIEWS], mxk_element_moves *moves) {
+    if (upcoming->scattered) {
+#pragma GCC unroll 8
+        for (int i = 0; i < MXK_UPDATES_AHEAD; i++)
+            mxk_prefetch_near(moves->lines, moves->offsets[i] * moves->size);
+        moves->upcoming = (mxk_prefetches){moves->offsets + MXK_UPDATES_AHEAD, MXK_UPDATE_BATCH};
+        return;
+    }
+    int64_t *restrict listed = upcoming->listed;
+    moves->upcoming = (mxk_prefetches){upcoming->listed, upcoming->per_batch};
+    for (int view = 0; upcoming->per_batch && view < MXK_INDEX_VIEWS; view++) {
+        const int count = upcoming->counts[view];
+        const int64_t *restrict offsets = upcoming->offsets[view];
+        const int64_t bytes = (int64_t)((uintptr_t)corners[view] - (uintptr_t)moves->lines) +
+                              (view == MXK_LINES ? box * count * MXK_CACHE_LINE : 0);
+        const int64_t corner = bytes >> upcoming->size_shift;
+#pragma GCC unroll 4
+        for (int i = 0; i < count; i++) listed[i] = corner + offsets[i];
+        listed += count;
+    }
+}

@@ -1,0 +1,101 @@
+/* The CPU driver of mxk_mx_quantize. */
+#include <stdatomic.h>
+
+#include "core/status.h"
+#include "cpu/cpu.h"
+#include "cpu/mx/scales.h"
+#include "cpu/mx/search.h"
+
+static void raise_finite_peak(const mxk_tile *tile, void *state) {
+    const mxk_sheet *sheet = tile->sheet;
+    mxk_stage stage;
+    int32_t peak = 0;
+    for (int part = 0; part < tile->parts; part++) {
+        const mxk_rect rect = mxk_tile_open(tile, part, &stage);
+        for (int64_t line = 0; line < rect.lines; line++) {
+            const uint8_t *values = rect.source + line * rect.source_pitch;
+            const int32_t own = sheet->kernels->finite_peak(sheet->codec.dtype, values, rect.width);
+            if (own > peak) peak = own;
+        }
+    }
+    _Atomic int32_t *shared = state;
+    int32_t seen = atomic_load(shared);
+    while (peak > seen && !atomic_compare_exchange_weak(shared, &seen, peak)) {
+    }
+}
+
+static float compute_global_scale(const mxk_sheet *sheet, const mxk_context *context) {
+    _Atomic int32_t peak = 0;
+    mxk_for_each_tile(sheet, context, raise_finite_peak, (void *)&peak);
+    return mxk_global_scale_for(mxk_f32_from_bits((uint32_t)atomic_load(&peak)),
+                                mxk_divides(&sheet->codec), sheet->codec.steps_up);
+}
+
+static void quantize_along(const mxk_tile *tile, void *state) {
+    (void)state;
+    mxk_stage stage;
+    alignas(64) uint8_t scales[MXK_TILE_BLOCKS];
+    const mxk_rect rect = mxk_tile_open(tile, 0, &stage);
+    mxk_quantize_span(tile->sheet->kernels, &tile->sheet->codec, &rect, scales);
+    mxk_tile_close(tile, 0, &rect);
+    mxk_store_scales(tile, scales);
+}
+
+typedef struct staged_tile {
+    const mxk_tile *tile;
+    mxk_stage *stage;
+} staged_tile;
+
+static mxk_rect open_part(void *state, int part) {
+    const staged_tile *staged = state;
+    return mxk_tile_open(staged->tile, part, staged->stage);
+}
+
+static void quantize_down(const mxk_tile *tile, void *state) {
+    (void)state;
+    const mxk_microkernels *kernels = tile->sheet->kernels;
+    const mxk_mx_codec *codec = &tile->sheet->codec;
+    mxk_stage stage;
+    alignas(64) int32_t peaks[MXK_MAX_COLUMNS];
+    alignas(64) float multipliers[MXK_MAX_COLUMNS];
+    alignas(64) uint8_t scales[MXK_MAX_COLUMNS];
+
+    /* Upwards for the peaks and downwards to encode, so that the top part is opened only once. */
+    for (int64_t i = 0; i < tile->width; i++) peaks[i] = MXK_NO_PEAK;
+    mxk_rect rect;
+    for (int part = tile->parts - 1; part >= 0; part--) {
+        rect = mxk_tile_open(tile, part, &stage);
+        kernels->raise_peaks(codec, &rect, peaks);
+    }
+    bool tame = kernels->choose_scales(codec, peaks, tile->width, scales, multipliers);
+    if (codec->steps_up) {
+        const mxk_columns blocks = {rect, tile->bands * tile->columns, tile->parts, open_part,
+                                    &(staged_tile){tile, &stage}};
+        tame = mxk_search_columns(kernels, codec, &blocks, peaks, scales, multipliers);
+    }
+    for (int part = 0; part < tile->parts; part++) {
+        if (part > 0) rect = mxk_tile_open(tile, part, &stage);
+        kernels->encode_columns(codec, &rect, multipliers, tame);
+        mxk_tile_close(tile, part, &rect);
+    }
+    mxk_store_scales(tile, scales);
+}
+
+mxk_status mxk_cpu_mx_quantize(const mxk_context *context, const void *job) {
+    const mxk_mx_job *mx = job;
+    float global;
+    MXK_TRY(mxk_read_global_scale(mx, &global));
+    if (mxk_numel(mx->source) > 0) {
+        mxk_sheet sheet;
+        mxk_sheet_init(&sheet, context, mx);
+        if (mx->global_scale_out && !mx->global_scale)
+            global = compute_global_scale(&sheet, context);
+        sheet.codec.global = global;
+        sheet.codec.inverse_global = 1 / global;
+        mxk_zero_scale_padding(context, mx);
+        mxk_for_each_tile(&sheet, context, sheet.blocks_run_down ? quantize_down : quantize_along,
+                          NULL);
+    }
+    if (mx->global_scale_out) mxk_store_float(MXK_F32, mx->global_scale_out, 0, global);
+    return MXK_OK;
+}

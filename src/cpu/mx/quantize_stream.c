@@ -1,0 +1,98 @@
+#include "cpu/mx/quantize_stream.h"
+
+#include "core/status.h"
+#include "cpu/copy/strided_2d.h"
+#include "cpu/mx/scales.h"
+#include "cpu/mx/search.h"
+
+mxk_status mxk_feed_begin(mxk_sheet *sheet, const mxk_context *context, const mxk_mx_job *job) {
+    float global;
+    MXK_TRY(mxk_read_global_scale(job, &global));
+    if (job->global_scale_out) mxk_store_float(MXK_F32, job->global_scale_out, 0, global);
+    if (mxk_numel(job->source) == 0) return MXK_OK;
+    mxk_sheet_init(sheet, context, job);
+    sheet->codec.global = global;
+    sheet->codec.inverse_global = 1 / global;
+    mxk_zero_scale_padding(context, job);
+    return MXK_OK;
+}
+
+/* Where no block is short, the sheet is a single line. */
+int64_t mxk_feed_piece(const mxk_sheet *sheet, int64_t first, int64_t most) {
+    const int64_t column = first % sheet->width, rest = sheet->width - column;
+    if (rest > most) return mxk_round_down(most, sheet->block_width);
+    return column ? rest : mxk_round_down(most, sheet->width);
+}
+
+/* A piece, as dense lines that start at the same column of the sheet. */
+typedef struct piece {
+    const uint8_t *values, *upcoming;
+    uint8_t *codes;
+    int64_t lines, columns;
+    int64_t first_scale;
+} piece;
+
+/* The first `width` columns, which are whole blocks, from where they lie. */
+static void feed_direct(const mxk_sheet *sheet, const piece *in, int64_t width) {
+    const int64_t size = mxk_float_bytes(sheet->codec.dtype);
+    alignas(MXK_CACHE_LINE) uint8_t scales[MXK_FEED_ELEMENTS / 16];
+    for (int64_t line = 0; line < in->lines; line++) {
+        const mxk_rect rect = {
+            .source = in->values + line * in->columns * size,
+            .target = in->codes + line * in->columns * sheet->target_bits / 8,
+            .lines = 1,
+            .width = width,
+            .stream = sheet->stream,
+            .next = (int64_t)((uintptr_t)in->upcoming - (uintptr_t)in->values),
+        };
+        mxk_quantize_span(sheet->kernels, &sheet->codec, &rect, scales);
+        mxk_store_band_scales(sheet, in->first_scale + line * sheet->scales_across, 1,
+                              width / sheet->block_width, scales);
+    }
+}
+
+/* The columns from `column` on, with many lines side by side and padded to whole blocks. */
+static void feed_staged(const mxk_sheet *sheet, const piece *in, int64_t column) {
+    enum { ROOM = 2 * MXK_LARGEST_BLOCK };
+    alignas(MXK_CACHE_LINE) uint8_t values[ROOM * sizeof(float)], codes[ROOM], scales[ROOM / 16];
+    const int64_t size = mxk_float_bytes(sheet->codec.dtype), bits = sheet->target_bits;
+    const int64_t width = in->columns - column, blocks = mxk_div_up(width, sheet->block_width);
+    const int64_t padded = blocks * sheet->block_width, most = mxk_min(ROOM / padded, in->lines);
+    const int64_t first_scale = in->first_scale + column / sheet->block_width;
+    memset(values, mxk_padding_byte(&sheet->codec), (size_t)(most * padded * size));
+    for (int64_t line = 0; line < in->lines; line += most) {
+        const int64_t lines = mxk_min(most, in->lines - line), at = line * in->columns + column;
+        const mxk_rect rect = {
+            .source = values,
+            .target = codes,
+            .lines = 1,
+            .width = lines * padded,
+            .next = column ? 0 : (int64_t)((uintptr_t)in->upcoming - (uintptr_t)values) + at * size,
+        };
+        mxk_copy_lines(in->values + at * size, in->columns * size, values, padded * size, lines,
+                       width * size);
+        mxk_quantize_span(sheet->kernels, &sheet->codec, &rect, scales);
+        mxk_copy_lines(codes, padded * bits / 8, in->codes + at * bits / 8, in->columns * bits / 8,
+                       lines, width * bits / 8);
+        mxk_store_band_scales(sheet, first_scale + line * sheet->scales_across, lines, blocks,
+                              scales);
+    }
+}
+
+void mxk_feed(const mxk_sheet *sheet, const uint8_t *values, int64_t first, int64_t count,
+              const uint8_t *upcoming) {
+    const int64_t line = first / sheet->width, column = first % sheet->width;
+    const int64_t columns = mxk_min(count, sheet->width - column);
+    const piece in = {
+        .values = values,
+        .upcoming = upcoming,
+        .codes = (uint8_t *)sheet->job->target->data + first * sheet->target_bits / 8,
+        .lines = count / columns,
+        .columns = columns,
+        .first_scale = line * sheet->scales_across + column / sheet->block_width,
+    };
+    const bool is_short = in.lines > 1 && columns < MXK_SHORTEST_DIRECT_LINE;
+    const int64_t direct = is_short ? 0 : mxk_round_down(columns, sheet->block_width);
+    if (direct > 0) feed_direct(sheet, &in, direct);
+    if (direct < columns) feed_staged(sheet, &in, direct);
+}

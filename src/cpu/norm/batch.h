@@ -1,0 +1,50 @@
+/* Takes a batch of a norm's rows through the micro-kernels' two passes.
+ *
+ * A batch is small enough to stay in cache between the passes, so memory is read once. Rows that
+ * are too long for that go piece by piece, and h is read or formed again for the second pass.
+ * Tensors whose rows are not dense pass through a stage on the stack. */
+#ifndef MXKIT_CPU_NORM_BATCH_H
+#define MXKIT_CPU_NORM_BATCH_H
+
+#include "cpu/mx/quantize_stream.h"
+#include "jobs/norm.h"
+
+enum { MXK_NORM_STAGE_BYTES = 32 * 1024, MXK_PARAMETER_STAGE_ELEMENTS = 1024 };
+
+/* What all threads share. The plane of an absent tensor has NULL data. */
+typedef struct mxk_norm_plan {
+    const mxk_norm_job *job;
+    const mxk_microkernels *kernels;
+    mxk_plane x, residual, out, residual_out;
+    mxk_plane bias, weight, norm_bias; /* one line each */
+    mxk_sheet sheet;                   /* if the job has MX */
+    int64_t batch_rows, piece_width;   /* the most of each */
+    bool stream;                       /* the tensors outgrow the cache */
+    bool odd_parameters;               /* they may make NaN, so both passes must be careful */
+} mxk_norm_plan;
+
+/* One thread's batch. The driver sets the first three fields. */
+typedef struct mxk_batch {
+    const mxk_norm_plan *plan;
+    int64_t first, rows; /* evenly spaced in every tensor */
+    mxk_rows sum;        /* where h lies, if a row is one piece */
+    mxk_upcoming upcoming;
+    /* For x, then h, then y. A staged residual takes the second half. */
+    alignas(64) uint8_t stage[MXK_NORM_STAGE_BYTES];
+    alignas(64) float parameter_stages[2][MXK_PARAMETER_STAGE_ELEMENTS];
+} mxk_batch;
+
+/* An area of a plane as dense rows: where it lies, or else copied to `stage`. */
+mxk_rows mxk_read_rows(const mxk_microkernels *kernels, const mxk_plane *plane, mxk_area area,
+                       void *stage);
+
+/* The first pass, which also writes residual_out. */
+void mxk_batch_sum(mxk_batch *batch, mxk_row_totals *totals);
+
+/* After that, a piece of h. It lasts until the next is asked for. */
+mxk_rows mxk_batch_recall(mxk_batch *batch, mxk_area piece);
+
+/* The second pass. */
+void mxk_batch_scale(mxk_batch *batch, const mxk_row_map *maps, bool careful);
+
+#endif

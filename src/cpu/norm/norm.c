@@ -1,0 +1,134 @@
+/* The CPU driver of both norms and their sum: plans the batches, and shares the rows between
+ * threads. */
+#include "core/machine.h"
+#include "core/parallel.h"
+#include "core/status.h"
+#include "cpu/cpu.h"
+#include "cpu/norm/stats.h"
+
+enum {
+    /* Of h. Half of this measured slower, for the wait between the passes, and more no faster. */
+    BATCH_BYTES = 16384,
+    THREAD_GRAIN_ELEMENTS = 64 * 1024, /* about as long as MX's grain takes */
+};
+
+static void init_plane(mxk_plane *plane, const mxk_tensor *tensor, int split) {
+    plane->data = NULL;
+    if (tensor) mxk_plane_init(plane, tensor, split);
+}
+
+static bool is_staged(const mxk_plane *plane) {
+    return plane->data && !mxk_dims_are_dense(&plane->columns);
+}
+
+static bool is_transposed(const mxk_plane *plane) {
+    return plane->data && mxk_plane_is_transposed(plane);
+}
+
+static void plan_batches(mxk_norm_plan *plan) {
+    const int64_t width = plan->job->width, size = plan->x.bits / 8;
+    const int64_t room = (MXK_NORM_STAGE_BYTES >> is_staged(&plan->residual)) / size;
+    int64_t widest = room, rows = BATCH_BYTES / size / width;
+    if (is_transposed(&plan->x) || is_transposed(&plan->residual) || is_transposed(&plan->out) ||
+        is_transposed(&plan->residual_out)) {
+        rows = mxk_max(rows, MXK_CACHE_LINE / size);
+        widest = mxk_round_up(plan->job->mx ? plan->sheet.block_width : 1, MXK_LONGEST_CHUNK);
+    }
+    if (is_staged(&plan->bias) || is_staged(&plan->weight) || is_staged(&plan->norm_bias))
+        widest = mxk_min(widest, MXK_PARAMETER_STAGE_ELEMENTS);
+    plan->piece_width = mxk_min(width, widest);
+    plan->batch_rows = mxk_min(mxk_max(rows, 1), mxk_min(room / plan->piece_width, MXK_BATCH_ROWS));
+}
+
+static bool is_finite(const mxk_norm_plan *plan, const mxk_tensor *tensor, const mxk_plane *plane) {
+    float stage[MXK_PARAMETER_STAGE_ELEMENTS];
+    const int64_t width = plan->job->width,
+                  most = is_staged(plane) ? MXK_PARAMETER_STAGE_ELEMENTS : width;
+    for (int64_t column = 0; tensor && column < width; column += most) {
+        const mxk_area area = {0, 1, column, mxk_min(most, width - column)};
+        if (!plan->kernels->all_finite(
+                tensor->dtype, mxk_read_rows(plan->kernels, plane, area, stage).data, area.columns))
+            return false;
+    }
+    return true;
+}
+
+/* Finite parameters make no NaN of an ordinary row, unless an Inf arises midway and meets a zero:
+ * from an offset of half the last place of FLT_MAX, or from n in f16 in a row of 2^32 elements. */
+static bool may_make_nan(const mxk_norm_plan *plan) {
+    const mxk_norm_job *job = plan->job;
+    return fabsf(job->recipe.weight_offset) >= 0x1p103F || job->width >= INT32_MAX ||
+           !is_finite(plan, job->bias, &plan->bias) ||
+           !is_finite(plan, job->weight, &plan->weight) ||
+           !is_finite(plan, job->norm_bias, &plan->norm_bias);
+}
+
+static bool outgrows_cache(const mxk_norm_job *job) {
+    const int bits = mxk_dtype_bits(job->x->dtype);
+    int all = job->residual ? 2 * bits : bits;
+    if (job->out && job->out->data != job->x->data) all += mxk_dtype_bits(job->out->dtype);
+    if (job->residual_out && !(job->residual && job->residual_out->data == job->residual->data))
+        all += bits;
+    return job->rows * job->width >= mxk_cache_bytes() * 8 / all;
+}
+
+static void make_plan(mxk_norm_plan *plan, const mxk_context *context, const mxk_norm_job *job) {
+    plan->job = job;
+    plan->kernels = mxk_microkernels_for(context->max_isa);
+    init_plane(&plan->x, job->x, job->begin_axis);
+    init_plane(&plan->residual, job->residual, job->begin_axis);
+    init_plane(&plan->out, job->mx ? NULL : job->out, job->begin_axis);
+    init_plane(&plan->residual_out, job->residual_out, job->begin_axis);
+    init_plane(&plan->bias, job->bias, 0);
+    init_plane(&plan->weight, job->weight, 0);
+    init_plane(&plan->norm_bias, job->norm_bias, 0);
+    plan->stream = plan->sheet.stream = outgrows_cache(job);
+    plan->odd_parameters = may_make_nan(plan);
+    plan_batches(plan);
+}
+
+static void normalise_rows(void *argument, int64_t begin, int64_t end) {
+    const mxk_norm_plan *plan = argument;
+    const mxk_plane *const planes[] = {&plan->x, &plan->residual, &plan->out, &plan->residual_out};
+    mxk_batch batch;
+    batch.plan = plan;
+    for (batch.first = begin; batch.first < end; batch.first += batch.rows) {
+        batch.rows = mxk_min(plan->batch_rows, end - batch.first);
+        for (size_t i = 0; i < MXK_COUNT(planes); i++)
+            if (planes[i]->data)
+                batch.rows = mxk_min(batch.rows, mxk_dims_run(&planes[i]->lines, batch.first));
+
+        mxk_row_totals totals[MXK_BATCH_ROWS];
+        mxk_row_map maps[MXK_BATCH_ROWS];
+        mxk_batch_sum(&batch, totals);
+        if (!plan->job->out) {
+            mxk_batch_mend(&batch, totals);
+            continue;
+        }
+        const bool extreme = mxk_batch_settle(&batch, totals, maps);
+        mxk_batch_scale(&batch, maps, extreme || plan->odd_parameters);
+    }
+    if (plan->stream) mxk_finish_streaming();
+}
+
+/* The mean of no elements is 0 / 0. */
+static void fill_with_nan(const mxk_tensor *stats, int64_t rows) {
+    for (int64_t row = 0; stats && row < rows; row++)
+        mxk_store_float(MXK_F32, stats->data, row, mxk_f32_from_bits(MXK_F32_NAN));
+}
+
+mxk_status mxk_cpu_norm(const mxk_context *context, const void *job) {
+    const mxk_norm_job *norm = job;
+    mxk_norm_plan plan;
+    if (norm->mx) MXK_TRY(mxk_feed_begin(&plan.sheet, context, norm->mx));
+    if (norm->width == 0) {
+        fill_with_nan(norm->mean, norm->rows);
+        fill_with_nan(norm->inv_std, norm->rows);
+        fill_with_nan(norm->variance, norm->rows);
+    } else if (norm->rows > 0) {
+        make_plan(&plan, context, norm);
+        mxk_parallel_for(context, norm->rows, mxk_div_up(THREAD_GRAIN_ELEMENTS, norm->width),
+                         normalise_rows, &plan);
+    }
+    return MXK_OK;
+}

@@ -1,0 +1,15 @@
+#include "cpu/tier.h"
+
+void TIER(mxk_install)(mxk_microkernels *table) {
+    TIER(mxk_install_transpose)(table);
+    TIER(mxk_install_quantize)(table);
+    TIER(mxk_install_search)(table);
+    TIER(mxk_install_dequantize)(table);
+    TIER(mxk_install_norm_sum)(table);
+    TIER(mxk_install_norm_settle)(table);
+    TIER(mxk_install_norm_scale)(table);
+    TIER(mxk_install_indices)(table);
+    TIER(mxk_install_rows)(table);
+    TIER(mxk_install_accumulate)(table);
+    table->mx_isa = table->norm_isa = table->index_isa = TIER_ISA;
+}

@@ -1,0 +1,83 @@
+#include "ops/mx/job.h"
+
+#include <inttypes.h>
+
+#include "core/check.h"
+#include "core/status.h"
+#include "core/tensor.h"
+#include "ops/mx/params.h"
+
+static mxk_scale_grid scale_grid(const mxk_mx_params *params, const mxk_tensor *source, int axis) {
+    static const int block_multiple[] = {[MXK_SCALE_LAYOUT_PLAIN] = 1,
+                                         [MXK_SCALE_LAYOUT_PAIRED] = 2,
+                                         [MXK_SCALE_LAYOUT_SWIZZLED] = MXK_SWIZZLE_BLOCKS};
+    mxk_scale_grid grid = {.layout = params->scale_layout, .outer = 1, .inner = 1};
+    for (int d = 0; d < axis; d++) grid.outer *= source->shape[d];
+    for (int d = axis + 1; d < source->rank; d++) grid.inner *= source->shape[d];
+    grid.blocks = mxk_div_up(source->shape[axis], params->block_size);
+    grid.padded_blocks = mxk_round_up(grid.blocks, block_multiple[grid.layout]);
+    return grid;
+}
+
+static mxk_status infer_scales(mxk_launch *launch, const mxk_mx_params *params,
+                               const mxk_tensor *source, const mxk_mx_job *job) {
+    const mxk_scale_grid *grid = &job->grid;
+    int rank = source->rank;
+    int64_t shape[MXK_MAX_RANK];
+    memcpy(shape, source->shape, sizeof shape);
+    switch (grid->layout) {
+    case MXK_SCALE_LAYOUT_PLAIN: shape[job->axis] = grid->blocks; break;
+    case MXK_SCALE_LAYOUT_PAIRED:
+        if (rank == MXK_MAX_RANK)
+            return MXK_FAIL(MXK_ERROR_SHAPE,
+                            "%s has rank %d; paired scales add a dimension, so the most is %d",
+                            launch->op->operands->name, rank, rank - 1);
+        shape[job->axis] = grid->padded_blocks / 2;
+        shape[rank++] = 2;
+        break;
+    case MXK_SCALE_LAYOUT_SWIZZLED:
+        rank = 1;
+        shape[0] = mxk_round_up(grid->outer * grid->inner, MXK_SWIZZLE_LINES) * grid->padded_blocks;
+        break;
+    }
+    mxk_init_contiguous(&launch->scales, source->device, mxk_mx_scale_dtype(params), rank, shape);
+    return mxk_check_view("scales", &launch->scales);
+}
+
+mxk_status mxk_mx_infer(mxk_launch *launch, const mxk_mx_params *params, const mxk_tensor *source,
+                        mxk_dtype dtype, mxk_mx_job *job) {
+    const char *name = launch->op->operands->name;
+    MXK_TRY(mxk_check_axis("axis", name, source, params->axis, &job->axis));
+    const int64_t last = source->shape[source->rank - 1];
+    if (mxk_dtype_bits(params->element) == 4 && last % 2)
+        return MXK_FAIL(MXK_ERROR_SHAPE,
+                        "%s has a last dimension of %" PRId64
+                        "; FP4 packs pairs, so it must be even",
+                        name, last);
+    job->source = source;
+    job->grid = scale_grid(params, source, job->axis);
+    mxk_mx_resolve_codec(params, dtype, source, job->axis, &job->codec);
+    return infer_scales(launch, params, source, job);
+}
+
+mxk_status mxk_mx_infer_global(mxk_launch *launch, const mxk_mx_params *params, int operand) {
+    const mxk_tensor *global = launch->tensors[operand], *global_out = launch->tensors[operand + 1];
+    if (!global && !global_out) return MXK_OK;
+    if (!params || !mxk_mx_has_global_scale(params))
+        return MXK_FAIL(MXK_ERROR_VALUE,
+                        "%s is given, but only MXK_SCALE_NVFP4 rules have a global scale",
+                        global ? "global_scale" : "global_scale_out");
+    if (global_out) {
+        mxk_init_contiguous(&launch->scalar, launch->tensors[0]->device, MXK_F32, 0, NULL);
+        launch->expected[operand + 1] = &launch->scalar;
+    }
+    return global ? mxk_check_scalar("global_scale", global, MXK_F32) : MXK_OK;
+}
+
+void mxk_mx_bind(mxk_mx_job *job, const mxk_tensor *target, mxk_tensors scales) {
+    job->target = target;
+    job->scales = scales[0];
+    job->global_scale = scales[1] ? scales[1]->data : NULL;
+    job->global_on_host = scales[1] && scales[1]->device.type == MXK_DEVICE_CPU;
+    job->global_scale_out = scales[2] ? scales[2]->data : NULL;
+}

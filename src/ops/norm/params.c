@@ -1,0 +1,89 @@
+#include "ops/norm/params.h"
+
+#include "core/check.h"
+#include "core/status.h"
+#include "ops/mx/params.h"
+
+static mxk_status check_number(const char *field, float value, float least, const char *range) {
+    if (value >= least && value <= FLT_MAX) return MXK_OK;
+    return MXK_FAIL(MXK_ERROR_VALUE, "%s is %g; it must be finite%s", field, (double)value, range);
+}
+
+static mxk_status check_bound(const char *field, float bound, bool integer) {
+    if (integer ? bound >= INT8_MIN && bound <= INT8_MAX && bound == truncf(bound)
+                : fabsf(bound) <= MXK_ELEMENT_E4M3->max)
+        return MXK_OK;
+    return MXK_FAIL(MXK_ERROR_VALUE, "the bound %s is %g; for %s", field, (double)bound,
+                    integer ? "int8 it must be a whole number from -128 to 127"
+                            : "e4m3 it must be from -448 to 448");
+}
+
+static mxk_status check_static(const mxk_static_quant_params *quant) {
+    const bool integer = quant->element == MXK_I8;
+    if (!integer && quant->element != MXK_E4M3)
+        return MXK_FAIL(MXK_ERROR_DTYPE, "element is %s; a static scale needs int8 or e4m3",
+                        mxk_dtype_name(quant->element));
+    if (quant->rounding != MXK_ROUNDING_RINT && !(integer && quant->rounding == MXK_ROUNDING_ROUND))
+        return MXK_FAIL(MXK_ERROR_VALUE, "rounding must be %s under a static scale",
+                        integer ? "rint or round for int8" : "rint for e4m3");
+    MXK_TRY(check_number("scale", quant->scale, FLT_TRUE_MIN, " and positive"));
+    MXK_TRY(check_number("multiplier", quant->multiplier, FLT_TRUE_MIN, " and positive"));
+    MXK_TRY(check_bound("min", quant->min, integer));
+    MXK_TRY(check_bound("max", quant->max, integer));
+    if (quant->min <= quant->max) return MXK_OK;
+    return MXK_FAIL(MXK_ERROR_VALUE, "the bounds are inverted: min is %g, and max is %g",
+                    (double)quant->min, (double)quant->max);
+}
+
+static mxk_status resolve_static(const mxk_static_quant_params *quant, mxk_norm_recipe *recipe) {
+    MXK_TRY(check_static(quant));
+    recipe->element = quant->element;
+    recipe->rounding = quant->rounding;
+    recipe->scale = quant->scale;
+    recipe->multiplier = quant->multiplier;
+    recipe->min = quant->min;
+    recipe->max = quant->max;
+    return MXK_OK;
+}
+
+mxk_status mxk_norm_read_params(const mxk_norm_params *given, mxk_options *options) {
+    mxk_norm_params *params = &options->norm.params;
+    MXK_TRY(MXK_CHECK_SIZE("params", given, MXK_NORM_PARAMS));
+    *params = *given;
+    if (params->static_quant && params->mx_quant)
+        return MXK_FAIL(MXK_ERROR_VALUE, "static_quant and mx_quant are both given; choose one");
+    if (params->static_quant) {
+        MXK_TRY(MXK_CHECK_SIZE("static_quant", params->static_quant,
+                               MXK_STATIC_I8_PARAMS or MXK_STATIC_E4M3_PARAMS));
+        options->norm.static_quant = *params->static_quant;
+        params->static_quant = &options->norm.static_quant;
+    }
+    if (params->mx_quant) {
+        MXK_TRY(mxk_mx_read_params("mx_quant", params->mx_quant, &options->norm.mx_quant));
+        params->mx_quant = &options->norm.mx_quant;
+    }
+    return MXK_OK;
+}
+
+mxk_status mxk_norm_resolve_recipe(const mxk_norm_params *params, mxk_dtype dtype, bool centres,
+                                   mxk_norm_recipe *recipe) {
+    MXK_TRY(check_number("epsilon", params->epsilon, 0, ", and 0 or more"));
+    MXK_TRY(check_number("residual_alpha", params->residual_alpha, -FLT_MAX, ""));
+    MXK_TRY(check_number("weight_offset", params->weight_offset, -FLT_MAX, ""));
+    MXK_TRY(mxk_check_enum("sum_order", "mxk_norm_sum_order", (int)params->sum_order,
+                           MXK_NORM_SUM_BIAS_FIRST));
+    MXK_TRY(mxk_check_flag("round_before_weight", params->round_before_weight));
+
+    const bool stepwise = params->sum_order != MXK_NORM_SUM_IN_F32;
+    *recipe = (mxk_norm_recipe){
+        .dtype = dtype,
+        .centres = centres,
+        .round_before_weight = params->round_before_weight,
+        .sum_order = params->sum_order,
+        .epsilon = params->epsilon,
+        .alpha = mxk_round_to(stepwise ? dtype : MXK_F32, params->residual_alpha),
+        .weight_offset = params->weight_offset == 0 ? MXK_NO_TERM : params->weight_offset,
+        .element = dtype,
+    };
+    return params->static_quant ? resolve_static(params->static_quant, recipe) : MXK_OK;
+}
