@@ -74,7 +74,7 @@ static void match_experts(side *own, const side *other) {
         if (find_weight(&other->list, first.name)) split_experts(&own->list, sorted, &fused);
         free(first.name);
     }
-    settle_weights(&own->list);
+    sort_weights(&own->list);
 }
 
 /* NULL if they can be compared. */
@@ -157,11 +157,11 @@ void run_compare(const options *given) {
     json_object *unmatched = new_object();
     const size_t count = find_pairs(&sides[0], &sides[1], pairs, unmatched);
 
-    crew hired = hire_crew(&given->context);
+    worker_pool pool = pool_create(&given->context);
     progress_begin(sides->opened.bytes);
-    run_crew(&hired, &(crew_job){pairs, count, pieces_in, compare_piece});
+    pool_run(&pool, &(pool_job){pairs, count, pieces_in, compare_piece});
     progress_end();
-    dismiss_crew(&hired);
+    pool_destroy(&pool);
 
     error_sum all = {0};
     for (const pair *p = pairs; p < pairs + count; p++)

@@ -55,9 +55,9 @@ static const st_tensor *add_output(task *t, const char *suffix, const st_dtype *
     return &t->outputs[t->output_count++];
 }
 
-static void plan_plain(task *t, fate which, const st_dtype *dtype) {
+static void plan_plain(task *t, action which, const st_dtype *dtype) {
     const weight *from = t->from;
-    t->fate = which;
+    t->action = which;
     t->to = (weight){.name = from->name,
                      .data = add_output(t, "", dtype, shape_of(from)),
                      .is_matrix = from->is_matrix,
@@ -72,7 +72,7 @@ void plan_decoded(task *t, mxk_dtype dtype) { plan_plain(t, DECODED, st_dtype_fo
 void plan_quantised(task *t, const layout *format) {
     const int64_t rows = t->from->rows, columns = t->from->columns;
     weight *to = &t->to;
-    t->fate = QUANTISED;
+    t->action = QUANTISED;
     *to = (weight){.name = t->from->name,
                    .encoding = PACKED,
                    .format = format,
@@ -152,15 +152,15 @@ static outcome write_file(conversion *run) {
     check_file_destination(run);
     output_open(given->output, NULL, run->shards->header.file_bytes,
                 common_readers(run->input.readers, readers_of(given->output)));
-    crew hired = hire_crew(&given->context);
+    worker_pool pool = pool_create(&given->context);
     progress_begin(run->shards->input_bytes);
-    write_shard(run, run->shards, &hired);
+    write_shard(run, run->shards, &pool);
     require_same_model(&run->input);
     check_file_destination(run); /* it may have appeared meanwhile */
     output_commit();
     sync_parent(given->output);
     progress_end();
-    dismiss_crew(&hired);
+    pool_destroy(&pool);
     return (outcome){.written = 1, .bytes_read = run->shards->input_bytes, .is_complete = true};
 }
 

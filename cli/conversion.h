@@ -7,16 +7,16 @@
 #include "side_files.h"
 #include "worker_pool.h"
 
-typedef enum fate {
+typedef enum action {
     COPIED,    /* byte for byte */
     QUANTISED, /* to `to.format` */
     DECODED,   /* to plain floats, which may also be a mere change of shape */
-} fate;
+} action;
 
 typedef struct task {
     const weight *from;
     weight to; /* whose name is borrowed */
-    fate fate;
+    action action;
     char *reason;
     char *subtree;      /* the component of its name under which everything is kept, or NULL */
     bool are_experts;   /* fused ones, which are kept so */
@@ -61,7 +61,7 @@ typedef struct conversion {
 /* Opens the input, and accounts for all of it. Every failure from here on is fatal. */
 void begin_conversion(conversion *run, const options *given);
 
-/* Once the list of weights is settled. Each task starts in its weight's shard, with no outputs. */
+/* Once the list of weights is final. Each task starts in its weight's shard, with no outputs. */
 void make_tasks(conversion *run);
 task *task_for(const conversion *run, const weight *w);
 

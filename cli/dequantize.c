@@ -31,7 +31,7 @@ static void plan_fused(conversion *run, int shard, const char *name, const char 
         to.name = t->from->name;
         to.data = &holder->outputs[to.data == &down];
         t->to = to;
-        t->fate = DECODED;
+        t->action = DECODED;
         t->shard = shard;
         t->reason = format_text("goes back into %s", to.data->name);
     }

@@ -56,14 +56,14 @@ static double sample_error(const weight *w, const layout *format, mxk_scale_rule
 static bool unit_scale_beats_mxfp4(const conversion *run, size_t matrices) {
     enum { SAMPLE_ELEMENTS = 4 * 1024 * 1024, LEAST = 1024 };
     const int64_t each = mxk_round_down(mxk_max(SAMPLE_ELEMENTS / (int64_t)matrices, LEAST), LEAST);
-    crew hired = hire_crew(&run->given->context);
+    worker_pool pool = pool_create(&run->given->context);
     double excess = 0;
     for (const task *t = run->tasks; t < run->tasks + run->weights.count; t++)
         if (is_quantised_expert(t))
             excess +=
-                sample_error(t->from, &layouts[NVFP4], MXK_SCALE_MSE, each, hired.workers) -
-                sample_error(t->from, &layouts[MXFP4], run->given->scale_rule, each, hired.workers);
-    dismiss_crew(&hired);
+                sample_error(t->from, &layouts[NVFP4], MXK_SCALE_MSE, each, pool.workers) -
+                sample_error(t->from, &layouts[MXFP4], run->given->scale_rule, each, pool.workers);
+    pool_destroy(&pool);
     return excess <= 0;
 }
 

@@ -63,7 +63,7 @@ char *split_fused_experts(conversion *run) {
         const char *obstacle = consider(run, sorted, &fused);
         if (obstacle && !refusal) refusal = describe(fused.gate_up->name, obstacle);
     }
-    settle_weights(&run->weights);
+    sort_weights(&run->weights);
     regex_t pattern;
     compile_pattern(&pattern, experts_pattern);
     for (const weight *w = run->weights.items; w < run->weights.items + run->weights.count; w++)

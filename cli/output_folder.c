@@ -12,18 +12,18 @@ static bool is_ours(const options *given, int shard) {
     return !given->parts || (shard + 1) % given->parts == given->part % given->parts;
 }
 
-static void stage_shard(conversion *run, const staging *place, int shard, const crew *hired) {
+static void stage_shard(conversion *run, const staging *place, int shard, const worker_pool *pool) {
     const st_reader *input = &run->input.shards[shard];
     char *path = join_path(place->model, shard_name(input)),
          *temporary = format_text("%s/%s.tmp", place->folder, shard_name(input));
     output_open(path, temporary, run->shards[shard].header.file_bytes, run->input.readers);
     free(path), free(temporary);
-    remove_stamp(place, run, shard);
-    write_shard(run, &run->shards[shard], hired);
+    remove_resume_record(place, run, shard);
+    write_shard(run, &run->shards[shard], pool);
     require_version(input->path, &input->version);
     const uint64_t byte_sum = output_commit();
     sync_folder(place->model);
-    write_stamp(place, run, shard, byte_sum);
+    write_resume_record(place, run, shard, byte_sum);
 }
 
 static outcome stage_shards(conversion *run, const staging *place) {
@@ -31,16 +31,16 @@ static outcome stage_shards(conversion *run, const staging *place) {
     bool *is_due = require_memory(calloc((size_t)run->input.shard_count, sizeof(bool)));
     for (int i = 0; i < run->input.shard_count; i++) {
         if (!is_ours(run->given, i)) continue;
-        is_due[i] = !read_stamp(place, run, i, true);
+        is_due[i] = !read_resume_record(place, run, i, true);
         ++*(is_due[i] ? &done.written : &done.reused);
         if (is_due[i]) done.bytes_read += run->shards[i].input_bytes;
     }
-    crew hired = hire_crew(&run->given->context);
+    worker_pool pool = pool_create(&run->given->context);
     progress_begin(done.bytes_read);
     for (int i = 0; i < run->input.shard_count; i++)
-        if (is_due[i]) stage_shard(run, place, i, &hired);
+        if (is_due[i]) stage_shard(run, place, i, &pool);
     progress_end();
-    dismiss_crew(&hired);
+    pool_destroy(&pool);
     free(is_due);
     return done;
 }
@@ -86,7 +86,7 @@ static void remove_all_but_shards(const conversion *run, const char *folder) {
 static bool complete(conversion *run, const staging *place) {
     bool is_finished = begin_completion(place);
     for (int i = 0; is_finished && i < run->input.shard_count; i++)
-        is_finished = read_stamp(place, run, i, false);
+        is_finished = read_resume_record(place, run, i, false);
     if (!is_finished && !run->given->parts) fatal("another run has changed %s", place->folder);
     if (!is_finished) return false;
     remove_all_but_shards(run, place->model);

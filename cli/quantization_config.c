@@ -83,7 +83,7 @@ static json_object *new_ignore_list(const conversion *run) {
     ignore_list list = {new_array(), new_object(), new_object()};
     const task *const end = run->tasks + run->weights.count;
     for (const task *t = run->tasks; t < end; t++) {
-        if (t->fate != QUANTISED) continue;
+        if (t->action != QUANTISED) continue;
         char *module = module_of(t->from);
         for (const char *c = module; *c; c++)
             if (c == module || c[-1] == '.') put(list.quantised, c, NULL);
@@ -93,7 +93,7 @@ static json_object *new_ignore_list(const conversion *run) {
     for (const char *const *head = tied_heads; *head; head++)
         if (is_free(&list, *head)) add_pattern(&list, ANY_START, *head, "");
     for (const task *t = run->tasks; t < end; t++)
-        if (t->fate != QUANTISED) add_task(&list, t);
+        if (t->action != QUANTISED) add_task(&list, t);
     json_object_put(list.seen);
     json_object_put(list.quantised);
     return list.entries;

@@ -23,31 +23,32 @@ uint64_t fingerprint_of(const conversion *run) {
     return state >> 1; /* JSON's integers are signed */
 }
 
-static char *stamp_path(const staging *place, const conversion *run, int shard) {
+static char *record_path(const staging *place, const conversion *run, int shard) {
     return format_text("%s/%s.json", place->folder, shard_name(&run->input.shards[shard]));
 }
 
-void remove_stamp(const staging *place, const conversion *run, int shard) {
-    char *path = stamp_path(place, run, shard);
+void remove_resume_record(const staging *place, const conversion *run, int shard) {
+    char *path = record_path(place, run, shard);
     if (!remove_tree(path)) fail_to_write(path);
     free(path);
 }
 
 enum { ERROR, SIGNAL, NOT_FINITE, FIELDS };
 
-void write_stamp(const staging *place, const conversion *run, int shard, uint64_t byte_sum) {
+void write_resume_record(const staging *place, const conversion *run, int shard,
+                         uint64_t byte_sum) {
     const output_shard *own = &run->shards[shard];
-    json_object *stamp = new_object(), *results = put(stamp, "results", new_array());
-    put_int(stamp, "fingerprint", (int64_t)place->fingerprint);
-    put_int(stamp, "byte_sum", (int64_t)byte_sum);
+    json_object *record = new_object(), *results = put(record, "results", new_array());
+    put_int(record, "fingerprint", (int64_t)place->fingerprint);
+    put_int(record, "byte_sum", (int64_t)byte_sum);
     for (task *const *t = own->tasks; t < own->tasks + own->task_count; t++) {
         const double fields[FIELDS] = {(*t)->error.error, (*t)->error.signal, (*t)->is_not_finite};
         for (int i = 0; i < FIELDS; i++) append(results, json_object_new_double(fields[i]));
     }
-    char *path = stamp_path(place, run, shard);
-    write_text_file(path, compact_json(stamp), run->input.readers);
+    char *path = record_path(place, run, shard);
+    write_text_file(path, compact_json(record), run->input.readers);
     free(path);
-    json_object_put(stamp);
+    json_object_put(record);
 }
 
 static bool has_byte_sum(const char *path, int64_t expected) {
@@ -65,20 +66,20 @@ static bool has_byte_sum(const char *path, int64_t expected) {
     return readable && (int64_t)sum == expected;
 }
 
-bool read_stamp(const staging *place, const conversion *run, int shard, bool verify) {
+bool read_resume_record(const staging *place, const conversion *run, int shard, bool verify) {
     const output_shard *own = &run->shards[shard];
-    char *path = stamp_path(place, run, shard),
+    char *path = record_path(place, run, shard),
          *file = join_path(place->model, shard_name(&run->input.shards[shard]));
-    json_object *stamp = json_object_from_file(path),
-                *results = json_object_object_get(stamp, "results");
+    json_object *record = json_object_from_file(path),
+                *results = json_object_object_get(record, "results");
     struct stat status;
     const bool is_finished =
-        json_object_get_int64(json_object_object_get(stamp, "fingerprint")) ==
+        json_object_get_int64(json_object_object_get(record, "fingerprint")) ==
             (int64_t)place->fingerprint &&
         json_object_is_type(results, json_type_array) && stat(file, &status) == 0 &&
         status.st_size == own->header.file_bytes &&
         (!verify ||
-         has_byte_sum(file, json_object_get_int64(json_object_object_get(stamp, "byte_sum"))));
+         has_byte_sum(file, json_object_get_int64(json_object_object_get(record, "byte_sum"))));
     for (size_t i = 0; is_finished && i < own->task_count; i++) {
         double fields[FIELDS];
         for (size_t j = 0; j < FIELDS; j++)
@@ -86,7 +87,7 @@ bool read_stamp(const staging *place, const conversion *run, int shard, bool ver
         own->tasks[i]->error = (error_sum){fields[ERROR], fields[SIGNAL]};
         own->tasks[i]->is_not_finite = fields[NOT_FINITE] != 0;
     }
-    json_object_put(stamp);
+    json_object_put(record);
     free(path), free(file);
     return is_finished;
 }

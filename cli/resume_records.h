@@ -8,13 +8,13 @@
  * the version of each input shard. */
 uint64_t fingerprint_of(const conversion *run);
 
-void remove_stamp(const staging *place, const conversion *run, int shard);
+void remove_resume_record(const staging *place, const conversion *run, int shard);
 
 /* For a shard that is on the disk. `byte_sum` is that of its file. */
-void write_stamp(const staging *place, const conversion *run, int shard, uint64_t byte_sum);
+void write_resume_record(const staging *place, const conversion *run, int shard, uint64_t byte_sum);
 
 /* Whether that shard is finished, under the same fingerprint. If so, its tasks get their errors.
  * `verify` reads it all, in case it has been damaged since an earlier run. */
-bool read_stamp(const staging *place, const conversion *run, int shard, bool verify);
+bool read_resume_record(const staging *place, const conversion *run, int shard, bool verify);
 
 #endif

@@ -8,7 +8,7 @@
 #include "output_file.h"
 #include "progress.h"
 
-/* Some tasks, as a crew's items. */
+/* Some tasks, as a job's items. */
 typedef struct batch {
     const conversion *run;
     task *const *tasks;
@@ -18,8 +18,8 @@ enum { COPY_BYTES = 512 * 1024 };
 
 static int64_t pieces_in(void *state, size_t item) {
     const task *t = ((const batch *)state)->tasks[item];
-    return t->fate == COPIED ? mxk_div_up(t->from->data->bytes, COPY_BYTES)
-                             : count_pieces(t->from, &t->to);
+    return t->action == COPIED ? mxk_div_up(t->from->data->bytes, COPY_BYTES)
+                               : count_pieces(t->from, &t->to);
 }
 
 static const mxk_microkernels *kernels_of(const worker *by) {
@@ -53,7 +53,7 @@ static float global_scale_of(const task *t, mxk_scale_rule rule) {
 
 /* Gives each task of the shard the global scale of its ring, whose members may lie in any shard. */
 static void find_global_scales(const conversion *run, const output_shard *shard,
-                               const crew *hired) {
+                               const worker_pool *pool) {
     task **unread = require_memory(calloc(run->weights.count + 1, sizeof(task *)));
     size_t count = 0;
     for (size_t i = 0; i < shard->task_count; i++) {
@@ -62,7 +62,7 @@ static void find_global_scales(const conversion *run, const output_shard *shard,
             unread[count++] = t;
         }
     }
-    run_crew(hired, &(crew_job){&(batch){run, unread}, count, pieces_in, find_peak});
+    pool_run(pool, &(pool_job){&(batch){run, unread}, count, pieces_in, find_peak});
     for (task **t = unread; t < unread + count; t++) {
         for (task *other = (*t)->partner; other != *t; other = other->partner)
             raise_peak(*t, other->peak);
@@ -122,7 +122,7 @@ static void decode_piece(task *t, const piece *part, mxk_tensor values, worker *
 static void convert_piece(void *state, size_t item, int64_t index, worker *by) {
     const batch *work = state;
     task *t = work->tasks[item];
-    if (t->fate == COPIED) {
+    if (t->action == COPIED) {
         copy_piece(t, index, by);
         return;
     }
@@ -130,7 +130,7 @@ static void convert_piece(void *state, size_t item, int64_t index, worker *by) {
     const mxk_tensor values =
         read_values(&part, t->to.data->dtype->ours == MXK_BF16 ? MXK_BF16 : MXK_F32);
     part.of = &t->to;
-    if (t->fate == QUANTISED)
+    if (t->action == QUANTISED)
         quantise_piece(t, work->run->given->scale_rule, &part, &values,
                        (float *)by->buffers[1].values);
     else
@@ -139,9 +139,9 @@ static void convert_piece(void *state, size_t item, int64_t index, worker *by) {
                            (double)elements_of(t->from)));
 }
 
-void write_shard(conversion *run, const output_shard *shard, const crew *hired) {
+void write_shard(conversion *run, const output_shard *shard, const worker_pool *pool) {
     output_write(0, shard->header.bytes, shard->header.length);
-    find_global_scales(run, shard, hired);
-    run_crew(hired,
-             &(crew_job){&(batch){run, shard->tasks}, shard->task_count, pieces_in, convert_piece});
+    find_global_scales(run, shard, pool);
+    pool_run(pool,
+             &(pool_job){&(batch){run, shard->tasks}, shard->task_count, pieces_in, convert_piece});
 }

@@ -5,7 +5,7 @@
 #include "conversion.h"
 
 /* Into the output file, which is open. It may also read other shards of the input. */
-void write_shard(conversion *run, const output_shard *shard, const crew *hired);
+void write_shard(conversion *run, const output_shard *shard, const worker_pool *pool);
 
 /* What a run has done. */
 typedef struct outcome {

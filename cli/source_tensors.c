@@ -98,7 +98,7 @@ static json_object *drop_activation_scales(const model *from, weight_list *list)
         w->data = NULL;
     }
     json_object_put(cache_schemes);
-    settle_weights(list);
+    sort_weights(list);
     return dropped;
 }
 

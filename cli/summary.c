@@ -7,7 +7,7 @@
 
 enum { WORST_SHOWN = 3 };
 
-static const char *const fate_names[] = {
+static const char *const action_names[] = {
     [COPIED] = "kept", [QUANTISED] = "quantised", [DECODED] = "decoded"};
 
 typedef struct totals {
@@ -32,8 +32,8 @@ static totals add_up(const conversion *run) {
     for (int i = 0; i < run->input.shard_count; i++) all.after += run->shards[i].header.file_bytes;
     for (const task *t = run->tasks; t < run->tasks + run->weights.count; t++) {
         all.converted +=
-            t->fate == QUANTISED || (!run->given->format && t->from->encoding != PLAIN);
-        if (t->fate != QUANTISED) continue;
+            t->action == QUANTISED || (!run->given->format && t->from->encoding != PLAIN);
+        if (t->action != QUANTISED) continue;
         merge_error(&all.error, t->error);
         rank_error(t, all.worst);
     }
@@ -41,21 +41,21 @@ static totals add_up(const conversion *run) {
 }
 
 /* While quantising, a weight that only changes its dtype or its place is still kept. */
-static const char *fate_of(const conversion *run, const task *t) {
-    return fate_names[t->fate == DECODED && run->given->format ? COPIED : t->fate];
+static const char *action_of(const conversion *run, const task *t) {
+    return action_names[t->action == DECODED && run->given->format ? COPIED : t->action];
 }
 
 static json_object *describe_task(const conversion *run, const task *t, bool has_errors) {
     json_object *entry = new_object();
     put_text(entry, "name", t->from->name);
     put(entry, "shape", shape_of(t->from));
-    put_text(entry, "fate", fate_of(run, t));
+    put_text(entry, "fate", action_of(run, t));
     put_text(entry, "reason", t->reason);
     put_text(entry, "from", encoding_name(t->from));
     put_text(entry, "to", encoding_name(&t->to));
     put_int(entry, "input_bytes", stored_bytes(t->from));
     put_int(entry, "output_bytes", stored_bytes(&t->to));
-    if (has_errors && t->fate == QUANTISED) put_real(entry, "error", relative_error(t->error));
+    if (has_errors && t->action == QUANTISED) put_real(entry, "error", relative_error(t->error));
     return entry;
 }
 
@@ -97,10 +97,10 @@ static void print_as_json(const conversion *run, const outcome *done, const tota
     print_json(report);
 }
 
-static void print_fates(const conversion *run) {
+static void print_actions(const conversion *run) {
     for (const task *t = run->tasks; t < run->tasks + run->weights.count; t++) {
         json_object *shape = shape_of(t->from);
-        say("%-10s%s %s: %s; %s -> %s, %s", fate_of(run, t), t->from->name, compact_json(shape),
+        say("%-10s%s %s: %s; %s -> %s, %s", action_of(run, t), t->from->name, compact_json(shape),
             t->reason, encoding_name(t->from), encoding_name(&t->to),
             format_size((double)stored_bytes(&t->to)).text);
         json_object_put(shape);
@@ -119,7 +119,7 @@ static void print_group(const char *label, json_object *names, const char *reaso
 static void print_kept(const conversion *run) {
     json_object *reasons = new_object();
     for (const task *t = run->tasks; t < run->tasks + run->weights.count; t++) {
-        if (t->fate == QUANTISED || !(is_weight_matrix(t->from) || t->are_experts)) continue;
+        if (t->action == QUANTISED || !(is_weight_matrix(t->from) || t->are_experts)) continue;
         json_object *names = json_object_object_get(reasons, t->reason);
         append_text(names ? names : put(reasons, t->reason, new_array()), t->from->name);
     }
@@ -133,7 +133,7 @@ static const char *plural(size_t count) { return count == 1 ? "" : "s"; }
 static void print_result(const conversion *run, const outcome *done, const totals *all) {
     const options *given = run->given;
     if (given->dry_run)
-        print_fates(run);
+        print_actions(run);
     else if (given->format)
         print_kept(run);
     print_group("dropped", run->dropped, "a scale for activations, which are not quantised");

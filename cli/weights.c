@@ -197,7 +197,7 @@ void add_weight(weight_list *list, weight added) {
     list->items[list->count++] = added;
 }
 
-void settle_weights(weight_list *list) {
+void sort_weights(weight_list *list) {
     size_t count = 0;
     for (weight *w = list->items; w < list->items + list->count; w++) {
         if (w->data)
@@ -224,12 +224,12 @@ weight_list find_weights(const model *from) {
     for (size_t i = 0; i < from->tensor_count; i++)
         add_weight(&list, weight_from(from, &hints, from->tensors[i]));
     json_object_put(hints.tiles);
-    settle_weights(&list);
+    sort_weights(&list);
     for (weight *w = list.items; w < list.items + list.count; w++) {
         drop(&list, w->scales);
         drop(&list, w->global_scale);
     }
-    settle_weights(&list);
+    sort_weights(&list);
     for (weight *w = list.items; w < list.items + list.count; w++)
         if (is_weight_name(w->name, SCALE_SUFFIX) || is_weight_name(w->name, "_scale_inv"))
             w->fault =

@@ -68,7 +68,7 @@ void free_weights(weight_list *list);
 void add_weight(weight_list *list, weight added);
 
 /* Drops those whose `data` has been set to NULL, and sorts the rest. Two of one name are fatal. */
-void settle_weights(weight_list *list);
+void sort_weights(weight_list *list);
 
 /* NULL if there is none. */
 weight *find_weight(const weight_list *list, const char *name);

@@ -10,24 +10,24 @@ typedef struct worker {
     mxk_context context; /* of one thread */
 } worker;
 
-typedef struct crew {
+typedef struct worker_pool {
     const mxk_context *context;
     worker *workers;
     int count;
-} crew;
+} worker_pool;
 
-crew hire_crew(const mxk_context *context);
-void dismiss_crew(crew *hired);
+worker_pool pool_create(const mxk_context *context);
+void pool_destroy(worker_pool *pool);
 
 /* Some items, each with any number of pieces. */
-typedef struct crew_job {
+typedef struct pool_job {
     void *state;
     size_t items;
     int64_t (*count)(void *state, size_t item);
     void (*work)(void *state, size_t item, int64_t index, worker *by);
-} crew_job;
+} pool_job;
 
-void run_crew(const crew *hired, const crew_job *job);
+void pool_run(const worker_pool *pool, const pool_job *job);
 
 /* Piece `index` of `own`, which is one of `a` and `b`, in that worker's first buffers. */
 piece piece_of(const weight *own, const weight *a, const weight *b, int64_t index, worker *by);

@@ -38,7 +38,7 @@ add_library(mxkit_portable OBJECT
   cpu/index/check.c
   cpu/index/hit_counts.c
   cpu/index/index.c
-  cpu/index/plan.c
+  cpu/index/schedule.c
   cpu/index/prefetch.c
   cpu/index/scalar.c
   cpu/index/scalar_accumulate.c

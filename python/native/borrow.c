@@ -106,8 +106,8 @@ static bool view_versioned(const DLManagedTensorVersioned *managed, const char *
     return view_on_host(&managed->dl_tensor, managed->flags, name, writable, view);
 }
 
-/* The capsule is left unconsumed, so that its own destructor ends the loan. */
-static bool view_capsule(const loan *held, const char *name, bool writable, mxk_tensor *view) {
+/* The capsule is left unconsumed, so that its own destructor releases the memory. */
+static bool view_capsule(const array_ref *held, const char *name, bool writable, mxk_tensor *view) {
     if (PyCapsule_IsValid(held->exported, "dltensor_versioned"))
         return view_versioned(PyCapsule_GetPointer(held->exported, "dltensor_versioned"), name,
                               writable, view);
@@ -121,7 +121,7 @@ static bool view_capsule(const loan *held, const char *name, bool writable, mxk_
 }
 
 /* False, with no exception, if the exchange cannot serve. The slower way can then say why. */
-static bool ask_exchange(PyObject *array, bool writable, loan *held, DLTensor *tensor,
+static bool ask_exchange(PyObject *array, bool writable, array_ref *held, DLTensor *tensor,
                          uint64_t *flags) {
     const DLPackExchangeAPI *exchange = held->route.exchange;
     DLManagedTensorVersioned *managed;
@@ -143,8 +143,8 @@ static bool ask_exchange(PyObject *array, bool writable, loan *held, DLTensor *t
     return is_on_host(tensor) || is_on_cuda(tensor);
 }
 
-bool borrow_array(PyObject *array, const char *name, bool writable, const loan *previous,
-                  loan *held, mxk_tensor *view) {
+bool borrow_array(PyObject *array, const char *name, bool writable, const array_ref *previous,
+                  array_ref *held, mxk_tensor *view) {
     held->route.owner = held->output = held->exported = held->buffer.obj = NULL;
     held->managed = NULL;
     held->check_next = false;
@@ -154,7 +154,8 @@ bool borrow_array(PyObject *array, const char *name, bool writable, const loan *
         previous && !previous->check_next && previous->route.trace_check == way->trace_check;
     if (!is_checked && !passes_trace_check(way, array, name, &held->check_next)) return false;
 
-    /* Guards are about gradients and signs, which bytes lack. Each costs as much as a short row. */
+    /* uint8 tensors cannot require grad or be negated, so skip the guard, which costs as much as a
+     * short row. */
     DLTensor tensor;
     uint64_t flags;
     if (way->exchange && ask_exchange(array, writable, held, &tensor, &flags))
@@ -169,14 +170,14 @@ bool borrow_array(PyObject *array, const char *name, bool writable, const loan *
     return view_capsule(held, name, writable, view);
 }
 
-bool report_written(const loan *held) {
+bool report_written(const array_ref *held) {
     if (!held->output) return true;
     PyObject *none = PyObject_CallFunctionObjArgs(held->route.written, held->output, NULL);
     Py_DecRef(none);
     return none;
 }
 
-void end_loan(loan *held) {
+void release_array(array_ref *held) {
     if (held->managed && held->managed->deleter) held->managed->deleter(held->managed);
     if (held->buffer.obj) PyBuffer_Release(&held->buffer);
     Py_DecRef(held->exported);

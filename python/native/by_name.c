@@ -8,8 +8,8 @@ enum { MOST_ATTRIBUTES = 12, MOST_OUTPUTS = 4 };
 /* It points into itself, so it cannot be copied. */
 typedef struct named_call {
     const char *op;
-    mxk_arg args[MAX_LOANS + MOST_ATTRIBUTES];
-    mxk_tensor views[MAX_LOANS];
+    mxk_arg args[MAX_ARRAYS + MOST_ATTRIBUTES];
+    mxk_tensor views[MAX_ARRAYS];
     int arg_count, view_count;
     int64_t elements; /* in the largest tensor */
 } named_call;
@@ -89,7 +89,7 @@ OPERATOR(call, 5) {
     const Py_ssize_t inputs = PyDict_Size(args[INPUTS]), outputs = PyDict_Size(args[OUTPUTS]);
     const Py_ssize_t attributes = PyDict_Size(args[ATTRIBUTES]);
     if (PyErr_Occurred()) return NULL;
-    if (inputs + outputs > MAX_LOANS || outputs > MOST_OUTPUTS || attributes > MOST_ATTRIBUTES)
+    if (inputs + outputs > MAX_ARRAYS || outputs > MOST_OUTPUTS || attributes > MOST_ATTRIBUTES)
         return PyErr_Format(PyExc_ValueError, "there are more arguments than any op takes");
     named_call n;
     n.arg_count = n.view_count = 0;

@@ -9,9 +9,9 @@ PyObject *run_binding(binding *body, Py_ssize_t expected, PyObject *const *args,
     if (count != expected)
         return PyErr_Format(PyExc_TypeError, "expected %zd arguments, got %zd", expected, count);
     call c;
-    c.loans = c.own_loans;
+    c.arrays = c.own_arrays;
     c.held = c.own_held;
-    c.loan_count = c.held_count = 0;
+    c.array_count = c.held_count = 0;
     c.context = default_context;
     c.device = (mxk_device){MXK_DEVICE_CPU, 0};
     PyObject *result = new_reference(body(&c, args));
@@ -19,18 +19,19 @@ PyObject *run_binding(binding *body, Py_ssize_t expected, PyObject *const *args,
     /* A producer's deleter may run Python code, which must not find an exception pending. */
     PyObject *type, *value, *traceback;
     PyErr_Fetch(&type, &value, &traceback);
-    while (c.loan_count) end_loan(&c.loans[--c.loan_count]);
+    while (c.array_count) release_array(&c.arrays[--c.array_count]);
     while (c.held_count) Py_DecRef(c.held[--c.held_count]);
-    if (c.loans != c.own_loans) PyMem_Free(c.loans);
+    if (c.arrays != c.own_arrays) PyMem_Free(c.arrays);
     PyErr_Restore(type, value, traceback);
     return result;
 }
 
-bool make_room(call *c, int loans, int held) {
-    loan *room = PyMem_Malloc((size_t)loans * sizeof(loan) + (size_t)held * sizeof(PyObject *));
+bool make_room(call *c, int arrays, int held) {
+    array_ref *room =
+        PyMem_Malloc((size_t)arrays * sizeof(array_ref) + (size_t)held * sizeof(PyObject *));
     if (!room) return PyErr_NoMemory(), false;
-    c->loans = room;
-    c->held = (PyObject **)(room + loans);
+    c->arrays = room;
+    c->held = (PyObject **)(room + arrays);
     return true;
 }
 
@@ -40,18 +41,18 @@ PyObject *hold(call *c, PyObject *object) {
 }
 
 bool borrow(call *c, const char *name, PyObject *array, access_mode mode, mxk_tensor *view) {
-    loan *held = &c->loans[c->loan_count++];
-    if (!borrow_array(array, name, mode == WRITE, held == c->loans ? NULL : held - 1, held, view))
+    array_ref *held = &c->arrays[c->array_count++];
+    if (!borrow_array(array, name, mode == WRITE, held == c->arrays ? NULL : held - 1, held, view))
         return false;
     if (mode == WRITE && held->route.written) held->output = array;
-    if (held != c->loans || view->device.type != MXK_DEVICE_CUDA) return true;
+    if (held != c->arrays || view->device.type != MXK_DEVICE_CUDA) return true;
     c->device = view->device;
     return find_cuda_stream(held->route.exchange, c->device.index, &c->context.stream);
 }
 
 PyObject *allocate(call *c, mxk_tensor *view) {
     view->device = c->device;
-    return hold(c, is_on_cuda(c) ? new_cuda_array(&c->loans->route, view) : new_result(view));
+    return hold(c, is_on_cuda(c) ? new_cuda_array(&c->arrays->route, view) : new_result(view));
 }
 
 PyObject *allocate_bytes(call *c, mxk_tensor *view) {
@@ -72,7 +73,7 @@ bool allocate_scratch(call *c) {
 }
 
 PyObject *publish(call *c, PyObject *result) {
-    return is_on_cuda(c) ? result : hold(c, adopt_result(result, &c->loans->route));
+    return is_on_cuda(c) ? result : hold(c, adopt_result(result, &c->arrays->route));
 }
 
 bool succeeded(mxk_status status) {
@@ -97,6 +98,6 @@ void unlock_for(call *c, int64_t elements) {
 bool relock_after(call *c, mxk_status status) {
     if (c->unlocked) PyEval_RestoreThread(c->unlocked);
     bool ok = succeeded(status);
-    for (int i = 0; ok && i < c->loan_count; i++) ok = report_written(&c->loans[i]);
+    for (int i = 0; ok && i < c->array_count; i++) ok = report_written(&c->arrays[i]);
     return ok;
 }

@@ -5,12 +5,12 @@
 
 #include "borrow.h"
 
-enum { MAX_LOANS = 12, MAX_HELD = 32 };
+enum { MAX_ARRAYS = 12, MAX_HELD = 32 };
 
 typedef struct call {
-    loan *loans, own_loans[MAX_LOANS];
+    array_ref *arrays, own_arrays[MAX_ARRAYS];
     PyObject **held, *own_held[MAX_HELD];
-    int loan_count, held_count;
+    int array_count, held_count;
     mxk_device device; /* of the first array borrowed, and so of the results */
     mxk_context context;
     PyThreadState *unlocked;
@@ -29,8 +29,8 @@ PyObject *run_binding(binding *body, Py_ssize_t expected, PyObject *const *args,
     }                                                                                \
     static PyObject *bind_##name(call *c, PyObject *const *args)
 
-/* For a binding that needs more than MAX_LOANS or MAX_HELD, before it has any of either. */
-bool make_room(call *c, int loans, int held);
+/* For a binding that needs more than MAX_ARRAYS or MAX_HELD, before it has any of either. */
+bool make_room(call *c, int arrays, int held);
 
 /* Takes over a new reference, or NULL, and keeps it until the call ends. */
 PyObject *hold(call *c, PyObject *object);

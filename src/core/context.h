@@ -4,7 +4,7 @@
 
 #include <mxkit/context.h>
 
-/* Checks `given`, which may be NULL, and settles its thread count and tier. Every function below
+/* Checks `given`, which may be NULL, and resolves its thread count and tier. Every function below
  * the ops takes a context that has been through this. */
 mxk_status mxk_context_read(const mxk_context *given, mxk_context *resolved);
 

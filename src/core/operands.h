@@ -30,7 +30,7 @@ typedef struct mxk_reach {
     int64_t below, above; /* both are 0 if it is empty or absent */
 } mxk_reach;
 
-/* What the views of a call settle before there is any data. */
+/* What the views of a call determine before there is any data. */
 typedef struct mxk_footprint {
     const mxk_operand *operands;
     int count;

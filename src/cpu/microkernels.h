@@ -58,12 +58,12 @@ typedef struct mxk_microkernels {
     /* Blocks down the columns, with one peak, scale and multiplier for each column. Quantising
      * takes three steps, so that a tall block can pass through in parts: raise the peaks, which
      * start at MXK_NO_PEAK; choose the scales; encode. choose_scales tells encode_columns whether
-     * the blocks are tame, which is a tier's own notion of what its fastest loop can take. */
+     * the blocks suit the tier's fastest loop. */
     void (*raise_peaks)(const mxk_mx_codec *codec, const mxk_rect *rect, int32_t *peaks);
     bool (*choose_scales)(const mxk_mx_codec *codec, const int32_t *peaks, int64_t count,
                           uint8_t *scales, float *multipliers);
     void (*encode_columns)(const mxk_mx_codec *codec, const mxk_rect *rect,
-                           const float *multipliers, bool tame);
+                           const float *multipliers, bool fast_path_ok);
     void (*dequantize_columns)(const mxk_mx_codec *codec, const mxk_rect *rect,
                                const uint8_t *scales);
 
@@ -84,11 +84,11 @@ typedef struct mxk_microkernels {
                      mxk_row_totals *totals);
     /* For up to MXK_BATCH_ROWS rows. Returns a bit for each that must be summed again, whose map
      * and variance mean nothing. */
-    uint64_t (*settle_rows)(const mxk_norm_recipe *recipe, const mxk_row_totals *totals,
-                            int64_t rows, int64_t width, mxk_row_map *maps, float *variances);
+    uint64_t (*finalize_stats)(const mxk_norm_recipe *recipe, const mxk_row_totals *totals,
+                               int64_t rows, int64_t width, mxk_row_map *maps, float *variances);
     void (*scale_rows)(const mxk_norm_recipe *recipe, const mxk_scale_pass *pass,
                        const mxk_row_map *maps);
-    /* Adds to both totals of one row, for its values * map->zoom - map->centre. */
+    /* Adds to both totals of one row, for its values * map->prescale - map->centre. */
     void (*sum_deviations)(mxk_dtype dtype, const uint8_t *values, int64_t count,
                            const mxk_row_map *map, mxk_row_totals *totals);
     bool (*all_finite)(mxk_dtype dtype, const uint8_t *values, int64_t count);
@@ -110,11 +110,11 @@ typedef struct mxk_microkernels {
     void (*convert)(mxk_dtype from, const uint8_t *source, mxk_dtype to, uint8_t *target,
                     int64_t count);
 
-    /* For a reduction that has accumulators. Single elements go into those of a tally, and `finish`
-     * stores the result of each slot that is in use. Whole rows take one step. */
+    /* For a reduction that has accumulators. Single elements go into those of the hit counts, and
+     * `finish` stores the result of each slot that is in use. Whole rows take one step. */
     void (*accumulate)(const mxk_reduction *reduction, const mxk_element_moves *moves,
-                       const mxk_tally *tally, const int64_t *slots);
-    void (*finish)(const mxk_reduction *reduction, const mxk_tally *tally, uint8_t *lines);
+                       const mxk_hit_counts *hits, const int64_t *slots);
+    void (*finish)(const mxk_reduction *reduction, const mxk_hit_counts *hits, uint8_t *lines);
     void (*fold_rows)(const mxk_reduction *reduction, const mxk_row_folds *rows);
 } mxk_microkernels;
 

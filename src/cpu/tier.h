@@ -10,7 +10,7 @@ void TIER(mxk_install_quantize)(mxk_microkernels *table);
 void TIER(mxk_install_search)(mxk_microkernels *table);
 void TIER(mxk_install_dequantize)(mxk_microkernels *table);
 void TIER(mxk_install_norm_sum)(mxk_microkernels *table);
-void TIER(mxk_install_norm_settle)(mxk_microkernels *table);
+void TIER(mxk_install_norm_stats)(mxk_microkernels *table);
 void TIER(mxk_install_norm_scale)(mxk_microkernels *table);
 void TIER(mxk_install_indices)(mxk_microkernels *table);
 void TIER(mxk_install_rows)(mxk_microkernels *table);

@@ -13,7 +13,7 @@ template <mxk_dtype T> struct summer {
         const floats values = widen(h);
         float sum = 0, squares = 0;
         EACH_ELEMENT (i) {
-            const float deviation = i < at.count ? values.at[i] * map.zoom - map.centre : 0;
+            const float deviation = i < at.count ? values.at[i] * map.prescale - map.centre : 0;
             sum += deviation;
             squares = fmaf(deviation, deviation, squares);
         }
@@ -38,8 +38,8 @@ DEVICE mxk_moments measure_again(const norm_arguments &a, const norm_row<T, ACCE
 
 /* Hard rows are summed again, as on the CPU. The whole team has the same totals, so it agrees. */
 template <mxk_dtype T, row_access ACCESS>
-DEVICE mxk_row_stats settle(const norm_arguments &a, const norm_row<T, ACCESS> &row,
-                            mxk_row_totals totals, mxk_row_map &map) {
+DEVICE mxk_row_stats finalize_stats(const norm_arguments &a, const norm_row<T, ACCESS> &row,
+                                    mxk_row_totals totals, mxk_row_map &map) {
     mxk_moments moments = mxk_moments_of(&a.recipe, totals, a.width);
     if (mxk_is_extreme(&a.recipe, totals, moments)) {
         int32_t peak = 0;
@@ -47,7 +47,7 @@ DEVICE mxk_row_stats settle(const norm_arguments &a, const norm_row<T, ACCESS> &
             const floats values = widen(h);
             EACH_ELEMENT (i) peak = raise_finite_peak(peak, values.at[i]);
         });
-        map.zoom = mxk_zoom_for(across_team(a.team, peak, higher));
+        map.prescale = mxk_prescale_for(across_team(a.team, peak, higher));
         moments = measure_again(a, row, map);
     }
     const bool large_mean = mxk_has_large_mean(moments);
@@ -110,7 +110,7 @@ static __global__ void __launch_bounds__(LARGEST_TEAM) normalise_rows(ARGUMENTS(
     row.form(summer<T>{map, totals});
     if (a.output == norm_output::none) return;
 
-    const mxk_row_stats stats = settle(a, row, team_totals(a, totals), map);
+    const mxk_row_stats stats = finalize_stats(a, row, team_totals(a, totals), map);
     if (lane == 0 && a.mean) a.mean[number] = stats.mean;
     if (lane == 0 && a.inv_std) a.inv_std[number] = stats.inv_std;
     if (lane == 0 && a.variance) a.variance[number] = stats.variance;

@@ -51,8 +51,8 @@ typedef struct mxk_row_totals {
 
 /* How a row is normalised. */
 typedef struct mxk_row_map {
-    float zoom;   /* 1, or a power of two that keeps an extreme row within f32 */
-    float centre; /* the mean; like what follows, of the zoomed row */
+    float prescale; /* 1, or a power of two that keeps an extreme row within f32 */
+    float centre;   /* the mean; like what follows, of the prescaled row */
     float inv_std;
     float correction; /* for what `centre` lacks of a large mean, or else MXK_NO_TERM */
 } mxk_row_map;
@@ -62,7 +62,7 @@ typedef struct mxk_row_map {
 
 /* n, before it is rounded. */
 MXK_SHARED float mxk_normalised(const mxk_row_map *map, float h) {
-    return fmaf(h * map->zoom - map->centre, map->inv_std, map->correction);
+    return fmaf(h * map->prescale - map->centre, map->inv_std, map->correction);
 }
 
 /* y, before its last rounding. `factor` is the weight with its offset. */

@@ -1,7 +1,7 @@
 /* From a row's totals to its map. Those of the first pass serve an ordinary row, and two kinds are
  * summed again:
  *
- * - An extreme row, whose squares overflow or underflow f32, is zoomed by a power of two.
+ * - An extreme row, whose squares overflow or underflow f32, is first scaled by a power of two.
  * - A row with a large mean, whose variance would cancel, is summed about that mean. */
 #ifndef MXKIT_FORMATS_ROW_STATS_H
 #define MXKIT_FORMATS_ROW_STATS_H
@@ -30,8 +30,8 @@ MXK_SHARED bool mxk_is_extreme(const mxk_norm_recipe *recipe, mxk_row_totals tot
 }
 
 /* Brings the largest finite magnitude near 2^30, or as near as it can. inv_std is then below 1, so
- * no element underflows in the zoom unless its n does. */
-MXK_SHARED float mxk_zoom_for(int64_t peak) {
+ * no element underflows in that scaling unless its n does. */
+MXK_SHARED float mxk_prescale_for(int64_t peak) {
     return mxk_pow2((int)mxk_min(30 + 127 - (peak >> 23), 127));
 }
 
@@ -54,15 +54,15 @@ MXK_SHARED mxk_row_stats mxk_finish_map(const mxk_norm_recipe *recipe, mxk_momen
         own.variance = fmax(own.variance, 0.0);
         map->centre = (float)own.mean;
     }
-    const double zoom = (double)map->zoom, epsilon = (double)recipe->epsilon;
-    const double inv_std = 1 / sqrt(own.variance + epsilon * zoom * zoom);
+    const double prescale = (double)map->prescale, epsilon = (double)recipe->epsilon;
+    const double inv_std = 1 / sqrt(own.variance + epsilon * prescale * prescale);
     /* Only a huge constant row gets past FLT_MAX, and its deviations are all zero. */
     map->inv_std = inv_std > (double)FLT_MAX && epsilon > 0 ? FLT_MAX : (float)inv_std;
     if (large_mean)
         map->correction = -(float)((own.mean - (double)map->centre) * (double)map->inv_std);
-    if (MXK_UNLIKELY(map->zoom != 1)) own.mean /= zoom, own.variance /= zoom * zoom;
+    if (MXK_UNLIKELY(map->prescale != 1)) own.mean /= prescale, own.variance /= prescale * prescale;
     const mxk_row_stats stats = {mxk_canonical((float)own.mean),
-                                 mxk_canonical((float)(inv_std * zoom)),
+                                 mxk_canonical((float)(inv_std * prescale)),
                                  mxk_canonical((float)own.variance)};
     return stats;
 }

@@ -166,13 +166,13 @@ void check_accumulate(const mxk_microkernels *reference, const mxk_microkernels 
                                          .values = values.data,
                                          .offsets = offsets,
                                          .count = length};
-        mxk_tally tally = mxk_tally_for(length, 0, length,
-                                        mxk_accumulator_bytes(mxk_accumulator_for(&reduction)));
-        mxk_tally_start(&tally, malloc((size_t)mxk_tally_bytes(&tally)));
-        kernels->accumulate(&reduction, &moves, &tally, offsets);
-        tally.counts[*offsets] += more;
-        kernels->finish(&reduction, &tally, moves.lines);
-        free(tally.counts);
+        mxk_hit_counts hits =
+            mxk_hits_for(length, 0, length, mxk_accumulator_bytes(mxk_accumulator_for(&reduction)));
+        mxk_hits_start(&hits, malloc((size_t)mxk_hits_bytes(&hits)));
+        kernels->accumulate(&reduction, &moves, &hits, offsets);
+        hits.counts[*offsets] += more;
+        kernels->finish(&reduction, &hits, moves.lines);
+        free(hits.counts);
     }
     assert_bytes(got.data, expected.data, (int64_t)mxk_nbytes(&got), mxk_dtype_name(got.dtype));
 }

@@ -96,8 +96,9 @@ static uint8_t *quantize_columns(const mxk_microkernels *kernels, const mxk_mx_c
     uint8_t *scales = guarded(rect->width);
     for (int64_t i = 0; i < rect->width; i++) peaks[i] = MXK_NO_PEAK;
     kernels->raise_peaks(codec, rect, peaks);
-    const bool tame = kernels->choose_scales(codec, peaks, rect->width, scales, multipliers);
-    kernels->encode_columns(codec, rect, multipliers, tame);
+    const bool fast_path_ok =
+        kernels->choose_scales(codec, peaks, rect->width, scales, multipliers);
+    kernels->encode_columns(codec, rect, multipliers, fast_path_ok);
     return scales;
 }
 

@@ -95,8 +95,8 @@ static mxk_row_totals random_totals(int width) {
     return (mxk_row_totals){share * sqrt(squares * width), squares};
 }
 
-void check_settle_rows(const mxk_microkernels *reference, const mxk_microkernels *tier,
-                       int length) {
+void check_finalize_stats(const mxk_microkernels *reference, const mxk_microkernels *tier,
+                          int length) {
     mxk_norm_recipe recipe = random_trial(length).recipe;
     recipe.epsilon = random_below(2) ? 0 : 1e-5F;
     const int64_t rows = random_between(1, MXK_BATCH_ROWS);
@@ -107,7 +107,7 @@ void check_settle_rows(const mxk_microkernels *reference, const mxk_microkernels
     uint64_t hard_rows[2];
     for (int i = 0; i < 2; i++)
         hard_rows[i] = (i ? tier : reference)
-                           ->settle_rows(&recipe, totals, rows, length, maps[i], variances[i]);
+                           ->finalize_stats(&recipe, totals, rows, length, maps[i], variances[i]);
     assert_true(hard_rows[1] == hard_rows[0]);
     for (int row = 0; row < MXK_BATCH_ROWS; row++) {
         if (hard_rows[0] >> row & 1) continue;
@@ -119,7 +119,7 @@ void check_settle_rows(const mxk_microkernels *reference, const mxk_microkernels
 static mxk_row_map random_map(const trial *t) {
     mxk_row_map map = {1, 0, (float)random_between(1, 64) / (random_below(2) ? 16.0F : 19.0F),
                        MXK_NO_TERM};
-    if (t->careful && random_below(2)) map.zoom = mxk_pow2(random_between(-126, 127));
+    if (t->careful && random_below(2)) map.prescale = mxk_pow2(random_between(-126, 127));
     if (t->recipe.centres) map.centre = (float)random_between(-100, 100) / 77;
     if (t->recipe.centres && random_below(2)) map.correction = 1e-7F;
     return map;

@@ -118,15 +118,15 @@ def test_after_a_write_error_the_finished_shards_are_kept(model):
 
 
 def test_after_a_kill_too(model):
-    """The stamp of the third shard is a pipe, so the run waits there, to be killed."""
+    """The resume record of the third shard is a pipe, so the run waits there, to be killed."""
     fail_in_the_third_shard(model)
     staging = model.with_name("out.mxkit-partial")
-    stamp = staging / f"{ck.shard_name(3, 5)}.json"
-    os.mkfifo(stamp)
-    with subprocess.Popen(["mxkit", *command(model)]) as child, stamp.open("w"):
+    record = staging / f"{ck.shard_name(3, 5)}.json"
+    os.mkfifo(record)
+    with subprocess.Popen(["mxkit", *command(model)]) as child, record.open("w"):
         child.kill()
         assert child.wait() == -signal.SIGKILL
-    stamp.unlink()
+    record.unlink()
     (staging / f"{ck.shard_name(4, 5)}.tmp").write_bytes(b"half a shard" * 1000)
     assert not model.with_name("out").exists()
     assert report(*command(model))["shards_reused"] == 2

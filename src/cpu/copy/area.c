@@ -29,10 +29,10 @@ static void move_even(const mxk_microkernels *kernels, const mxk_plane *plane, m
     }
 
     const int size = plane->bits / 8;
-    const mxk_lattice strided = {plane->data + offset * size, down * size, across * size};
-    const mxk_lattice dense = {flat + at * size, pitch, size};
-    mxk_copy_lattice(kernels, gathers ? strided : dense, gathers ? dense : strided, area.lines,
-                     area.columns, size);
+    const mxk_strided_2d strided = {plane->data + offset * size, down * size, across * size};
+    const mxk_strided_2d dense = {flat + at * size, pitch, size};
+    mxk_copy_2d(kernels, gathers ? strided : dense, gathers ? dense : strided, area.lines,
+                area.columns, size);
 }
 
 static void move(const mxk_microkernels *kernels, const mxk_plane *plane, mxk_area area,
@@ -49,12 +49,12 @@ static void move(const mxk_microkernels *kernels, const mxk_plane *plane, mxk_ar
     }
 }
 
-void mxk_gather(const mxk_microkernels *kernels, const mxk_plane *plane, mxk_area area,
-                uint8_t *target, int64_t pitch) {
+void mxk_read_area(const mxk_microkernels *kernels, const mxk_plane *plane, mxk_area area,
+                   uint8_t *target, int64_t pitch) {
     move(kernels, plane, area, target, pitch, true);
 }
 
-void mxk_scatter(const mxk_microkernels *kernels, const mxk_plane *plane, mxk_area area,
-                 const uint8_t *source, int64_t pitch) {
+void mxk_write_area(const mxk_microkernels *kernels, const mxk_plane *plane, mxk_area area,
+                    const uint8_t *source, int64_t pitch) {
     move(kernels, plane, area, (uint8_t *)source, pitch, false);
 }

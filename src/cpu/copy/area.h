@@ -11,11 +11,11 @@ typedef struct mxk_area {
 } mxk_area;
 
 /* Copies an area of a plane to dense lines that start `pitch` bytes apart. */
-void mxk_gather(const mxk_microkernels *kernels, const mxk_plane *plane, mxk_area area,
-                uint8_t *target, int64_t pitch);
+void mxk_read_area(const mxk_microkernels *kernels, const mxk_plane *plane, mxk_area area,
+                   uint8_t *target, int64_t pitch);
 
 /* The reverse, for elements of whole bytes. */
-void mxk_scatter(const mxk_microkernels *kernels, const mxk_plane *plane, mxk_area area,
-                 const uint8_t *source, int64_t pitch);
+void mxk_write_area(const mxk_microkernels *kernels, const mxk_plane *plane, mxk_area area,
+                    const uint8_t *source, int64_t pitch);
 
 #endif

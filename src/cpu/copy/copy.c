@@ -16,13 +16,13 @@ enum {
     GRAIN_BYTES = 256 * 1024,
 };
 
-typedef struct copy_plan {
+typedef struct copy_schedule {
     const mxk_microkernels *kernels;
     const mxk_copy_job *job;
     mxk_grid grid;
     int size;
     bool stream;
-} copy_plan;
+} copy_schedule;
 
 /* The end of a box, held back so that its cache line is written once, whole, with the next box. */
 typedef struct carry {
@@ -55,34 +55,36 @@ static void stream_box(const mxk_microkernels *kernels, carry *held, uint8_t *ta
 /* Only flat memory can stream, so any other source passes through a buffer. A box that repeats
  * the one before it is there already. */
 static void copy_boxes(void *argument, int64_t begin, int64_t end) {
-    const copy_plan *plan = argument;
-    const mxk_dims *to = &plan->grid.dims[TARGET], *from = &plan->grid.dims[SOURCE];
+    const copy_schedule *schedule = argument;
+    const mxk_dims *to = &schedule->grid.dims[TARGET], *from = &schedule->grid.dims[SOURCE];
     alignas(MXK_CACHE_LINE) uint8_t buffer[BOX_BYTES];
     const uint8_t *flat = buffer, *flattened = NULL;
     int64_t flat_count = 0;
     carry held = {.count = 0};
     mxk_box box;
-    mxk_box_seek(&plan->grid, begin, &box);
-    for (; begin < end; begin++, mxk_box_next(&plan->grid, &box)) {
+    mxk_box_seek(&schedule->grid, begin, &box);
+    for (; begin < end; begin++, mxk_box_next(&schedule->grid, &box)) {
         const uint8_t *source =
-            (uint8_t *)plan->job->source->data + box.offset[SOURCE] * plan->size;
-        uint8_t *target = (uint8_t *)plan->job->target->data + box.offset[TARGET] * plan->size;
-        if (!plan->stream) {
-            mxk_box_copy(plan->kernels, box.extent, plan->size, source, from, target, to);
+            (uint8_t *)schedule->job->source->data + box.offset[SOURCE] * schedule->size;
+        uint8_t *target =
+            (uint8_t *)schedule->job->target->data + box.offset[TARGET] * schedule->size;
+        if (!schedule->stream) {
+            mxk_box_copy(schedule->kernels, box.extent, schedule->size, source, from, target, to);
             continue;
         }
         const int64_t count = mxk_box_count(box.extent, to);
         if (source != flattened || count > flat_count) {
-            flat = mxk_box_flatten(plan->kernels, box.extent, plan->size, source, from, buffer);
+            flat = mxk_box_flatten(schedule->kernels, box.extent, schedule->size, source, from,
+                                   buffer);
             flattened = source;
             flat_count = count;
         }
-        const int64_t step = mxk_grid_step(&plan->grid, 0, SOURCE) * plan->size;
-        stream_box(plan->kernels, &held, target, flat, count * plan->size,
+        const int64_t step = mxk_grid_step(&schedule->grid, 0, SOURCE) * schedule->size;
+        stream_box(schedule->kernels, &held, target, flat, count * schedule->size,
                    (int64_t)((uintptr_t)source - (uintptr_t)flat) + step);
     }
-    flush(plan->kernels, &held);
-    if (plan->stream) mxk_finish_streaming();
+    flush(schedule->kernels, &held);
+    if (schedule->stream) mxk_finish_streaming();
 }
 
 /* If the source runs across the target's rows, makes that the second dimension. */
@@ -100,19 +102,19 @@ mxk_status mxk_cpu_copy(const mxk_context *context, const void *job) {
     const mxk_copy_job *copy = job;
     const int64_t count = mxk_numel(copy->target);
     if (count == 0) return MXK_OK;
-    copy_plan plan = {.kernels = mxk_microkernels_for(context->max_isa),
-                      .job = copy,
-                      .size = mxk_dtype_bits(copy->target->dtype) / 8};
-    mxk_grid *grid = &plan.grid;
+    copy_schedule schedule = {.kernels = mxk_microkernels_for(context->max_isa),
+                              .job = copy,
+                              .size = mxk_dtype_bits(copy->target->dtype) / 8};
+    mxk_grid *grid = &schedule.grid;
     mxk_grid_follow(grid, (mxk_tensor[]){[TARGET] = *copy->target, [SOURCE] = *copy->source}, 2);
 
-    const int64_t budget = BOX_BYTES / plan.size;
+    const int64_t budget = BOX_BYTES / schedule.size;
     const bool transposes = arrange_transpose(grid);
     mxk_grid_cut(grid, budget, transposes ? TRANSPOSED_WIDTH : budget, ~0U, 0);
-    plan.stream = !transposes && count * plan.size > mxk_cache_bytes() &&
-                  mxk_box_is_flat(grid->extent, &grid->dims[TARGET]);
-    const int64_t box_bytes = mxk_box_count(grid->extent, grid->dims) * plan.size;
+    schedule.stream = !transposes && count * schedule.size > mxk_cache_bytes() &&
+                      mxk_box_is_flat(grid->extent, &grid->dims[TARGET]);
+    const int64_t box_bytes = mxk_box_count(grid->extent, grid->dims) * schedule.size;
     mxk_parallel_for(context, mxk_grid_count(grid, ~0U), GRAIN_BYTES / box_bytes, copy_boxes,
-                     &plan);
+                     &schedule);
     return MXK_OK;
 }

@@ -94,8 +94,8 @@ typedef struct box_axis {
     int64_t extent, from, to, at; /* `from` and `to` are strides in bytes */
 } box_axis;
 
-/* A small lattice costs more in calls than in copying, so a longer axis becomes its second. */
-static void lengthen_lattice(box_axis *axes, int rank) {
+/* A small 2-D copy costs more in calls than in copying, so a longer axis becomes its second. */
+static void lengthen_2d_copy(box_axis *axes, int rank) {
     enum { SMALL = 64 };
     for (int d = 2; d < rank && axes[0].extent * axes[1].extent < SMALL; d++) {
         if (axes[d].extent <= axes[1].extent) continue;
@@ -105,7 +105,7 @@ static void lengthen_lattice(box_axis *axes, int rank) {
     }
 }
 
-/* Copies a box that only repeats each of some dense runs, if they are too short for a lattice. */
+/* Copies a box that only repeats each of some dense runs, if they are too short for a 2-D copy. */
 static bool repeats_short_runs(const mxk_microkernels *kernels, const box_axis *axes, int rank,
                                int size, const uint8_t *source, uint8_t *target) {
     enum { LONGEST = 16, FEWEST = 32 };
@@ -122,7 +122,7 @@ static bool repeats_short_runs(const mxk_microkernels *kernels, const box_axis *
 void mxk_box_copy(const mxk_microkernels *kernels, const int64_t *extent, int size,
                   const uint8_t *source, const mxk_dims *from, uint8_t *target,
                   const mxk_dims *to) {
-    /* The first two dimensions that have any extent make a lattice, and the rest repeat it. */
+    /* The first two dimensions that have any extent make a 2-D copy, and the rest repeat it. */
     box_axis axes[MXK_MAX_RANK];
     int rank = 0;
     int64_t flat = 1;
@@ -133,12 +133,12 @@ void mxk_box_copy(const mxk_microkernels *kernels, const int64_t *extent, int si
     }
     while (rank < 2) axes[rank++] = (box_axis){1, size, size, 0};
     if (repeats_short_runs(kernels, axes, rank, size, source, target)) return;
-    lengthen_lattice(axes, rank);
+    lengthen_2d_copy(axes, rank);
 
-    mxk_lattice sources = {(uint8_t *)source, axes[1].from, axes[0].from};
-    mxk_lattice targets = {target, axes[1].to, axes[0].to};
+    mxk_strided_2d sources = {(uint8_t *)source, axes[1].from, axes[0].from};
+    mxk_strided_2d targets = {target, axes[1].to, axes[0].to};
     for (int d = 0; d < rank;) {
-        mxk_copy_lattice(kernels, sources, targets, axes[1].extent, axes[0].extent, size);
+        mxk_copy_2d(kernels, sources, targets, axes[1].extent, axes[0].extent, size);
         for (d = 2; d < rank; d++) {
             const int64_t step = axes[d].at + 1 < axes[d].extent ? 1 : -axes[d].at;
             axes[d].at += step;

@@ -35,8 +35,8 @@ void mxk_copy_lines(const uint8_t *source, int64_t source_pitch, uint8_t *target
 #undef COPY_SHORT
 }
 
-void mxk_copy_lattice(const mxk_microkernels *kernels, mxk_lattice from, mxk_lattice to,
-                      int64_t lines, int64_t columns, int size) {
+void mxk_copy_2d(const mxk_microkernels *kernels, mxk_strided_2d from, mxk_strided_2d to,
+                 int64_t lines, int64_t columns, int size) {
     enum { SHORT = 16 }; /* elements, too few to be worth a call */
     const bool transposes = lines > 1 && size <= 8;
     if (from.across == size && to.across == size)

@@ -4,14 +4,14 @@
 
 #include "cpu/microkernels.h"
 
-typedef struct mxk_lattice {
+typedef struct mxk_strided_2d {
     uint8_t *data;
     int64_t down, across; /* in bytes */
-} mxk_lattice;
+} mxk_strided_2d;
 
 /* For elements of `size` bytes: 1, 2, 4, 8 or 16. */
-void mxk_copy_lattice(const mxk_microkernels *kernels, mxk_lattice from, mxk_lattice to,
-                      int64_t lines, int64_t columns, int size);
+void mxk_copy_2d(const mxk_microkernels *kernels, mxk_strided_2d from, mxk_strided_2d to,
+                 int64_t lines, int64_t columns, int size);
 
 /* Copies `lines` runs of `bytes`. */
 void mxk_copy_lines(const uint8_t *source, int64_t source_pitch, uint8_t *target,

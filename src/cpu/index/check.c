@@ -10,39 +10,41 @@
 
 enum { BOX_INDICES = 2048, GRAIN_INDICES = 64 * 1024 };
 
-typedef struct check_plan {
+typedef struct check_schedule {
     const mxk_microkernels *kernels;
     mxk_indices indices; /* all of them, whose count is not used */
     mxk_grid grid;
     atomic_uint kinds; /* a bit for each mxk_index_kind that was found */
-} check_plan;
+} check_schedule;
 
 static void check_boxes(void *argument, int64_t begin, int64_t end) {
-    check_plan *plan = argument;
+    check_schedule *schedule = argument;
     alignas(MXK_CACHE_LINE) uint8_t buffer[BOX_INDICES * sizeof(int64_t)];
-    mxk_indices flat = plan->indices;
+    mxk_indices flat = schedule->indices;
     unsigned kinds = 0;
     mxk_box box;
-    mxk_box_seek(&plan->grid, begin, &box);
-    for (; !(kinds >> MXK_INDICES_BAD) && begin < end; begin++, mxk_box_next(&plan->grid, &box)) {
-        flat.count = mxk_box_count(box.extent, plan->grid.dims);
-        flat.data = mxk_box_flatten(plan->kernels, box.extent, flat.size,
-                                    plan->indices.data + box.offset[0] * flat.size, plan->grid.dims,
-                                    buffer);
-        kinds |= 1U << plan->kernels->survey(&flat);
+    mxk_box_seek(&schedule->grid, begin, &box);
+    for (; !(kinds >> MXK_INDICES_BAD) && begin < end;
+         begin++, mxk_box_next(&schedule->grid, &box)) {
+        flat.count = mxk_box_count(box.extent, schedule->grid.dims);
+        flat.data = mxk_box_flatten(schedule->kernels, box.extent, flat.size,
+                                    schedule->indices.data + box.offset[0] * flat.size,
+                                    schedule->grid.dims, buffer);
+        kinds |= 1U << schedule->kernels->survey(&flat);
     }
-    atomic_fetch_or(&plan->kinds, kinds);
+    atomic_fetch_or(&schedule->kinds, kinds);
 }
 
 static unsigned find_kinds(const mxk_context *context, const mxk_tensor *indices, int64_t length) {
-    check_plan plan = {.kernels = mxk_microkernels_for(context->max_isa),
-                       .indices = {indices->data, mxk_number_bytes(indices->dtype), 0, length}};
-    mxk_grid_follow(&plan.grid, indices, 1);
-    mxk_grid_cut(&plan.grid, BOX_INDICES, BOX_INDICES, ~0U, 0);
-    mxk_parallel_for(context, mxk_grid_count(&plan.grid, ~0U),
-                     GRAIN_INDICES / mxk_box_count(plan.grid.extent, plan.grid.dims), check_boxes,
-                     &plan);
-    return atomic_load(&plan.kinds);
+    check_schedule schedule = {
+        .kernels = mxk_microkernels_for(context->max_isa),
+        .indices = {indices->data, mxk_number_bytes(indices->dtype), 0, length}};
+    mxk_grid_follow(&schedule.grid, indices, 1);
+    mxk_grid_cut(&schedule.grid, BOX_INDICES, BOX_INDICES, ~0U, 0);
+    mxk_parallel_for(context, mxk_grid_count(&schedule.grid, ~0U),
+                     GRAIN_INDICES / mxk_box_count(schedule.grid.extent, schedule.grid.dims),
+                     check_boxes, &schedule);
+    return atomic_load(&schedule.kinds);
 }
 
 static mxk_status refuse_first(const mxk_tensor *indices, const mxk_index_job *job) {

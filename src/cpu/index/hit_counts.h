@@ -6,42 +6,42 @@
 #include <stdint.h>
 
 /* Offsets that lie close together get a slot each, from `lowest` on. Others share a hash table. */
-typedef struct mxk_tally {
+typedef struct mxk_hit_counts {
     int64_t slots, lowest;
     bool hashed;
     int accumulator_bytes; /* for each slot; may be 0 */
     int64_t *counts;       /* 0 in a slot that is not in use */
     int64_t *keys;         /* only if hashed: offset - lowest + 1, or 0 in a free slot */
     uint8_t *accumulators;
-} mxk_tally;
+} mxk_hit_counts;
 
-/* Sizes a tally for at most `distinct` offsets, among the `span` from `lowest` on. */
-mxk_tally mxk_tally_for(int64_t distinct, int64_t lowest, int64_t span, int accumulator_bytes);
-int64_t mxk_tally_bytes(const mxk_tally *tally);
+/* Sizes the table for at most `distinct` offsets, among the `span` from `lowest` on. */
+mxk_hit_counts mxk_hits_for(int64_t distinct, int64_t lowest, int64_t span, int accumulator_bytes);
+int64_t mxk_hits_bytes(const mxk_hit_counts *hits);
 
 /* Gives it that much aligned memory, and empties it. */
-void mxk_tally_start(mxk_tally *tally, void *memory);
-void mxk_tally_clear(const mxk_tally *tally);
+void mxk_hits_start(mxk_hit_counts *hits, void *memory);
+void mxk_hits_clear(const mxk_hit_counts *hits);
 
-void mxk_tally_add(const mxk_tally *tally, const int64_t *offsets, int64_t count);
+void mxk_hits_add(const mxk_hit_counts *hits, const int64_t *offsets, int64_t count);
 
 /* The slot of each offset, for a caller that raises the counts itself. The list is in `buffer`, or
  * is `offsets` where those are the same. */
-const int64_t *mxk_tally_find(const mxk_tally *tally, const int64_t *offsets, int64_t count,
-                              int64_t *buffer);
+const int64_t *mxk_hits_find(const mxk_hit_counts *hits, const int64_t *offsets, int64_t count,
+                             int64_t *buffer);
 
 /* Lists the slots of [begin, end) that are in use, and returns how many are. */
-int64_t mxk_tally_list(const mxk_tally *tally, int64_t begin, int64_t end, int64_t *slots);
+int64_t mxk_hits_list(const mxk_hit_counts *hits, int64_t begin, int64_t end, int64_t *slots);
 
-static inline int64_t mxk_tally_offset(const mxk_tally *tally, int64_t slot) {
-    return tally->lowest + (tally->hashed ? tally->keys[slot] - 1 : slot);
+static inline int64_t mxk_hits_offset(const mxk_hit_counts *hits, int64_t slot) {
+    return hits->lowest + (hits->hashed ? hits->keys[slot] - 1 : slot);
 }
 
 /* A stable counting sort, by slot. Once every offset has been added, begin it, which returns their
  * number. Then pass them all again, each with its item, `base + items[i]`. After that, the count of
  * a slot in use is where its run of `sorted` ends. */
-int64_t mxk_tally_begin_sort(const mxk_tally *tally);
-void mxk_tally_sort(const mxk_tally *tally, const int64_t *offsets, int64_t count, int64_t base,
-                    const int64_t *items, int64_t *sorted);
+int64_t mxk_hits_begin_sort(const mxk_hit_counts *hits);
+void mxk_hits_sort(const mxk_hit_counts *hits, const int64_t *offsets, int64_t count, int64_t base,
+                   const int64_t *items, int64_t *sorted);
 
 #endif

@@ -91,13 +91,13 @@ MXK_INLINE void mxk_prefetch_batch(mxk_element_moves *moves, int size) {
 /* Counts an update in a slot of f32 or f64, and combines it. A slot's first update is combined with
  * `self`. Which is the first is not predictable, so the choice is made on the bits. */
 MXK_INLINE void mxk_accumulate_float(mxk_accumulator_type type, bool multiplies,
-                                     const mxk_tally *tally, int64_t slot, float self,
+                                     const mxk_hit_counts *hits, int64_t slot, float self,
                                      float update) {
     const mxk_dtype held = type == MXK_ACC_F32 ? MXK_F32 : MXK_F64;
-    uint8_t *accumulator = tally->accumulators + slot * mxk_accumulator_bytes(type);
+    uint8_t *accumulator = hits->accumulators + slot * mxk_accumulator_bytes(type);
     mxk_accumulator own;
     mxk_accumulator_start(type, MXK_F32, &own, (const uint8_t *)&self);
-    const int64_t is_first = -(int64_t)(tally->counts[slot]++ == 0);
+    const int64_t is_first = -(int64_t)(hits->counts[slot]++ == 0);
     const int64_t bits = (mxk_load_integer(held, (const uint8_t *)&own) & is_first) |
                          (mxk_load_integer(held, accumulator) & ~is_first);
     mxk_store_integer(held, (uint8_t *)&own, (uint64_t)bits);

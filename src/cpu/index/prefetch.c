@@ -6,15 +6,15 @@ enum {
     BATCHES = MXK_BOX_UPDATES / MXK_UPDATE_BATCH,
 };
 
-static void list_box(mxk_index_prefetch *upcoming, const mxk_index_plan *plan, int view, int size,
-                     int64_t *offsets) {
-    const mxk_grid *grid = &plan->grid;
+static void list_box(mxk_index_prefetch *upcoming, const mxk_index_schedule *schedule, int view,
+                     int size, int64_t *offsets) {
+    const mxk_grid *grid = &schedule->grid;
     const int64_t ahead = BOXES_AHEAD * mxk_grid_step(grid, 0, view);
     const int64_t count = ahead ? mxk_box_count(grid->extent, grid->dims) : 0;
     /* Flat boxes follow one another, so a cache line that two share is listed once. */
     const uintptr_t origin = mxk_box_is_flat(grid->extent, &grid->dims[view])
                                  ? 0
-                                 : (uintptr_t)plan->job->views[view].data;
+                                 : (uintptr_t)schedule->job->views[view].data;
     int *listed = &upcoming->counts[view];
     uintptr_t last = 0;
     mxk_box_offsets(grid->extent, &grid->dims[view], offsets);
@@ -28,34 +28,37 @@ static void list_box(mxk_index_prefetch *upcoming, const mxk_index_plan *plan, i
 }
 
 /* Worth it if the lines lie together, and the updates are many enough to reach most of them. */
-static void list_share_of_lines(mxk_index_prefetch *upcoming, const mxk_index_plan *plan) {
-    const mxk_grid *grid = &plan->grid;
+static void list_share_of_lines(mxk_index_prefetch *upcoming, const mxk_index_schedule *schedule) {
+    const mxk_grid *grid = &schedule->grid;
     int lanes = 0;
-    while (lanes < grid->levels && plan->steps >> grid->level[lanes] & 1) lanes++;
-    const int64_t step = mxk_grid_step(grid, lanes, MXK_LINES), bytes = plan->span * plan->size;
-    const int64_t share = mxk_div_up(bytes, plan->boxes * MXK_CACHE_LINE);
-    if (!step || plan->staged || bytes > MOST_LINE_BYTES || share > MXK_MOST_PER_VIEW) return;
+    while (lanes < grid->levels && schedule->steps >> grid->level[lanes] & 1) lanes++;
+    const int64_t step = mxk_grid_step(grid, lanes, MXK_LINES),
+                  bytes = schedule->span * schedule->size;
+    const int64_t share = mxk_div_up(bytes, schedule->boxes * MXK_CACHE_LINE);
+    if (!step || schedule->staged || bytes > MOST_LINE_BYTES || share > MXK_MOST_PER_VIEW) return;
     upcoming->counts[MXK_LINES] = (int)share;
     for (int64_t i = 0; i < share; i++)
-        upcoming->offsets[MXK_LINES][i] = step + plan->lowest + i * MXK_CACHE_LINE / plan->size;
+        upcoming->offsets[MXK_LINES][i] =
+            step + schedule->lowest + i * MXK_CACHE_LINE / schedule->size;
 }
 
-void mxk_index_prefetch_init(mxk_index_prefetch *upcoming, const mxk_index_plan *plan,
+void mxk_index_prefetch_init(mxk_index_prefetch *upcoming, const mxk_index_schedule *schedule,
                              int64_t *spare) {
-    const mxk_grid *grid = &plan->grid;
+    const mxk_grid *grid = &schedule->grid;
     const int *counts = memset(upcoming->counts, 0, sizeof upcoming->counts);
-    upcoming->size_shift = __builtin_ctz((unsigned)plan->size);
+    upcoming->size_shift = __builtin_ctz((unsigned)schedule->size);
     upcoming->per_batch = 0;
-    if (plan->prefetches) list_share_of_lines(upcoming, plan);
+    if (schedule->prefetches) list_share_of_lines(upcoming, schedule);
     /* The CPU runs far enough ahead by itself through loads alone or stores alone. */
-    upcoming->scattered = plan->job->reduction.reduce != MXK_REDUCE_ASSIGN && !plan->staged &&
-                          !counts[MXK_LINES] && plan->span * plan->size > MOST_LINE_BYTES;
-    if (upcoming->scattered || !plan->prefetches) return;
+    upcoming->scattered = schedule->job->reduction.reduce != MXK_REDUCE_ASSIGN &&
+                          !schedule->staged && !counts[MXK_LINES] &&
+                          schedule->span * schedule->size > MOST_LINE_BYTES;
+    if (upcoming->scattered || !schedule->prefetches) return;
 
-    list_box(upcoming, plan, MXK_INDICES, plan->index_size, spare);
-    if (plan->job->puts || !plan->streams ||
+    list_box(upcoming, schedule, MXK_INDICES, schedule->index_size, spare);
+    if (schedule->job->puts || !schedule->streams ||
         !mxk_box_is_flat(grid->extent, &grid->dims[MXK_VALUES]))
-        list_box(upcoming, plan, MXK_VALUES, plan->size, spare);
+        list_box(upcoming, schedule, MXK_VALUES, schedule->size, spare);
     upcoming->per_batch = (int)mxk_round_up(mxk_div_up(counts[0] + counts[1] + counts[2], BATCHES),
                                             MXK_PREFETCH_STEP);
     memset(upcoming->listed, 0, sizeof upcoming->listed);

@@ -3,7 +3,7 @@
 #ifndef MXKIT_CPU_INDEX_PREFETCH_H
 #define MXKIT_CPU_INDEX_PREFETCH_H
 
-#include "cpu/index/plan.h"
+#include "cpu/index/schedule.h"
 
 enum {
     MXK_MOST_PER_VIEW = 64, /* a box of int64 has 32 cache lines, and more if it is unaligned */
@@ -23,7 +23,7 @@ typedef struct mxk_index_prefetch {
 } mxk_index_prefetch;
 
 /* `spare` has room for the offsets of a box. */
-void mxk_index_prefetch_init(mxk_index_prefetch *upcoming, const mxk_index_plan *plan,
+void mxk_index_prefetch_init(mxk_index_prefetch *upcoming, const mxk_index_schedule *schedule,
                              int64_t *spare);
 
 /* Sets moves->upcoming, for the box of that number in its group. */

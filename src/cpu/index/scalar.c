@@ -23,7 +23,7 @@ MXK_INLINE void assign_each(int size, const mxk_element_moves *moves) {
     MXK_EACH_MOVE(moves, size, memcpy(element, value, (size_t)size));
 }
 
-MXK_INLINE float add_unsettled(mxk_dtype dtype, uint8_t *element, const uint8_t *value) {
+MXK_INLINE float add_keeping_nan_bits(mxk_dtype dtype, uint8_t *element, const uint8_t *value) {
     const float sum = mxk_load_float(dtype, element, 0) + mxk_load_float(dtype, value, 0);
     mxk_store_float(dtype, element, 0, sum);
     return sum;
@@ -33,7 +33,7 @@ MXK_INLINE float add_unsettled(mxk_dtype dtype, uint8_t *element, const uint8_t 
 MXK_INLINE void add_floats(mxk_dtype dtype, const mxk_element_moves *moves) {
     const int size = mxk_float_bytes(dtype);
     float totals[4] = {0};
-    MXK_EACH_MOVE(moves, size, totals[copy] += add_unsettled(dtype, element, value));
+    MXK_EACH_MOVE(moves, size, totals[copy] += add_keeping_nan_bits(dtype, element, value));
     if (!isnan(totals[0] + totals[1] + totals[2] + totals[3])) return;
     for (int64_t i = 0; i < moves->count; i++) {
         uint8_t *element = moves->lines + moves->offsets[i] * size;

@@ -2,57 +2,56 @@
 #include "cpu/scalar.h"
 
 MXK_INLINE void accumulate_one(mxk_accumulator_type type, mxk_dtype dtype, mxk_reduce reduce,
-                               const mxk_tally *tally, int64_t slot, const uint8_t *self,
+                               const mxk_hit_counts *hits, int64_t slot, const uint8_t *self,
                                const uint8_t *update) {
     if (type <= MXK_ACC_F64) {
-        mxk_accumulate_float(type, reduce == MXK_REDUCE_MUL, tally, slot,
+        mxk_accumulate_float(type, reduce == MXK_REDUCE_MUL, hits, slot,
                              mxk_load_float(dtype, self, 0), mxk_load_float(dtype, update, 0));
         return;
     }
-    uint8_t *accumulator = tally->accumulators + slot * mxk_accumulator_bytes(type);
-    if (tally->counts[slot]++ == 0) mxk_accumulator_start(type, dtype, accumulator, self);
+    uint8_t *accumulator = hits->accumulators + slot * mxk_accumulator_bytes(type);
+    if (hits->counts[slot]++ == 0) mxk_accumulator_start(type, dtype, accumulator, self);
     mxk_accumulator_add(type, dtype, false, accumulator, update);
 }
 
 MXK_INLINE void accumulate_each(mxk_accumulator_type type, mxk_dtype dtype, mxk_reduce reduce,
                                 bool include_self, const mxk_element_moves *moves,
-                                const mxk_tally tally, const int64_t *slots) {
+                                const mxk_hit_counts hits, const int64_t *slots) {
     uint8_t identity[8];
     mxk_store_identity(dtype, reduce, identity);
     MXK_EACH_MOVE(moves, mxk_number_bytes(dtype),
-                  accumulate_one(type, dtype, reduce, &tally, slots[update],
+                  accumulate_one(type, dtype, reduce, &hits, slots[update],
                                  include_self ? element : identity, value));
 }
 
 void mxk_scalar_accumulate(const mxk_reduction *reduction, const mxk_element_moves *moves,
-                           const mxk_tally *tally, const int64_t *slots) {
-    MXK_WITH_ACCUMULATOR(reduction, accumulate_each, reduction->include_self, moves, *tally, slots);
+                           const mxk_hit_counts *hits, const int64_t *slots) {
+    MXK_WITH_ACCUMULATOR(reduction, accumulate_each, reduction->include_self, moves, *hits, slots);
 }
 
 MXK_INLINE void finish_each(mxk_accumulator_type type, mxk_dtype dtype, mxk_reduce reduce,
-                            bool include_self, const mxk_tally tally, const int64_t *slots,
+                            bool include_self, const mxk_hit_counts hits, const int64_t *slots,
                             int64_t count, uint8_t *lines) {
     for (int64_t i = 0; i < count; i++)
         mxk_accumulator_finish(type, dtype, reduce == MXK_REDUCE_MEAN,
-                               tally.accumulators + slots[i] * mxk_accumulator_bytes(type),
-                               tally.counts[slots[i]] + include_self,
-                               lines +
-                                   mxk_tally_offset(&tally, slots[i]) * mxk_number_bytes(dtype));
+                               hits.accumulators + slots[i] * mxk_accumulator_bytes(type),
+                               hits.counts[slots[i]] + include_self,
+                               lines + mxk_hits_offset(&hits, slots[i]) * mxk_number_bytes(dtype));
 }
 
-void mxk_scalar_finish_from(const mxk_reduction *reduction, const mxk_tally *tally, int64_t begin,
-                            uint8_t *lines) {
+void mxk_scalar_finish_from(const mxk_reduction *reduction, const mxk_hit_counts *hits,
+                            int64_t begin, uint8_t *lines) {
     int64_t slots[256];
-    for (int64_t end; begin < tally->slots; begin = end) {
-        end = mxk_min(begin + (int64_t)MXK_COUNT(slots), tally->slots);
-        const int64_t count = mxk_tally_list(tally, begin, end, slots);
-        MXK_WITH_ACCUMULATOR(reduction, finish_each, reduction->include_self, *tally, slots, count,
+    for (int64_t end; begin < hits->slots; begin = end) {
+        end = mxk_min(begin + (int64_t)MXK_COUNT(slots), hits->slots);
+        const int64_t count = mxk_hits_list(hits, begin, end, slots);
+        MXK_WITH_ACCUMULATOR(reduction, finish_each, reduction->include_self, *hits, slots, count,
                              lines);
     }
 }
 
-static void finish(const mxk_reduction *reduction, const mxk_tally *tally, uint8_t *lines) {
-    mxk_scalar_finish_from(reduction, tally, 0, lines);
+static void finish(const mxk_reduction *reduction, const mxk_hit_counts *hits, uint8_t *lines) {
+    mxk_scalar_finish_from(reduction, hits, 0, lines);
 }
 
 MXK_INLINE void fold_each(mxk_accumulator_type type, mxk_dtype dtype, mxk_reduce reduce,

@@ -6,13 +6,13 @@
 #include "cpu/index/prefetch.h"
 
 typedef struct walk {
-    const mxk_index_plan *plan;
+    const mxk_index_schedule *schedule;
     int task;
     bool located; /* the indices are the offsets already */
     mxk_box box;
     int64_t column, width; /* of the band */
     uint8_t *scratch;      /* the task's own, which starts with the stage */
-    mxk_tally tally;
+    mxk_hit_counts hits;
     mxk_index_prefetch upcoming;
 
     /* For each update of a box whose lanes have these extents: where its line starts, and where
@@ -23,67 +23,70 @@ typedef struct walk {
     alignas(MXK_CACHE_LINE) int64_t offsets[MXK_BOX_UPDATES + MXK_UPDATES_AHEAD];
     union { /* its uses follow one another */
         uint8_t flat[MXK_BOX_UPDATES * MXK_MAX_ELEMENT_BYTES];
-        int64_t dealt_starts[MXK_BOX_UPDATES], divisors[MXK_BOX_UPDATES], ends[MXK_BOX_UPDATES];
+        int64_t owned_starts[MXK_BOX_UPDATES], divisors[MXK_BOX_UPDATES], ends[MXK_BOX_UPDATES];
     } buffer;
-    int64_t slots[MXK_BOX_UPDATES]; /* in the tally */
+    int64_t slots[MXK_BOX_UPDATES]; /* in the hit counts */
 } walk;
 
 /* The first element of the box and the band. */
 static uint8_t *corner(const walk *w, int view) {
-    const mxk_index_plan *plan = w->plan;
-    const bool spans_row = view == MXK_LINES || (view == MXK_VALUES && !plan->repeats);
-    return (uint8_t *)plan->job->views[view].data +
+    const mxk_index_schedule *schedule = w->schedule;
+    const bool spans_row = view == MXK_LINES || (view == MXK_VALUES && !schedule->repeats);
+    return (uint8_t *)schedule->job->views[view].data +
            (w->box.offset[view] + (spans_row ? w->column : 0)) *
-               (view == MXK_INDICES ? plan->index_size : plan->size);
+               (view == MXK_INDICES ? schedule->index_size : schedule->size);
 }
 
 static void list_starts(walk *w) {
     static const mxk_dims side_by_side = {.stride = {1}};
-    const mxk_grid *grid = &w->plan->grid;
+    const mxk_grid *grid = &w->schedule->grid;
     bool same = true;
     for (int d = 0; d < mxk_grid_rank(grid); d++) {
-        const int64_t extent = w->plan->steps >> d & 1 ? grid->extent[d] : w->box.extent[d];
+        const int64_t extent = w->schedule->steps >> d & 1 ? grid->extent[d] : w->box.extent[d];
         same &= w->listed[d] == extent;
         w->listed[d] = extent;
     }
     if (same) return;
-    mxk_dims lines = w->plan->staged ? side_by_side : grid->dims[MXK_LINES];
+    mxk_dims lines = w->schedule->staged ? side_by_side : grid->dims[MXK_LINES];
     lines.rank = mxk_grid_rank(grid);
     mxk_box_offsets(w->listed, &lines, w->line_starts);
-    if (w->plan->width > 1) mxk_box_offsets(w->listed, &grid->dims[MXK_VALUES], w->value_starts);
+    if (w->schedule->width > 1)
+        mxk_box_offsets(w->listed, &grid->dims[MXK_VALUES], w->value_starts);
 }
 
 /* True of plain, flat int64 indices, where each box stays in one dense line. */
 static bool are_located(const walk *w, bool wraps) {
-    const mxk_index_plan *plan = w->plan;
-    const mxk_grid *grid = &plan->grid;
-    return !wraps && plan->index_size == 8 && plan->job->pitch == 1 && plan->width == 1 &&
-           plan->span == plan->job->length && !plan->staged && !w->upcoming.scattered &&
-           mxk_box_is_flat(grid->extent, &grid->dims[MXK_INDICES]) &&
-           (uintptr_t)plan->job->views[MXK_INDICES].data % alignof(int64_t) == 0;
+    const mxk_index_schedule *schedule = w->schedule;
+    const mxk_grid *grid = &schedule->grid;
+    return !wraps && schedule->index_size == 8 && schedule->job->pitch == 1 &&
+           schedule->width == 1 && schedule->span == schedule->job->length && !schedule->staged &&
+           !w->upcoming.scattered && mxk_box_is_flat(grid->extent, &grid->dims[MXK_INDICES]) &&
+           (uintptr_t)schedule->job->views[MXK_INDICES].data % alignof(int64_t) == 0;
 }
 
 /* The offsets of the box's `count` updates. */
 static const int64_t *locate(walk *w, int64_t count) {
     if (w->located) return (const void *)corner(w, MXK_INDICES);
-    const mxk_index_plan *plan = w->plan;
-    const mxk_dims *dims = &plan->grid.dims[MXK_INDICES];
-    const mxk_indices indices = {mxk_box_flatten(plan->kernels, w->box.extent, plan->index_size,
-                                                 corner(w, MXK_INDICES), dims, w->buffer.flat),
-                                 plan->index_size, count, plan->job->length};
-    plan->kernels->locate(&indices, plan->staged ? plan->grid.extent[0] : plan->job->pitch,
-                          w->line_starts, w->offsets);
+    const mxk_index_schedule *schedule = w->schedule;
+    const mxk_dims *dims = &schedule->grid.dims[MXK_INDICES];
+    const mxk_indices indices = {mxk_box_flatten(schedule->kernels, w->box.extent,
+                                                 schedule->index_size, corner(w, MXK_INDICES), dims,
+                                                 w->buffer.flat),
+                                 schedule->index_size, count, schedule->job->length};
+    schedule->kernels->locate(&indices,
+                              schedule->staged ? schedule->grid.extent[0] : schedule->job->pitch,
+                              w->line_starts, w->offsets);
     return w->offsets;
 }
 
-/* Keeps this task's rows. Multiples of 2^32 over the golden ratio spread the lots evenly. */
-static int64_t keep_dealt(walk *w, int64_t count) {
-    const uint64_t tasks = (uint64_t)w->plan->tasks, task = (uint64_t)w->task;
-    const int shift = w->plan->lot_shift;
+/* Keeps this task's rows. Multiples of 2^32 over the golden ratio spread the ranges evenly. */
+static int64_t keep_owned(walk *w, int64_t count) {
+    const uint64_t tasks = (uint64_t)w->schedule->tasks, task = (uint64_t)w->task;
+    const int shift = w->schedule->range_shift;
     int64_t kept = 0;
     for (int64_t i = 0; i < count; i++) {
         const int64_t offset = w->offsets[kept] = w->offsets[i];
-        w->buffer.dealt_starts[kept] = w->value_starts[i];
+        w->buffer.owned_starts[kept] = w->value_starts[i];
         const uint32_t spread = (uint32_t)(offset >> shift) * 0x9E3779B9U;
         kept += spread * tasks >> 32 == task;
     }
@@ -92,118 +95,120 @@ static int64_t keep_dealt(walk *w, int64_t count) {
 
 /* Returns how many it moved, which stay in the offsets. */
 static int64_t move_rows(walk *w, uint8_t *lines, int64_t count) {
-    const mxk_index_plan *plan = w->plan;
-    const bool puts = plan->job->puts;
+    const mxk_index_schedule *schedule = w->schedule;
+    const bool puts = schedule->job->puts;
     uint8_t *values = corner(w, MXK_VALUES);
-    const int64_t *starts = plan->deals ? w->buffer.dealt_starts : w->value_starts;
+    const int64_t *starts = schedule->splits_targets ? w->buffer.owned_starts : w->value_starts;
     const mxk_row_moves rows = {
         .target = puts ? lines : values,
         .source = puts ? values : lines,
         .target_offsets = puts ? w->offsets : starts,
         .source_offsets = puts ? starts : w->offsets,
-        .count = plan->deals ? keep_dealt(w, count) : count,
+        .count = schedule->splits_targets ? keep_owned(w, count) : count,
         .width = w->width,
-        .size = plan->size,
-        .repeats = plan->repeats,
-        .stream = plan->streams && !puts,
+        .size = schedule->size,
+        .repeats = schedule->repeats,
+        .stream = schedule->streams && !puts,
     };
-    plan->kernels->move_rows(&plan->job->reduction, &rows);
+    schedule->kernels->move_rows(&schedule->job->reduction, &rows);
     return rows.count;
 }
 
 /* For the box of that number in its group. */
 static void move_elements(walk *w, uint8_t *lines, const int64_t *offsets, int64_t count,
                           int64_t box) {
-    const mxk_index_plan *plan = w->plan;
-    const mxk_dims *dims = &plan->grid.dims[MXK_VALUES];
+    const mxk_index_schedule *schedule = w->schedule;
+    const mxk_dims *dims = &schedule->grid.dims[MXK_VALUES];
     uint8_t *values = corner(w, MXK_VALUES);
-    const bool puts = plan->job->puts, flat = mxk_box_is_flat(w->box.extent, dims);
-    const bool direct = flat && (puts || !plan->streams);
+    const bool puts = schedule->job->puts, flat = mxk_box_is_flat(w->box.extent, dims);
+    const bool direct = flat && (puts || !schedule->streams);
     mxk_element_moves moves = {.lines = lines,
                                .values = direct ? values : w->buffer.flat,
                                .offsets = offsets,
                                .count = count,
-                               .size = plan->size};
+                               .size = schedule->size};
     mxk_index_prefetch_aim(&w->upcoming, box, (uint8_t *[]){lines, corner(w, MXK_INDICES), values},
                            &moves);
     if (puts) {
         if (!flat)
-            mxk_box_copy(plan->kernels, w->box.extent, plan->size, values, dims, moves.values,
-                         NULL);
-        if (plan->accumulator_size)
-            plan->kernels->accumulate(&plan->job->reduction, &moves, &w->tally,
-                                      mxk_tally_find(&w->tally, offsets, count, w->slots));
+            mxk_box_copy(schedule->kernels, w->box.extent, schedule->size, values, dims,
+                         moves.values, NULL);
+        if (schedule->accumulator_size)
+            schedule->kernels->accumulate(&schedule->job->reduction, &moves, &w->hits,
+                                          mxk_hits_find(&w->hits, offsets, count, w->slots));
         else
-            plan->kernels->put(&plan->job->reduction, &moves);
+            schedule->kernels->put(&schedule->job->reduction, &moves);
         return;
     }
-    plan->kernels->take(&moves);
+    schedule->kernels->take(&moves);
     if (!flat)
-        mxk_box_copy(plan->kernels, w->box.extent, plan->size, moves.values, NULL, values, dims);
+        mxk_box_copy(schedule->kernels, w->box.extent, schedule->size, moves.values, NULL, values,
+                     dims);
     else if (!direct)
-        plan->kernels->stream(values, moves.values, count * plan->size, 0);
+        schedule->kernels->stream(values, moves.values, count * schedule->size, 0);
 }
 
-/* Lists the tally's slots that are in use, of one box's worth from `first`, and their offsets. */
+/* Lists the hit counts' slots that are in use, of one box's worth from `first`, and their offsets.
+ */
 static int64_t list_targets(walk *w, int64_t first) {
-    const int64_t count = mxk_tally_list(
-        &w->tally, first, mxk_min(first + MXK_BOX_UPDATES, w->tally.slots), w->slots);
-    for (int64_t i = 0; i < count; i++) w->offsets[i] = mxk_tally_offset(&w->tally, w->slots[i]);
+    const int64_t count =
+        mxk_hits_list(&w->hits, first, mxk_min(first + MXK_BOX_UPDATES, w->hits.slots), w->slots);
+    for (int64_t i = 0; i < count; i++) w->offsets[i] = mxk_hits_offset(&w->hits, w->slots[i]);
     return count;
 }
 
 /* Ends a mean that has no accumulators. */
 static void divide_sums(walk *w, uint8_t *lines) {
-    const mxk_reduction *reduction = &w->plan->job->reduction;
-    for (int64_t first = 0; first < w->tally.slots; first += MXK_BOX_UPDATES) {
+    const mxk_reduction *reduction = &w->schedule->job->reduction;
+    for (int64_t first = 0; first < w->hits.slots; first += MXK_BOX_UPDATES) {
         const int64_t count = list_targets(w, first);
         for (int64_t i = 0; i < count; i++)
-            w->buffer.divisors[i] = w->tally.counts[w->slots[i]] + reduction->include_self;
-        w->plan->kernels->divide(reduction->dtype, lines, w->offsets, w->buffer.divisors, count,
-                                 w->width);
+            w->buffer.divisors[i] = w->hits.counts[w->slots[i]] + reduction->include_self;
+        w->schedule->kernels->divide(reduction->dtype, lines, w->offsets, w->buffer.divisors, count,
+                                     w->width);
     }
 }
 
 /* One of the two passes of a counting sort over the group's rows. The first has no `sorted`. */
 static void sort_rows(walk *w, int64_t *sorted) {
-    const mxk_index_plan *plan = w->plan;
-    const int64_t *starts = plan->deals ? w->buffer.dealt_starts : w->value_starts;
-    for (int64_t box = 0; box < plan->boxes; box++, mxk_box_next(&plan->grid, &w->box)) {
-        int64_t count = mxk_box_count(w->box.extent, plan->grid.dims);
+    const mxk_index_schedule *schedule = w->schedule;
+    const int64_t *starts = schedule->splits_targets ? w->buffer.owned_starts : w->value_starts;
+    for (int64_t box = 0; box < schedule->boxes; box++, mxk_box_next(&schedule->grid, &w->box)) {
+        int64_t count = mxk_box_count(w->box.extent, schedule->grid.dims);
         locate(w, count);
-        if (plan->deals) count = keep_dealt(w, count);
+        if (schedule->splits_targets) count = keep_owned(w, count);
         if (sorted)
-            mxk_tally_sort(&w->tally, w->offsets, count, w->box.offset[MXK_VALUES], starts, sorted);
+            mxk_hits_sort(&w->hits, w->offsets, count, w->box.offset[MXK_VALUES], starts, sorted);
         else
-            mxk_tally_add(&w->tally, w->offsets, count);
+            mxk_hits_add(&w->hits, w->offsets, count);
     }
 }
 
 /* A group of rows that have accumulators. Sorted by target, they need those of only one row at a
  * time, which stay in cache, and each target is read and stored once. */
 static void fold_group(walk *w, uint8_t *lines) {
-    const mxk_index_plan *plan = w->plan;
+    const mxk_index_schedule *schedule = w->schedule;
     const mxk_box start = w->box;
-    int64_t *sorted = (int64_t *)(w->scratch + plan->sorted_at);
+    int64_t *sorted = (int64_t *)(w->scratch + schedule->sorted_at);
     mxk_row_folds rows = {
         .target = lines,
-        .source = corner(w, MXK_VALUES) - start.offset[MXK_VALUES] * plan->size,
+        .source = corner(w, MXK_VALUES) - start.offset[MXK_VALUES] * schedule->size,
         .target_offsets = w->offsets,
         .ends = w->buffer.ends,
         .source_offsets = sorted,
         .width = w->width,
-        .repeats = plan->repeats,
-        .accumulators = w->scratch + plan->accumulators_at,
+        .repeats = schedule->repeats,
+        .accumulators = w->scratch + schedule->accumulators_at,
     };
     sort_rows(w, NULL);
-    rows.source_count = mxk_tally_begin_sort(&w->tally);
+    rows.source_count = mxk_hits_begin_sort(&w->hits);
     w->box = start;
     sort_rows(w, sorted);
-    for (int64_t first = 0; first < w->tally.slots; first += MXK_BOX_UPDATES) {
+    for (int64_t first = 0; first < w->hits.slots; first += MXK_BOX_UPDATES) {
         rows.count = list_targets(w, first);
         if (rows.count == 0) continue;
-        for (int64_t i = 0; i < rows.count; i++) w->buffer.ends[i] = w->tally.counts[w->slots[i]];
-        plan->kernels->fold_rows(&plan->job->reduction, &rows);
+        for (int64_t i = 0; i < rows.count; i++) w->buffer.ends[i] = w->hits.counts[w->slots[i]];
+        schedule->kernels->fold_rows(&schedule->job->reduction, &rows);
         rows.begin = rows.ends[rows.count - 1];
     }
 }
@@ -216,16 +221,17 @@ static void prefetch_span(const uint8_t *data, int64_t bytes) {
 
 static void copy_stage(const walk *w, uint8_t *lines, int64_t lanes, bool back) {
     enum { BATCH = 16 }; /* rows; more of them would evict one another before they are used */
-    const mxk_index_plan *plan = w->plan;
-    const int64_t length = plan->job->length, bytes = lanes * plan->size;
-    const int64_t pitch = plan->job->pitch * plan->size, flat = plan->grid.extent[0] * plan->size;
+    const mxk_index_schedule *schedule = w->schedule;
+    const int64_t length = schedule->job->length, bytes = lanes * schedule->size;
+    const int64_t pitch = schedule->job->pitch * schedule->size,
+                  flat = schedule->grid.extent[0] * schedule->size;
     /* In place, other threads may write to the elements that no index names. */
-    const bool is_shared = plan->job->puts && !plan->job->arr;
+    const bool is_shared = schedule->job->puts && !schedule->job->arr;
     for (int64_t row = 0; row < length; row += BATCH) {
         const int64_t rows = mxk_min(BATCH, length - row);
         for (int64_t next = row + rows; next < mxk_min(row + rows + BATCH, length); next++)
             prefetch_span(lines + next * pitch, bytes);
-        uint8_t *stage = w->scratch + row * flat, *copy = stage + plan->copy_at;
+        uint8_t *stage = w->scratch + row * flat, *copy = stage + schedule->copy_at;
         uint8_t *home = lines + row * pitch;
         if (!back) {
             mxk_copy_lines(home, pitch, stage, flat, rows, bytes);
@@ -233,8 +239,8 @@ static void copy_stage(const walk *w, uint8_t *lines, int64_t lanes, bool back) 
             if (is_shared) memcpy(copy, stage, (size_t)(rows * flat));
         } else if (is_shared) {
             for (int64_t i = 0; i < rows; i++)
-                plan->kernels->store_changed(home + i * pitch, stage + i * flat, copy + i * flat,
-                                             plan->size, lanes);
+                schedule->kernels->store_changed(home + i * pitch, stage + i * flat,
+                                                 copy + i * flat, schedule->size, lanes);
         } else {
             mxk_copy_lines(stage, flat, home, pitch, rows, bytes);
         }
@@ -243,66 +249,69 @@ static void copy_stage(const walk *w, uint8_t *lines, int64_t lanes, bool back) 
 
 /* Any other group, or its next `boxes`: the updates are applied as they come. */
 static void move_group(walk *w, uint8_t *home, int64_t boxes) {
-    const mxk_index_plan *plan = w->plan;
+    const mxk_index_schedule *schedule = w->schedule;
     const int64_t lanes = w->box.extent[0];
-    const bool divides = w->tally.slots && !plan->accumulator_size;
-    uint8_t *lines = plan->staged ? w->scratch : home;
-    if (plan->staged) copy_stage(w, home, lanes, false);
-    for (int64_t box = 0; box < boxes; box++, mxk_box_next(&plan->grid, &w->box)) {
-        int64_t count = mxk_box_count(w->box.extent, plan->grid.dims);
+    const bool divides = w->hits.slots && !schedule->accumulator_size;
+    uint8_t *lines = schedule->staged ? w->scratch : home;
+    if (schedule->staged) copy_stage(w, home, lanes, false);
+    for (int64_t box = 0; box < boxes; box++, mxk_box_next(&schedule->grid, &w->box)) {
+        int64_t count = mxk_box_count(w->box.extent, schedule->grid.dims);
         const int64_t *offsets = locate(w, count);
-        if (plan->width > 1)
+        if (schedule->width > 1)
             count = move_rows(w, lines, count);
         else
             move_elements(w, lines, offsets, count, box);
-        if (divides) mxk_tally_add(&w->tally, offsets, count);
+        if (divides) mxk_hits_add(&w->hits, offsets, count);
     }
     if (divides) divide_sums(w, lines);
-    if (plan->accumulator_size) plan->kernels->finish(&plan->job->reduction, &w->tally, lines);
-    if (plan->staged && plan->job->puts) copy_stage(w, home, lanes, true);
+    if (schedule->accumulator_size)
+        schedule->kernels->finish(&schedule->job->reduction, &w->hits, lines);
+    if (schedule->staged && schedule->job->puts) copy_stage(w, home, lanes, true);
 }
 
 /* The next `boxes` of the group that the walk has come to. For a put that is all of them. */
 static void walk_group(walk *w, int64_t boxes) {
     list_starts(w);
-    if (w->plan->accumulator_size && w->plan->width > 1)
+    if (w->schedule->accumulator_size && w->schedule->width > 1)
         fold_group(w, corner(w, MXK_LINES));
     else
         move_group(w, corner(w, MXK_LINES), boxes);
-    if (w->tally.slots) mxk_tally_clear(&w->tally);
+    if (w->hits.slots) mxk_hits_clear(&w->hits);
 }
 
 /* Units [begin, end) of the band. */
 static void walk_band(walk *w, int64_t begin, int64_t end) {
-    const mxk_index_plan *plan = w->plan;
-    const int64_t unit = plan->splits_groups ? 1 : plan->boxes;
-    mxk_box_seek(&plan->grid, begin * unit, &w->box);
-    int64_t boxes = plan->boxes - begin * unit % plan->boxes;
-    for (int64_t left = (end - begin) * unit; left > 0; left -= boxes, boxes = plan->boxes)
+    const mxk_index_schedule *schedule = w->schedule;
+    const int64_t unit = schedule->splits_groups ? 1 : schedule->boxes;
+    mxk_box_seek(&schedule->grid, begin * unit, &w->box);
+    int64_t boxes = schedule->boxes - begin * unit % schedule->boxes;
+    for (int64_t left = (end - begin) * unit; left > 0; left -= boxes, boxes = schedule->boxes)
         walk_group(w, mxk_min(boxes, left));
 }
 
-void mxk_index_walk(const mxk_index_plan *plan, int task, bool wraps, uint8_t *scratch) {
+void mxk_index_walk(const mxk_index_schedule *schedule, int task, bool wraps, uint8_t *scratch) {
     walk w; /* too large to clear */
-    w.plan = plan;
+    w.schedule = schedule;
     w.task = task;
-    w.scratch = scratch ? scratch + task * plan->task_bytes : NULL;
-    w.tally = plan->tally;
+    w.scratch = scratch ? scratch + task * schedule->task_bytes : NULL;
+    w.hits = schedule->hits;
     memset(w.offsets, 0, sizeof w.offsets);
     memset(w.listed, 0, sizeof w.listed);
-    if (w.tally.slots) mxk_tally_start(&w.tally, w.scratch + plan->tally_at);
-    mxk_index_prefetch_init(&w.upcoming, plan, w.offsets);
+    if (w.hits.slots) mxk_hits_start(&w.hits, w.scratch + schedule->hits_at);
+    mxk_index_prefetch_init(&w.upcoming, schedule, w.offsets);
     w.located = are_located(&w, wraps);
 
-    const int64_t units = plan->units * mxk_div_up(plan->width, plan->band);
-    const int64_t share = units / plan->tasks, longer = units % plan->tasks;
-    int64_t at = plan->deals ? 0 : task * share + mxk_min(task, longer);
-    for (const int64_t end = plan->deals ? units : at + share + (task < longer); at < end;) {
-        const int64_t first = at % plan->units, count = mxk_min(plan->units - first, end - at);
-        w.column = at / plan->units * plan->band;
-        w.width = mxk_min(plan->band, plan->width - w.column);
+    const int64_t units = schedule->units * mxk_div_up(schedule->width, schedule->band);
+    const int64_t share = units / schedule->tasks, longer = units % schedule->tasks;
+    int64_t at = schedule->splits_targets ? 0 : task * share + mxk_min(task, longer);
+    for (const int64_t end = schedule->splits_targets ? units : at + share + (task < longer);
+         at < end;) {
+        const int64_t first = at % schedule->units,
+                      count = mxk_min(schedule->units - first, end - at);
+        w.column = at / schedule->units * schedule->band;
+        w.width = mxk_min(schedule->band, schedule->width - w.column);
         walk_band(&w, first, first + count);
         at += count;
     }
-    if (plan->streams) mxk_finish_streaming();
+    if (schedule->streams) mxk_finish_streaming();
 }

@@ -1,10 +1,10 @@
-/* One task's way through a plan. */
+/* One task's way through a schedule. */
 #ifndef MXKIT_CPU_INDEX_WALK_H
 #define MXKIT_CPU_INDEX_WALK_H
 
-#include "cpu/index/plan.h"
+#include "cpu/index/schedule.h"
 
-/* With all of the plan's scratch. `wraps` says whether any index is negative. */
-void mxk_index_walk(const mxk_index_plan *plan, int task, bool wraps, uint8_t *scratch);
+/* With all of the schedule's scratch. `wraps` says whether any index is negative. */
+void mxk_index_walk(const mxk_index_schedule *schedule, int task, bool wraps, uint8_t *scratch);
 
 #endif

@@ -67,15 +67,15 @@ static void quantize_down(const mxk_tile *tile, void *state) {
         rect = mxk_tile_open(tile, part, &stage);
         kernels->raise_peaks(codec, &rect, peaks);
     }
-    bool tame = kernels->choose_scales(codec, peaks, tile->width, scales, multipliers);
+    bool fast_path_ok = kernels->choose_scales(codec, peaks, tile->width, scales, multipliers);
     if (codec->steps_up) {
         const mxk_columns blocks = {rect, tile->bands * tile->columns, tile->parts, open_part,
                                     &(staged_tile){tile, &stage}};
-        tame = mxk_search_columns(kernels, codec, &blocks, peaks, scales, multipliers);
+        fast_path_ok = mxk_search_columns(kernels, codec, &blocks, peaks, scales, multipliers);
     }
     for (int part = 0; part < tile->parts; part++) {
         if (part > 0) rect = mxk_tile_open(tile, part, &stage);
-        kernels->encode_columns(codec, &rect, multipliers, tame);
+        kernels->encode_columns(codec, &rect, multipliers, fast_path_ok);
         mxk_tile_close(tile, part, &rect);
     }
     mxk_store_scales(tile, scales);

@@ -5,7 +5,8 @@
 #include "cpu/mx/scales.h"
 #include "cpu/mx/search.h"
 
-mxk_status mxk_feed_begin(mxk_sheet *sheet, const mxk_context *context, const mxk_mx_job *job) {
+mxk_status mxk_quantize_stream_begin(mxk_sheet *sheet, const mxk_context *context,
+                                     const mxk_mx_job *job) {
     float global;
     MXK_TRY(mxk_read_global_scale(job, &global));
     if (job->global_scale_out) mxk_store_float(MXK_F32, job->global_scale_out, 0, global);
@@ -18,7 +19,7 @@ mxk_status mxk_feed_begin(mxk_sheet *sheet, const mxk_context *context, const mx
 }
 
 /* Where no block is short, the sheet is a single line. */
-int64_t mxk_feed_piece(const mxk_sheet *sheet, int64_t first, int64_t most) {
+int64_t mxk_quantize_stream_next(const mxk_sheet *sheet, int64_t first, int64_t most) {
     const int64_t column = first % sheet->width, rest = sheet->width - column;
     if (rest > most) return mxk_round_down(most, sheet->block_width);
     return column ? rest : mxk_round_down(most, sheet->width);
@@ -33,9 +34,9 @@ typedef struct piece {
 } piece;
 
 /* The first `width` columns, which are whole blocks, from where they lie. */
-static void feed_direct(const mxk_sheet *sheet, const piece *in, int64_t width) {
+static void quantize_direct(const mxk_sheet *sheet, const piece *in, int64_t width) {
     const int64_t size = mxk_float_bytes(sheet->codec.dtype);
-    alignas(MXK_CACHE_LINE) uint8_t scales[MXK_FEED_ELEMENTS / 16];
+    alignas(MXK_CACHE_LINE) uint8_t scales[MXK_STREAM_ELEMENTS / 16];
     for (int64_t line = 0; line < in->lines; line++) {
         const mxk_rect rect = {
             .source = in->values + line * in->columns * size,
@@ -52,7 +53,7 @@ static void feed_direct(const mxk_sheet *sheet, const piece *in, int64_t width) 
 }
 
 /* The columns from `column` on, with many lines side by side and padded to whole blocks. */
-static void feed_staged(const mxk_sheet *sheet, const piece *in, int64_t column) {
+static void quantize_staged(const mxk_sheet *sheet, const piece *in, int64_t column) {
     enum { ROOM = 2 * MXK_LARGEST_BLOCK };
     alignas(MXK_CACHE_LINE) uint8_t values[ROOM * sizeof(float)], codes[ROOM], scales[ROOM / 16];
     const int64_t size = mxk_float_bytes(sheet->codec.dtype), bits = sheet->target_bits;
@@ -79,8 +80,8 @@ static void feed_staged(const mxk_sheet *sheet, const piece *in, int64_t column)
     }
 }
 
-void mxk_feed(const mxk_sheet *sheet, const uint8_t *values, int64_t first, int64_t count,
-              const uint8_t *upcoming) {
+void mxk_quantize_stream(const mxk_sheet *sheet, const uint8_t *values, int64_t first,
+                         int64_t count, const uint8_t *upcoming) {
     const int64_t line = first / sheet->width, column = first % sheet->width;
     const int64_t columns = mxk_min(count, sheet->width - column);
     const piece in = {
@@ -93,6 +94,6 @@ void mxk_feed(const mxk_sheet *sheet, const uint8_t *values, int64_t first, int6
     };
     const bool is_short = in.lines > 1 && columns < MXK_SHORTEST_DIRECT_LINE;
     const int64_t direct = is_short ? 0 : mxk_round_down(columns, sheet->block_width);
-    if (direct > 0) feed_direct(sheet, &in, direct);
-    if (direct < columns) feed_staged(sheet, &in, direct);
+    if (direct > 0) quantize_direct(sheet, &in, direct);
+    if (direct < columns) quantize_staged(sheet, &in, direct);
 }

@@ -1,22 +1,23 @@
 /* Quantises along the last axis of a tensor that never exists as a whole: another driver makes it
- * piece by piece, and feeds each piece in while that is still in cache. */
+ * piece by piece, and passes each piece while that is still in cache. */
 #ifndef MXKIT_CPU_MX_QUANTIZE_STREAM_H
 #define MXKIT_CPU_MX_QUANTIZE_STREAM_H
 
 #include "cpu/mx/tiles.h"
 
 /* A block of 16 for each of the most scales that a piece may have. */
-enum { MXK_FEED_ELEMENTS = 16 * 1024 };
+enum { MXK_STREAM_ELEMENTS = 16 * 1024 };
 
 /* Checks the global scale. If that passes, writes all that does not depend on the values. */
-mxk_status mxk_feed_begin(mxk_sheet *sheet, const mxk_context *context, const mxk_mx_job *job);
+mxk_status mxk_quantize_stream_begin(mxk_sheet *sheet, const mxk_context *context,
+                                     const mxk_mx_job *job);
 
 /* The length of the longest piece from element `first` on, of at most `most`, which is a block or
  * more. A piece starts at a block, and is whole lines or lies within one. */
-int64_t mxk_feed_piece(const mxk_sheet *sheet, int64_t first, int64_t most);
+int64_t mxk_quantize_stream_next(const mxk_sheet *sheet, int64_t first, int64_t most);
 
-/* Any thread may feed any piece. As many bytes at `upcoming` are prefetched meanwhile. */
-void mxk_feed(const mxk_sheet *sheet, const uint8_t *values, int64_t first, int64_t count,
-              const uint8_t *upcoming);
+/* Any thread may quantise any piece. As many bytes at `upcoming` are prefetched meanwhile. */
+void mxk_quantize_stream(const mxk_sheet *sheet, const uint8_t *values, int64_t first,
+                         int64_t count, const uint8_t *upcoming);
 
 #endif

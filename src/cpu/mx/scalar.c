@@ -72,8 +72,8 @@ static bool choose_scales(const mxk_mx_codec *codec, const int32_t *peaks, int64
 }
 
 static void encode_columns(const mxk_mx_codec *shared, const mxk_rect *rect,
-                           const float *multipliers, bool tame) {
-    (void)tame;
+                           const float *multipliers, bool fast_path_ok) {
+    (void)fast_path_ok;
     const mxk_mx_codec codec = *shared;
     for (int64_t line = 0; line < rect->lines; line++) {
         const uint8_t *values = rect->source + line * rect->source_pitch;

@@ -55,9 +55,9 @@ static void move_run(const transfer *way, int64_t offset, run part, uint8_t *fla
                        part.bytes);
     else
         for (int64_t i = 0; i < part.groups; i++)
-            mxk_gather(way->sheet->kernels, tensor,
-                       (mxk_area){0, 1, offset + i * part.pitch, part.bytes}, flat + i * part.bytes,
-                       0);
+            mxk_read_area(way->sheet->kernels, tensor,
+                          (mxk_area){0, 1, offset + i * part.pitch, part.bytes},
+                          flat + i * part.bytes, 0);
 }
 
 /* Moves the `count` scales that the plain layout has from offset `first` on. */

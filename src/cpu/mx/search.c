@@ -7,7 +7,7 @@ enum { WIDTH = MXK_COLUMN_STEP, PART_LINES = 32 };
 bool mxk_search_columns(const mxk_microkernels *kernels, const mxk_mx_codec *codec,
                         const mxk_columns *blocks, const int32_t *peaks, uint8_t *scales,
                         float *multipliers) {
-    bool tame = true;
+    bool fast_path_ok = true;
     for (int64_t first = 0; first < blocks->count; first += WIDTH) {
         mxk_errors errors;
         memset(&errors, 0, (size_t)mxk_search_turns(codec) * sizeof *errors.sums);
@@ -17,11 +17,11 @@ bool mxk_search_columns(const mxk_microkernels *kernels, const mxk_mx_codec *cod
             strip.width = mxk_min(blocks->count - first, WIDTH);
             kernels->add_errors(codec, &strip, scales + first, &errors);
         }
-        tame &= kernels->choose_best(codec, &errors, peaks + first, scales + first,
-                                     multipliers + first);
+        fast_path_ok &= kernels->choose_best(codec, &errors, peaks + first, scales + first,
+                                             multipliers + first);
     }
     if (blocks->parts > 1) blocks->open(blocks->state, 0);
-    return tame;
+    return fast_path_ok;
 }
 
 /* Up to WIDTH blocks of a span, turned into columns a part at a time. */
@@ -47,7 +47,8 @@ static mxk_rect turn_part(void *state, int part) {
 }
 
 /* The column encoder takes a multiplier for each element, and whole steps. */
-static void encode_span(turned_span *span, const float *multipliers, bool tame, uint8_t *codes) {
+static void encode_span(turned_span *span, const float *multipliers, bool fast_path_ok,
+                        uint8_t *codes) {
     enum { RUN = MXK_MAX_COLUMNS / 2, CELL = 16 };
     const mxk_mx_codec *codec = span->codec;
     const int64_t size = mxk_float_bytes(codec->dtype), count = span->blocks * codec->block_size;
@@ -66,7 +67,7 @@ static void encode_span(turned_span *span, const float *multipliers, bool tame, 
                          .width = mxk_round_up(length, WIDTH)};
         if (length < rect.width)
             rect.source = memcpy(span->stage, rect.source, (size_t)(length * size));
-        span->kernels->encode_columns(codec, &rect, each, tame);
+        span->kernels->encode_columns(codec, &rect, each, fast_path_ok);
         memcpy(codes + (at >> code_shift), encoded, (size_t)(length >> code_shift));
     }
 }
@@ -89,9 +90,10 @@ void mxk_search_span(const mxk_microkernels *kernels, const mxk_mx_codec *codec,
             kernels->raise_peaks(codec, &columns.rect, peaks);
         }
         kernels->choose_scales(codec, peaks, WIDTH, chosen, multipliers);
-        const bool tame = mxk_search_columns(kernels, codec, &columns, peaks, chosen, multipliers);
+        const bool fast_path_ok =
+            mxk_search_columns(kernels, codec, &columns, peaks, chosen, multipliers);
         memcpy(scales + first, chosen, (size_t)span.blocks);
-        encode_span(&span, multipliers, tame,
+        encode_span(&span, multipliers, fast_path_ok,
                     rect->target + (first * block >> (codec->element.bits == 4)));
     }
 }

@@ -16,7 +16,7 @@ typedef struct mxk_columns {
 } mxk_columns;
 
 /* Moves each scale to its best candidate, sets the multipliers, and says whether the blocks are
- * tame. Leaves part 0 open. */
+ * fit for the fast path. Leaves part 0 open. */
 bool mxk_search_columns(const mxk_microkernels *kernels, const mxk_mx_codec *codec,
                         const mxk_columns *blocks, const int32_t *peaks, uint8_t *scales,
                         float *multipliers);

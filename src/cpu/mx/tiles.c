@@ -91,7 +91,7 @@ static void split_columns(region *area, int64_t most, int64_t step) {
     area->tiles_across = mxk_div_up(width, area->tile_columns);
 }
 
-static void plan_direct(region *area) {
+static void schedule_direct(region *area) {
     const mxk_sheet *sheet = area->sheet;
     area->tile_bands = 1;
     if (sheet->blocks_run_down) {
@@ -103,7 +103,7 @@ static void plan_direct(region *area) {
     }
 }
 
-static void plan_staged(region *area) {
+static void schedule_staged(region *area) {
     const mxk_sheet *sheet = area->sheet;
     const int block = sheet->block_width;
     int64_t room = MXK_STAGE_VALUE_BYTES / mxk_float_bytes(sheet->codec.dtype);
@@ -144,7 +144,7 @@ static void visit_tiles(void *argument, int64_t begin, int64_t end) {
 
 static void run_region(region *area, const mxk_context *context) {
     if (area->begin == area->end) return;
-    (area->staged ? plan_staged : plan_direct)(area);
+    (area->staged ? schedule_staged : schedule_direct)(area);
     area->tiles_down = mxk_div_up(area->sheet->bands, area->tile_bands);
     const int64_t tiles = area->tiles_down * area->tiles_across;
     const int64_t tile_elements = area->tile_bands * band_height(area->sheet) * area->tile_columns;
@@ -238,8 +238,8 @@ mxk_rect mxk_tile_open(const mxk_tile *tile, int part, mxk_stage *stage) {
         memset(stage->bytes, bits > 8 ? mxk_padding_byte(&sheet->codec) : 0,
                (size_t)(rect.lines * rect.source_pitch));
     for (int64_t piece = 0; piece < piece_count(tile); piece++)
-        mxk_gather(sheet->kernels, &sheet->source, piece_area(tile, piece, part),
-                   stage->bytes + piece * tile->columns * bits / 8, staged_pitch(tile, bits));
+        mxk_read_area(sheet->kernels, &sheet->source, piece_area(tile, piece, part),
+                      stage->bytes + piece * tile->columns * bits / 8, staged_pitch(tile, bits));
     return rect;
 }
 

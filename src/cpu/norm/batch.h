@@ -12,7 +12,7 @@
 enum { MXK_NORM_STAGE_BYTES = 32 * 1024, MXK_PARAMETER_STAGE_ELEMENTS = 1024 };
 
 /* What all threads share. The plane of an absent tensor has NULL data. */
-typedef struct mxk_norm_plan {
+typedef struct mxk_norm_schedule {
     const mxk_norm_job *job;
     const mxk_microkernels *kernels;
     mxk_plane x, residual, out, residual_out;
@@ -21,11 +21,11 @@ typedef struct mxk_norm_plan {
     int64_t batch_rows, piece_width;   /* the most of each */
     bool stream;                       /* the tensors outgrow the cache */
     bool odd_parameters;               /* they may make NaN, so both passes must be careful */
-} mxk_norm_plan;
+} mxk_norm_schedule;
 
 /* One thread's batch. The driver sets the first three fields. */
 typedef struct mxk_batch {
-    const mxk_norm_plan *plan;
+    const mxk_norm_schedule *schedule;
     int64_t first, rows; /* evenly spaced in every tensor */
     mxk_rows sum;        /* where h lies, if a row is one piece */
     mxk_upcoming upcoming;

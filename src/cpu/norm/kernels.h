@@ -49,7 +49,7 @@ typedef struct mxk_scale_pass {
     mxk_rows out; /* may be `sum` */
     mxk_upcoming upcoming;
     bool stream;
-    bool careful; /* y may be NaN, or a zoom may differ from 1 */
+    bool careful; /* y may be NaN, or a prescale may differ from 1 */
 } mxk_scale_pass;
 
 #endif

@@ -1,4 +1,4 @@
-/* The CPU driver of both norms and their sum: plans the batches, and shares the rows between
+/* The CPU driver of both norms and their sum: schedules the batches, and shares the rows between
  * threads. */
 #include "core/machine.h"
 #include "core/parallel.h"
@@ -25,29 +25,34 @@ static bool is_transposed(const mxk_plane *plane) {
     return plane->data && mxk_plane_is_transposed(plane);
 }
 
-static void plan_batches(mxk_norm_plan *plan) {
-    const int64_t width = plan->job->width, size = plan->x.bits / 8;
-    const int64_t room = (MXK_NORM_STAGE_BYTES >> is_staged(&plan->residual)) / size;
+static void schedule_batches(mxk_norm_schedule *schedule) {
+    const int64_t width = schedule->job->width, size = schedule->x.bits / 8;
+    const int64_t room = (MXK_NORM_STAGE_BYTES >> is_staged(&schedule->residual)) / size;
     int64_t widest = room, rows = BATCH_BYTES / size / width;
-    if (is_transposed(&plan->x) || is_transposed(&plan->residual) || is_transposed(&plan->out) ||
-        is_transposed(&plan->residual_out)) {
+    if (is_transposed(&schedule->x) || is_transposed(&schedule->residual) ||
+        is_transposed(&schedule->out) || is_transposed(&schedule->residual_out)) {
         rows = mxk_max(rows, MXK_CACHE_LINE / size);
-        widest = mxk_round_up(plan->job->mx ? plan->sheet.block_width : 1, MXK_LONGEST_CHUNK);
+        widest =
+            mxk_round_up(schedule->job->mx ? schedule->sheet.block_width : 1, MXK_LONGEST_CHUNK);
     }
-    if (is_staged(&plan->bias) || is_staged(&plan->weight) || is_staged(&plan->norm_bias))
+    if (is_staged(&schedule->bias) || is_staged(&schedule->weight) ||
+        is_staged(&schedule->norm_bias))
         widest = mxk_min(widest, MXK_PARAMETER_STAGE_ELEMENTS);
-    plan->piece_width = mxk_min(width, widest);
-    plan->batch_rows = mxk_min(mxk_max(rows, 1), mxk_min(room / plan->piece_width, MXK_BATCH_ROWS));
+    schedule->piece_width = mxk_min(width, widest);
+    schedule->batch_rows =
+        mxk_min(mxk_max(rows, 1), mxk_min(room / schedule->piece_width, MXK_BATCH_ROWS));
 }
 
-static bool is_finite(const mxk_norm_plan *plan, const mxk_tensor *tensor, const mxk_plane *plane) {
+static bool is_finite(const mxk_norm_schedule *schedule, const mxk_tensor *tensor,
+                      const mxk_plane *plane) {
     float stage[MXK_PARAMETER_STAGE_ELEMENTS];
-    const int64_t width = plan->job->width,
+    const int64_t width = schedule->job->width,
                   most = is_staged(plane) ? MXK_PARAMETER_STAGE_ELEMENTS : width;
     for (int64_t column = 0; tensor && column < width; column += most) {
         const mxk_area area = {0, 1, column, mxk_min(most, width - column)};
-        if (!plan->kernels->all_finite(
-                tensor->dtype, mxk_read_rows(plan->kernels, plane, area, stage).data, area.columns))
+        if (!schedule->kernels->all_finite(
+                tensor->dtype, mxk_read_rows(schedule->kernels, plane, area, stage).data,
+                area.columns))
             return false;
     }
     return true;
@@ -55,12 +60,12 @@ static bool is_finite(const mxk_norm_plan *plan, const mxk_tensor *tensor, const
 
 /* Finite parameters make no NaN of an ordinary row, unless an Inf arises midway and meets a zero:
  * from an offset of half the last place of FLT_MAX, or from n in f16 in a row of 2^32 elements. */
-static bool may_make_nan(const mxk_norm_plan *plan) {
-    const mxk_norm_job *job = plan->job;
+static bool may_make_nan(const mxk_norm_schedule *schedule) {
+    const mxk_norm_job *job = schedule->job;
     return fabsf(job->recipe.weight_offset) >= 0x1p103F || job->width >= INT32_MAX ||
-           !is_finite(plan, job->bias, &plan->bias) ||
-           !is_finite(plan, job->weight, &plan->weight) ||
-           !is_finite(plan, job->norm_bias, &plan->norm_bias);
+           !is_finite(schedule, job->bias, &schedule->bias) ||
+           !is_finite(schedule, job->weight, &schedule->weight) ||
+           !is_finite(schedule, job->norm_bias, &schedule->norm_bias);
 }
 
 static bool outgrows_cache(const mxk_norm_job *job) {
@@ -72,28 +77,30 @@ static bool outgrows_cache(const mxk_norm_job *job) {
     return job->rows * job->width >= mxk_cache_bytes() * 8 / all;
 }
 
-static void make_plan(mxk_norm_plan *plan, const mxk_context *context, const mxk_norm_job *job) {
-    plan->job = job;
-    plan->kernels = mxk_microkernels_for(context->max_isa);
-    init_plane(&plan->x, job->x, job->begin_axis);
-    init_plane(&plan->residual, job->residual, job->begin_axis);
-    init_plane(&plan->out, job->mx ? NULL : job->out, job->begin_axis);
-    init_plane(&plan->residual_out, job->residual_out, job->begin_axis);
-    init_plane(&plan->bias, job->bias, 0);
-    init_plane(&plan->weight, job->weight, 0);
-    init_plane(&plan->norm_bias, job->norm_bias, 0);
-    plan->stream = plan->sheet.stream = outgrows_cache(job);
-    plan->odd_parameters = may_make_nan(plan);
-    plan_batches(plan);
+static void make_schedule(mxk_norm_schedule *schedule, const mxk_context *context,
+                          const mxk_norm_job *job) {
+    schedule->job = job;
+    schedule->kernels = mxk_microkernels_for(context->max_isa);
+    init_plane(&schedule->x, job->x, job->begin_axis);
+    init_plane(&schedule->residual, job->residual, job->begin_axis);
+    init_plane(&schedule->out, job->mx ? NULL : job->out, job->begin_axis);
+    init_plane(&schedule->residual_out, job->residual_out, job->begin_axis);
+    init_plane(&schedule->bias, job->bias, 0);
+    init_plane(&schedule->weight, job->weight, 0);
+    init_plane(&schedule->norm_bias, job->norm_bias, 0);
+    schedule->stream = schedule->sheet.stream = outgrows_cache(job);
+    schedule->odd_parameters = may_make_nan(schedule);
+    schedule_batches(schedule);
 }
 
 static void normalise_rows(void *argument, int64_t begin, int64_t end) {
-    const mxk_norm_plan *plan = argument;
-    const mxk_plane *const planes[] = {&plan->x, &plan->residual, &plan->out, &plan->residual_out};
+    const mxk_norm_schedule *schedule = argument;
+    const mxk_plane *const planes[] = {&schedule->x, &schedule->residual, &schedule->out,
+                                       &schedule->residual_out};
     mxk_batch batch;
-    batch.plan = plan;
+    batch.schedule = schedule;
     for (batch.first = begin; batch.first < end; batch.first += batch.rows) {
-        batch.rows = mxk_min(plan->batch_rows, end - batch.first);
+        batch.rows = mxk_min(schedule->batch_rows, end - batch.first);
         for (size_t i = 0; i < MXK_COUNT(planes); i++)
             if (planes[i]->data)
                 batch.rows = mxk_min(batch.rows, mxk_dims_run(&planes[i]->lines, batch.first));
@@ -101,14 +108,14 @@ static void normalise_rows(void *argument, int64_t begin, int64_t end) {
         mxk_row_totals totals[MXK_BATCH_ROWS];
         mxk_row_map maps[MXK_BATCH_ROWS];
         mxk_batch_sum(&batch, totals);
-        if (!plan->job->out) {
+        if (!schedule->job->out) {
             mxk_batch_mend(&batch, totals);
             continue;
         }
-        const bool extreme = mxk_batch_settle(&batch, totals, maps);
-        mxk_batch_scale(&batch, maps, extreme || plan->odd_parameters);
+        const bool extreme = mxk_batch_finalize_stats(&batch, totals, maps);
+        mxk_batch_scale(&batch, maps, extreme || schedule->odd_parameters);
     }
-    if (plan->stream) mxk_finish_streaming();
+    if (schedule->stream) mxk_finish_streaming();
 }
 
 /* The mean of no elements is 0 / 0. */
@@ -119,16 +126,16 @@ static void fill_with_nan(const mxk_tensor *stats, int64_t rows) {
 
 mxk_status mxk_cpu_norm(const mxk_context *context, const void *job) {
     const mxk_norm_job *norm = job;
-    mxk_norm_plan plan;
-    if (norm->mx) MXK_TRY(mxk_feed_begin(&plan.sheet, context, norm->mx));
+    mxk_norm_schedule schedule;
+    if (norm->mx) MXK_TRY(mxk_quantize_stream_begin(&schedule.sheet, context, norm->mx));
     if (norm->width == 0) {
         fill_with_nan(norm->mean, norm->rows);
         fill_with_nan(norm->inv_std, norm->rows);
         fill_with_nan(norm->variance, norm->rows);
     } else if (norm->rows > 0) {
-        make_plan(&plan, context, norm);
+        make_schedule(&schedule, context, norm);
         mxk_parallel_for(context, norm->rows, mxk_div_up(THREAD_GRAIN_ELEMENTS, norm->width),
-                         normalise_rows, &plan);
+                         normalise_rows, &schedule);
     }
     return MXK_OK;
 }

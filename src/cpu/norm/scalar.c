@@ -9,12 +9,12 @@ static float sum_lanes(float lanes[MXK_ROW_LANES]) {
     return lanes[0];
 }
 
-static void add_to_totals(mxk_dtype dtype, const uint8_t *values, int64_t count, float zoom,
+static void add_to_totals(mxk_dtype dtype, const uint8_t *values, int64_t count, float prescale,
                           float centre, bool centres, mxk_row_totals *totals) {
     for (int64_t chunk = 0; chunk < count; chunk += mxk_row_chunk(dtype)) {
         float sums[MXK_ROW_LANES] = {0}, squares[MXK_ROW_LANES] = {0};
         for (int64_t i = chunk; i < mxk_min(chunk + mxk_row_chunk(dtype), count); i++) {
-            const float deviation = mxk_load_float(dtype, values, i) * zoom - centre;
+            const float deviation = mxk_load_float(dtype, values, i) * prescale - centre;
             sums[i % MXK_ROW_LANES] += deviation;
             squares[i % MXK_ROW_LANES] = fmaf(deviation, deviation, squares[i % MXK_ROW_LANES]);
         }
@@ -25,7 +25,7 @@ static void add_to_totals(mxk_dtype dtype, const uint8_t *values, int64_t count,
 
 static void sum_deviations(mxk_dtype dtype, const uint8_t *values, int64_t count,
                            const mxk_row_map *map, mxk_row_totals *totals) {
-    add_to_totals(dtype, values, count, map->zoom, map->centre, true, totals);
+    add_to_totals(dtype, values, count, map->prescale, map->centre, true, totals);
 }
 
 static float term(mxk_parameter parameter, int64_t i) {
@@ -51,8 +51,8 @@ static void sum_rows(const mxk_norm_recipe *shared, const mxk_sum_pass *pass,
     }
 }
 
-static uint64_t settle_rows(const mxk_norm_recipe *recipe, const mxk_row_totals *totals,
-                            int64_t rows, int64_t width, mxk_row_map *maps, float *variances) {
+static uint64_t finalize_stats(const mxk_norm_recipe *recipe, const mxk_row_totals *totals,
+                               int64_t rows, int64_t width, mxk_row_map *maps, float *variances) {
     uint64_t hard_rows = 0;
     for (int64_t row = 0; row < rows; row++) {
         const mxk_moments own = mxk_moments_of(recipe, totals[row], width);
@@ -93,7 +93,7 @@ static bool all_finite(mxk_dtype dtype, const uint8_t *values, int64_t count) {
 void mxk_install_scalar_norm(mxk_microkernels *table) {
     table->norm_isa = MXK_ISA_SCALAR;
     table->sum_rows = sum_rows;
-    table->settle_rows = settle_rows;
+    table->finalize_stats = finalize_stats;
     table->scale_rows = scale_rows;
     table->sum_deviations = sum_deviations;
     table->all_finite = all_finite;

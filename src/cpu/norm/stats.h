@@ -5,7 +5,7 @@
 #include "cpu/norm/batch.h"
 
 /* Returns whether the second pass must be careful for the sake of some row. */
-bool mxk_batch_settle(mxk_batch *batch, const mxk_row_totals *totals, mxk_row_map *maps);
+bool mxk_batch_finalize_stats(mxk_batch *batch, const mxk_row_totals *totals, mxk_row_map *maps);
 
 /* Instead of that, for a job that ends with its sum: gives each NaN in it the usual bits. */
 void mxk_batch_mend(const mxk_batch *batch, const mxk_row_totals *totals);

@@ -70,22 +70,22 @@ MXK_INLINE float load_one_f16(const uint8_t *element) {
 
 /* Scalar's loop, with f16 converted in hardware. */
 MXK_INLINE void add_halves(mxk_accumulator_type type, bool include_self,
-                           const mxk_element_moves *moves, const mxk_tally tally,
+                           const mxk_element_moves *moves, const mxk_hit_counts hits,
                            const int64_t *slots) {
     MXK_EACH_MOVE(moves, 2,
-                  mxk_accumulate_float(type, false, &tally, slots[update],
+                  mxk_accumulate_float(type, false, &hits, slots[update],
                                        include_self ? load_one_f16(element) : -0.0F,
                                        load_one_f16(value)));
 }
 
 static void accumulate(const mxk_reduction *reduction, const mxk_element_moves *moves,
-                       const mxk_tally *tally, const int64_t *slots) {
+                       const mxk_hit_counts *hits, const int64_t *slots) {
     if (reduction->dtype != MXK_F16 || reduction->reduce == MXK_REDUCE_MUL)
-        mxk_scalar_accumulate(reduction, moves, tally, slots);
+        mxk_scalar_accumulate(reduction, moves, hits, slots);
     else if (mxk_accumulator_for(reduction) == MXK_ACC_F32)
-        add_halves(MXK_ACC_F32, reduction->include_self, moves, *tally, slots);
+        add_halves(MXK_ACC_F32, reduction->include_self, moves, *hits, slots);
     else
-        add_halves(MXK_ACC_F64, reduction->include_self, moves, *tally, slots);
+        add_halves(MXK_ACC_F64, reduction->include_self, moves, *hits, slots);
 }
 
 /* Narrows VEC_LANES counts to 32 bits. False if one is too large. */
@@ -95,22 +95,22 @@ MXK_INLINE bool load_counts(const int64_t *counts, vec *narrow) {
     return !any_bit((first | second) & splat64(~(uint64_t)(MOST_TERMS - 1)));
 }
 
-/* For a tally whose slots lie as their elements do. Sets how many of them it has finished. */
+/* For hit counts whose slots lie as their elements do. Sets how many of them it has finished. */
 MXK_INLINE void finish_dense(mxk_accumulator_type type, mxk_dtype dtype, mxk_reduce reduce,
-                             bool include_self, const mxk_tally tally, uint8_t *lines,
+                             bool include_self, const mxk_hit_counts hits, uint8_t *lines,
                              int64_t *finished) {
     const int64_t size = mxk_float_bytes(dtype), bytes = mxk_accumulator_bytes(type);
     const vec self = splat32(include_self);
     int64_t slot = 0;
-    for (vec m, n; slot + PAIR <= tally.slots; slot += PAIR) {
-        if (!load_counts(tally.counts + slot, &m) ||
-            !load_counts(tally.counts + slot + VEC_LANES, &n))
+    for (vec m, n; slot + PAIR <= hits.slots; slot += PAIR) {
+        if (!load_counts(hits.counts + slot, &m) ||
+            !load_counts(hits.counts + slot + VEC_LANES, &n))
             break;
-        const uint8_t *own = tally.accumulators + slot * bytes;
+        const uint8_t *own = hits.accumulators + slot * bytes;
         const vecf a = finish_lanes(type, dtype, reduce, own, add32(m, self));
         const vecf b = finish_lanes(type, dtype, reduce, own + VEC_LANES * bytes, add32(n, self));
         const vec a_used = (vec)((lanes_i32)m > 0), b_used = (vec)((lanes_i32)n > 0);
-        uint8_t *elements = lines + (tally.lowest + slot) * size;
+        uint8_t *elements = lines + (hits.lowest + slot) * size;
         if (dtype == MXK_F32) {
             store_where(4, elements, as_bits(a), a_used);
             store_where(4, elements + VEC_BYTES, as_bits(b), b_used);
@@ -122,12 +122,12 @@ MXK_INLINE void finish_dense(mxk_accumulator_type type, mxk_dtype dtype, mxk_red
     *finished = slot;
 }
 
-static void finish(const mxk_reduction *reduction, const mxk_tally *tally, uint8_t *lines) {
+static void finish(const mxk_reduction *reduction, const mxk_hit_counts *hits, uint8_t *lines) {
     int64_t finished = 0;
-    if (!tally->hashed && is_in_lanes(reduction))
-        MXK_WITH_FLOAT_ACCUMULATOR(reduction, finish_dense, reduction->include_self, *tally, lines,
+    if (!hits->hashed && is_in_lanes(reduction))
+        MXK_WITH_FLOAT_ACCUMULATOR(reduction, finish_dense, reduction->include_self, *hits, lines,
                                    &finished);
-    mxk_scalar_finish_from(reduction, tally, finished, lines);
+    mxk_scalar_finish_from(reduction, hits, finished, lines);
 }
 
 /* Runs `statement` for each pair of a row: the one from `at`, which has `left` elements. */

@@ -11,11 +11,12 @@ enum { CELL_SHIFT = 4, CELL = 1 << CELL_SHIFT };
 /* `count` elements, a whole number of the loop's steps. */
 typedef struct decode_run {
     const uint8_t *codes;
-    const float *scales, *folded; /* for f32 lanes: these and `tame` come from decode_scales */
+    const float *scales,
+        *folded; /* for f32 lanes: these and `fast_path_ok` come from decode_scales */
     uint8_t *values;
     int64_t count;
     int64_t ahead; /* bytes from a code to the one to prefetch */
-    bool tame, stream;
+    bool fast_path_ok, stream;
 } decode_run;
 
 #endif

@@ -44,7 +44,7 @@ static void decode_in_floats(const mxk_mx_codec *codec, const uint8_t *cell_scal
                              decode_run run) {
     alignas(VEC_BYTES) float values[CHUNK_CELLS], folded[CHUNK_CELLS];
     const int64_t count = run.count;
-    run.tame = decode_scales(codec, cell_scales, count >> CELL_SHIFT, values, folded);
+    run.fast_path_ok = decode_scales(codec, cell_scales, count >> CELL_SHIFT, values, folded);
     run.scales = values;
     run.folded = folded;
     run.count &= -STEP;
@@ -122,12 +122,12 @@ static void dequantize_columns(const mxk_mx_codec *codec, const mxk_rect *rect,
     if (line == rect->lines) return;
 
     alignas(VEC_BYTES) float values[MXK_MAX_COLUMNS], folded[MXK_MAX_COLUMNS];
-    const bool tame = decode_scales(codec, scales, rect->width, values, folded);
+    const bool fast_path_ok = decode_scales(codec, scales, rect->width, values, folded);
     for (; line < rect->lines; line++) {
         decode_run run = line_of(rect, line);
         run.scales = values;
         run.folded = folded;
-        run.tame = tame;
+        run.fast_path_ok = fast_path_ok;
         WITH_DTYPE(codec->dtype, decode, CELL_SHIFT_COLUMNS, codec, run);
     }
 }

@@ -117,20 +117,20 @@ MXK_INLINE void encode_nibbles(mxk_dtype dtype, int cell_shift, bool floors,
 
 /* `tables` are the codec's, if it has any. From f32, they pay only with the long look-ups. */
 MXK_INLINE void encode(mxk_dtype dtype, int cell_shift, const mxk_mx_codec *codec,
-                       const mxk_byte_tables *tables, encode_run run, bool tame) {
+                       const mxk_byte_tables *tables, encode_run run, bool fast_path_ok) {
     (void)tables;
     const bool floors = codec->rounding == MXK_ROUNDING_FLOOR;
-    if (tame && !floors && codec->element.is_integer)
+    if (fast_path_ok && !floors && codec->element.is_integer)
         encode_integers(dtype, cell_shift, codec, run);
 #ifdef VEC_HAS_BYTE_TABLES
-    else if (tame && floors && codec->element.bits == 4)
+    else if (fast_path_ok && floors && codec->element.bits == 4)
         encode_nibbles(dtype, cell_shift, true, codec, mxk_floor_codes_for(&codec->element), run);
-    else if (tame && tables && codec->element.bits == 4)
+    else if (fast_path_ok && tables && codec->element.bits == 4)
         encode_nibbles(dtype, cell_shift, false, codec, tables->floor_plus_ceil_code, run);
-    else if (tame && tables)
+    else if (fast_path_ok && tables)
         encode_in_bytes(dtype, cell_shift, codec, tables, run);
 #endif
-    else if (!tame || floors)
+    else if (!fast_path_ok || floors)
         encode_in_floats(dtype, cell_shift, false, codec, run);
     else
         encode_in_floats(dtype, cell_shift, true, codec, run);

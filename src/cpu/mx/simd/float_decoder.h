@@ -18,7 +18,7 @@ static inline float decode_unit(const mxk_element *element) {
     return element->is_integer ? 1.0F / 64 : mxk_pow2(15 - element->bias);
 }
 
-/* Scales are "tame" if the unit can be folded into them, and no result is then NaN, or too
+/* The fast path takes scales if the unit can be folded into them, and no result is then NaN, or too
  * large, or needs rounding that the scale alone did not. Works in whole vectors. */
 static inline bool decode_scales(const mxk_mx_codec *shared, const uint8_t *scales, int64_t count,
                                  float *values, float *folded) {
@@ -75,8 +75,8 @@ MXK_INLINE void decode_step(code_kind kind, const decoder *format, const uint8_t
 }
 
 typedef enum care {
-    EXACT,   /* tame powers of two */
-    ROUNDED, /* other tame scales */
+    EXACT,   /* powers of two, on the fast path */
+    ROUNDED, /* other scales on the fast path */
     CAREFUL, /* any scales and codes */
 } care;
 
@@ -133,9 +133,9 @@ MXK_INLINE void decode_kind(mxk_dtype dtype, int cell_shift, code_kind kind,
                             const mxk_mx_codec *codec, decode_run run) {
     const mxk_element *element = &codec->element;
     bool done = false;
-    if (run.tame && dtype == MXK_BF16 && kind == NIBBLE_CODES && mxk_scales_are_e4m3(codec))
+    if (run.fast_path_ok && dtype == MXK_BF16 && kind == NIBBLE_CODES && mxk_scales_are_e4m3(codec))
         done = decode_with(dtype, cell_shift, kind, ROUNDED, element, run);
-    else if (run.tame)
+    else if (run.fast_path_ok)
         done = decode_with(dtype, cell_shift, kind, EXACT, element, run);
     if (!done) decode_with(dtype, cell_shift, kind, CAREFUL, element, run);
 }

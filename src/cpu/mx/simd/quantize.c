@@ -23,7 +23,7 @@ static bool choose_scales(const mxk_mx_codec *shared, const int32_t *peaks, int6
                                         : as_floats(own) * as_floats(chosen.multipliers));
         worst = max_i32(worst, product & splat32(MXK_F32_MAGNITUDE));
     }
-    return is_tame(&codec.element, worst);
+    return fits_fast_path(&codec.element, worst);
 }
 
 /* Fills whole vectors of `peaks`, with zeros after the last cell. */
@@ -48,7 +48,7 @@ static void share_peaks(int32_t *peaks, int64_t cells, int cells_per_block) {
     }
 }
 
-/* Chooses the scales of a chunk. Returns whether it is tame. */
+/* Chooses the scales of a chunk. Returns whether the fast path can take it. */
 MXK_INLINE bool scale_chunk(mxk_dtype dtype, int cell_shift, const mxk_mx_codec *codec,
                             const uint8_t *values, int64_t cells, uint8_t *scales,
                             float *multipliers) {
@@ -59,16 +59,16 @@ MXK_INLINE bool scale_chunk(mxk_dtype dtype, int cell_shift, const mxk_mx_codec 
     if (cells_per_block > 1) share_peaks(peaks, cells, cells_per_block);
     const bool in_place = cells_per_block == 1 && cells % VEC_LANES == 0;
     uint8_t *chosen = in_place ? scales : cell_scales;
-    const bool tame = choose_scales(codec, peaks, cells, chosen, multipliers);
+    const bool fast_path_ok = choose_scales(codec, peaks, cells, chosen, multipliers);
 
-    /* Leaving NaN out costs more, and only a chunk that is not tame can hold any. */
-    if (cell_shift == 4 && !tame && mxk_peak_skips_nan(codec)) {
+    /* Leaving NaN out costs more, and only a chunk off the fast path can hold any. */
+    if (cell_shift == 4 && !fast_path_ok && mxk_peak_skips_nan(codec)) {
         find_cell_peaks(dtype, cell_shift, SKIP_NAN, values, cells, peaks);
         choose_scales(codec, peaks, cells, chosen, multipliers);
     }
     for (int64_t cell = 0; !in_place && cell < cells; cell += cells_per_block)
         *scales++ = cell_scales[cell];
-    return tame;
+    return fast_path_ok;
 }
 
 /* The last elements of a span, too few for a vector of codes, go through a copy. */
@@ -100,9 +100,10 @@ MXK_INLINE void quantize_chunks(mxk_dtype dtype, int cell_shift, const mxk_mx_co
                                 rect->next,
                                 rect->stream,
                                 mxk_divides(codec)};
-        const bool tame = scale_chunk(dtype, cell_shift, codec, run.values, count >> cell_shift,
-                                      scales + at / codec->block_size, multipliers);
-        encode(dtype, cell_shift, codec, tables, run, tame);
+        const bool fast_path_ok =
+            scale_chunk(dtype, cell_shift, codec, run.values, count >> cell_shift,
+                        scales + at / codec->block_size, multipliers);
+        encode(dtype, cell_shift, codec, tables, run, fast_path_ok);
         if (whole < count)
             encode_tail(codec, run.values + whole * size, multipliers + (whole >> cell_shift),
                         count - whole, run.codes + (whole >> code_shift));
@@ -185,9 +186,9 @@ MXK_INLINE void encode_bf16_columns(const mxk_mx_codec *codec, const mxk_byte_ta
 }
 
 static void encode_columns(const mxk_mx_codec *codec, const mxk_rect *rect,
-                           const float *multipliers, bool tame) {
-    tame &= !mxk_peak_skips_nan(codec); /* such peaks do not tell */
-    const mxk_byte_tables *tables = tame ? mxk_byte_tables_for(codec) : NULL;
+                           const float *multipliers, bool fast_path_ok) {
+    fast_path_ok &= !mxk_peak_skips_nan(codec); /* such peaks do not tell */
+    const mxk_byte_tables *tables = fast_path_ok ? mxk_byte_tables_for(codec) : NULL;
     alignas(VEC_BYTES) uint8_t bases[MXK_MAX_COLUMNS];
     if (tables && codec->dtype == MXK_BF16 && !mxk_scales_are_e4m3(codec) &&
         find_bases(codec, multipliers, rect->width, bases)) {
@@ -205,7 +206,7 @@ static void encode_columns(const mxk_mx_codec *codec, const mxk_rect *rect,
                                 rect->next,
                                 rect->stream,
                                 mxk_divides(codec)};
-        WITH_DTYPE(codec->dtype, encode, CELL_SHIFT_COLUMNS, codec, tables, run, tame);
+        WITH_DTYPE(codec->dtype, encode, CELL_SHIFT_COLUMNS, codec, tables, run, fast_path_ok);
     }
 }
 

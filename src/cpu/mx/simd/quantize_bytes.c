@@ -3,7 +3,7 @@
  * Such a scale needs only the largest exponent, and scaling is a subtraction from the exponents, so
  * nothing is multiplied. Elements go in groups of eight vectors of bytes. One group is scanned for
  * its scales while the one two before it is encoded, which hides the reduction's latency and
- * spreads out the loads. Groups with Inf, NaN or tiny blocks are mended after, so the loop has no
+ * spreads out the loads. Groups with Inf, NaN or tiny blocks are fixed up after, so the loop has no
  * branch for them. */
 #include "cpu/mx/simd/byte_encoder.h"
 #include "cpu/mx/simd/byte_range.h"
@@ -190,8 +190,8 @@ MXK_INLINE bool has_tiny(mxk_dtype dtype, const uint8_t *values, int64_t count, 
 
 /* The pipeline is right for blocks of zeros, and for scales in a range. Below it subnormals count.
  * Above it a block may hold Inf or NaN, or overflow its rule. */
-static void mend_groups(const mxk_mx_codec *codec, carry_rule rule, const mxk_rect *rect,
-                        uint8_t *scales, int64_t groups) {
+static void fixup_groups(const mxk_mx_codec *codec, carry_rule rule, const mxk_rect *rect,
+                         uint8_t *scales, int64_t groups) {
     const int low = mxk_level_depth(&codec->element), high = 253 - rule.emax;
     const int per_group = GROUP / codec->block_size, size = mxk_float_bytes(codec->dtype);
     const byte_range all = find_byte_range(scales, groups * per_group);
@@ -214,7 +214,7 @@ void TIER(mxk_quantize_span_in_bytes)(const mxk_mx_codec *codec, const mxk_rect 
         find_carry_rule(codec, &rule)) {
         const int64_t groups = rect->width / GROUP;
         quantize_groups(codec, tables, rule, rect, scales, groups);
-        mend_groups(codec, rule, rect, scales, groups);
+        fixup_groups(codec, rule, rect, scales, groups);
         done = groups * GROUP;
     }
     if (done < rect->width) quantize_generally(codec, rect, done, rect->width - done, scales);

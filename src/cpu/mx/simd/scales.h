@@ -73,9 +73,9 @@ MXK_INLINE block_scales choose_block_scales(const mxk_mx_codec *codec, vec signe
                           if_greater_i32(peaks, limit, splat32(MXK_F32_NAN), chosen.multipliers)};
 }
 
-/* Blocks are "tame" if no product is NaN or above this bound. It leaves room over the format's
- * largest value, and keeps every table index in range. */
-MXK_INLINE bool is_tame(const mxk_element *element, vec largest_products) {
+/* The fast path takes blocks if no product is NaN or above this bound. It leaves room over the
+ * format's largest value, and keeps every table index in range. */
+MXK_INLINE bool fits_fast_path(const mxk_element *element, vec largest_products) {
     const vec bound = splat_bits(3.9375F * mxk_pow2(element->emax));
     return !any_bit(sar32(sub32(bound, largest_products), 31));
 }

@@ -118,7 +118,7 @@ static bool choose_best(const mxk_mx_codec *shared, const mxk_errors *errors, co
         vec_store(multipliers + at, as_bits(own));
         worst = max_i32(worst, as_bits(vecf_load(peaks + at) * own) & unsign);
     }
-    return is_tame(&codec.element, worst);
+    return fits_fast_path(&codec.element, worst);
 }
 
 void TIER(mxk_install_search)(mxk_microkernels *table) {

@@ -63,17 +63,17 @@ MXK_INLINE constants constants_of(const mxk_norm_recipe *recipe) {
 typedef struct row_in_hand {
     const uint8_t *sum, *weight, *norm_bias;
     uint8_t *out;
-    vecf zoom, centre, inv_std, correction;
+    vecf prescale, centre, inv_std, correction;
 } row_in_hand;
 
 MXK_INLINE row_in_hand take_row(const mxk_scale_pass *pass, int64_t r, const mxk_row_map *map) {
     return (row_in_hand){mxk_row(pass->sum, r), pass->weight.data,      pass->norm_bias.data,
-                         mxk_row(pass->out, r), splatf(map->zoom),      splatf(map->centre),
+                         mxk_row(pass->out, r), splatf(map->prescale),  splatf(map->centre),
                          splatf(map->inv_std),  splatf(map->correction)};
 }
 
 MXK_INLINE vecf normalise(form f, const row_in_hand *row, vecf h) {
-    if (f & CAREFUL) h *= row->zoom;
+    if (f & CAREFUL) h *= row->prescale;
     if (!(f & CENTRES)) return h * row->inv_std;
     return mul_add(h - row->centre, row->inv_std, row->correction);
 }

@@ -7,8 +7,8 @@
 enum { ROWS = VEC_BYTES / 8 };
 typedef float narrowed __attribute__((vector_size(VEC_BYTES / 2)));
 
-static uint64_t settle_rows(const mxk_norm_recipe *recipe, const mxk_row_totals *totals,
-                            int64_t rows, int64_t width, mxk_row_map *maps, float *variances) {
+static uint64_t finalize_stats(const mxk_norm_recipe *recipe, const mxk_row_totals *totals,
+                               int64_t rows, int64_t width, mxk_row_map *maps, float *variances) {
     const double epsilon = (double)recipe->epsilon;
     uint64_t hard_rows = 0;
     for (int64_t first = 0; first < rows; first += ROWS) {
@@ -42,4 +42,6 @@ static uint64_t settle_rows(const mxk_norm_recipe *recipe, const mxk_row_totals 
     return hard_rows;
 }
 
-void TIER(mxk_install_norm_settle)(mxk_microkernels *table) { table->settle_rows = settle_rows; }
+void TIER(mxk_install_norm_stats)(mxk_microkernels *table) {
+    table->finalize_stats = finalize_stats;
+}

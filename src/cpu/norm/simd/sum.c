@@ -186,7 +186,7 @@ MXK_INLINE void deviation_step(mxk_dtype dtype, const uint8_t *values, int64_t a
         if (left <= 0) break;
         const pair shift = splat_first(dtype, -map->centre, left);
         const pair v =
-            mul_pairs(load_pair(dtype, false, values, at, left), both(splatf(map->zoom)));
+            mul_pairs(load_pair(dtype, false, values, at, left), both(splatf(map->prescale)));
         accumulate(own, i, add_pairs(v, shift), true);
     }
 }

@@ -4,8 +4,8 @@
  * order. Along a "lane" dimension they pass from line to line, and are independent. A group is the
  * lanes of one box through all of their steps. Each element of arr gets all its updates from one
  * task, so the result does not depend on how many there are. */
-#ifndef MXKIT_CPU_INDEX_PLAN_H
-#define MXKIT_CPU_INDEX_PLAN_H
+#ifndef MXKIT_CPU_INDEX_SCHEDULE_H
+#define MXKIT_CPU_INDEX_SCHEDULE_H
 
 #include "cpu/copy/grid.h"
 #include "cpu/index/hit_counts.h"
@@ -13,7 +13,7 @@
 
 enum { MXK_BOX_UPDATES = 256 };
 
-typedef struct mxk_index_plan {
+typedef struct mxk_index_schedule {
     const mxk_index_job *job;
     const mxk_microkernels *kernels;
     int size, index_size, accumulator_size; /* in bytes; the last is 0 if there are none */
@@ -34,22 +34,22 @@ typedef struct mxk_index_plan {
     bool splits_groups;    /* a take without a stage can: a unit of work is then a box */
     int64_t units;         /* in one band */
     int tasks;
-    /* Each task walks every unit, and takes the rows whose targets are dealt to it, in lots of
-     * 2^lot_shift elements. */
-    bool deals;
-    int lot_shift;
+    /* Each task walks every unit, and applies the rows whose targets it owns, in ranges of
+     * 2^range_shift elements. */
+    bool splits_targets;
+    int range_shift;
 
     bool prefetches, streams; /* the operands outgrow the nearer caches, or all of them */
-    mxk_tally tally;          /* for a mean or for accumulators, with no memory yet */
+    mxk_hit_counts hits;      /* for a mean or for accumulators, with no memory yet */
 
     /* Where each part of a task's scratch starts, and its size. The stage comes first. The last two
      * parts are for rows that have accumulators: those of one band, and the rows sorted by target.
      */
-    int64_t copy_at, tally_at, accumulators_at, sorted_at, task_bytes;
-} mxk_index_plan;
+    int64_t copy_at, hits_at, accumulators_at, sorted_at, task_bytes;
+} mxk_index_schedule;
 
 /* For a job that is not empty, whose lines are not either. */
-void mxk_index_plan_init(mxk_index_plan *plan, const mxk_context *context,
-                         const mxk_index_job *job);
+void mxk_index_schedule_init(mxk_index_schedule *schedule, const mxk_context *context,
+                             const mxk_index_job *job);
 
 #endif
