@@ -1,10 +1,12 @@
 #include "options.h"
 
 #include <getopt.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
+#include "ops/mx/scale_rules.h"
 #include "report.h"
 
 static const layout *parse_format(const char *text) {
@@ -14,17 +16,15 @@ static const layout *parse_format(const char *text) {
 }
 
 static mxk_scale_rule parse_scale_rule(const char *text) {
-    static const char *const names[] = {[MXK_SCALE_FLOOR] = "floor",
-                                        [MXK_SCALE_CEIL] = "ceil",
-                                        [MXK_SCALE_EVEN] = "even",
-                                        [MXK_SCALE_RCEIL] = "rceil",
-                                        [MXK_SCALE_COMPRESSED_TENSORS] = "compressed_tensors",
-                                        [MXK_SCALE_MSE] = "mse"};
-    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
-        if (names[i] && strcasecmp(text, names[i]) == 0) return (mxk_scale_rule)i;
-    fatal_usage(
-        "--scale-rule is \"%s\"; it must be compressed_tensors, mse, floor, ceil, even or rceil",
-        text);
+    const mxk_choices *rules = &mxk_rule_choices;
+    char list[256] = "";
+    for (int i = 0, used = 0; rules->names[i]; i++) {
+        if (rules->c_only >> i & 1) continue;
+        if (strcasecmp(text, rules->names[i]) == 0) return (mxk_scale_rule)i;
+        used += snprintf(list + used, sizeof list - (size_t)used, "%s%s", used ? ", " : "",
+                         rules->names[i]);
+    }
+    fatal_usage("--scale-rule is \"%s\"; it must be one of %s", text, list);
 }
 
 static mxk_dtype parse_dtype(const char *text) {

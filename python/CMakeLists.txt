@@ -13,8 +13,8 @@ endif()
 
 add_library(mxkit_python MODULE
   native/arguments.c native/borrow.c native/by_name.c native/call.c native/cuda.c native/dtypes.c
-  native/indexing.c native/module.c native/mx.c native/mx_tensor.c native/norm.c native/result.c
-  native/route.c)
+  native/module.c native/mx_tensor.c native/op.c native/op_functions.c native/result.c
+  native/route.c native/views.c)
 target_compile_definitions(mxkit_python PRIVATE Py_LIMITED_API=0x030B0000)
 target_include_directories(mxkit_python SYSTEM PRIVATE "${tvm_ffi}/include")
 target_link_libraries(mxkit_python PRIVATE mxkit_static mxkit_internal Python::Module)

@@ -65,9 +65,12 @@ add_library(mxkit_portable OBJECT
   ops/index/index.c
   ops/index/shapes.c
   ops/launch.c
+  ops/mx/formats.c
   ops/mx/job.c
   ops/mx/mx.c
+  ops/mx/mx_tensor.c
   ops/mx/params.c
+  ops/mx/scale_rules.c
   ops/norm/norm.c
   ops/norm/params.c)
 target_link_libraries(mxkit_portable PRIVATE mxkit_internal)

@@ -1,10 +1,18 @@
-/* The back ends and dialects that are linked in. The layers that list them do not name them. */
+/* The ops, back ends and dialects that are linked in. The layers that list them do not name them.
+ */
 #include "core/registry.h"
 #include "cpu/cpu.h"
 #include "dialects/dialects.h"
+#include "ops/mx/mx.h"
+#include "ops/norm/norm.h"
+
+const mxk_op *const mxk_ops[] = {
+    &mxk_op_mx_quantize,  &mxk_op_mx_dequantize,  &mxk_op_rms_norm,        &mxk_op_layer_norm,
+    &mxk_op_residual_add, &mxk_op_put_along_axis, &mxk_op_take_along_axis, NULL,
+};
 
 const mxk_kernel_list *const mxk_builtin_kernels[] = {&mxk_cpu_kernels, NULL};
 
-const mxk_dialect *const mxk_dialects[] = {&mxk_native_dialect, &mxk_paddle_dialect,
-                                           &mxk_torch_dialect,  &mxk_onnx_dialect,
-                                           &mxk_cann_dialect,   NULL};
+const mxk_dialect *const mxk_dialects[] = {&mxk_list_ops,      &mxk_paddle_dialect,
+                                           &mxk_torch_dialect, &mxk_onnx_dialect,
+                                           &mxk_cann_dialect,  NULL};

@@ -8,6 +8,7 @@
 #include <mxkit/indexing.h>
 #include <mxkit/kernels.h>
 #include <mxkit/mx.h>
+#include <mxkit/mx_tensor.h>
 #include <mxkit/norm.h>
 #include <mxkit/ops.h>
 #include <mxkit/plan.h>

@@ -58,7 +58,16 @@ def put_along_axis(
         values = scalar_like(arr, values)
     try:
         return kernels.put_along_axis(
-            arr, indices, values, axis, reduce, include_self, broadcast, propagate_nan, ordered, out
+            arr=arr,
+            out=out,
+            indices=indices,
+            values=values,
+            axis=axis,
+            reduce=reduce,
+            include_self=include_self,
+            broadcast=broadcast,
+            propagate_nan=propagate_nan,
+            ordered=ordered,
         )
     except TypeError:
         if not is_foreign(arr):
@@ -70,7 +79,13 @@ def put_along_axis(
 
     def put(at: Array, on: int, target: Array, source: Array, updates: Array) -> Array:
         return _native.put_along_axis(
-            source, at, updates, on, reduce, 1, broadcast, 1, ordered, target
+            arr=source,
+            out=target,
+            indices=at,
+            values=updates,
+            axis=on,
+            broadcast=broadcast,
+            ordered=ordered,
         )
 
     return Carrier(arr).along(put, indices, axis, out, arr=arr, values=values)
@@ -85,13 +100,17 @@ def take_along_axis(
     The other arguments are as for `put_along_axis`, but `out` needs memory of its own.
     """
     try:
-        return kernels_for(arr).take_along_axis(arr, indices, axis, broadcast, out)
+        return kernels_for(arr).take_along_axis(
+            arr=arr, out=out, indices=indices, axis=axis, broadcast=broadcast
+        )
     except TypeError:
         if not is_foreign(arr):
             raise
 
     def take(at: Array, on: int, target: Array, source: Array) -> Array:
-        return _native.take_along_axis(source, at, on, broadcast, target)
+        return _native.take_along_axis(
+            arr=source, out=target, indices=at, axis=on, broadcast=broadcast
+        )
 
     return Carrier(arr).along(take, indices, axis, out, arr=arr)
 

@@ -4,17 +4,9 @@ import math
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, NamedTuple
 
+from mxkit._formats import Format, Rounding, ScaleLayout, ScaleRule
 from mxkit._frameworks import Array, dtype_name
-from mxkit._mx import (
-    Format,
-    MxTensor,
-    Rounding,
-    ScaleLayout,
-    ScaleRule,
-    as_scale,
-    assemble,
-    not_quantised,
-)
+from mxkit._mx_tensor import MxTensor, as_scale, assemble, not_quantised
 from mxkit._tracing import kernels_for, number_in
 
 
@@ -72,28 +64,47 @@ class NormResult(NamedTuple):
     inv_std: Array | None
 
 
-def _options(quant: Mx | Static, out: object) -> tuple[Any, ...]:
-    """The fields in the order that the extension reads."""
+_STATIC_FORMATS = {"int8": "int8", "e4m3": "e4m3", "float8_e4m3fn": "e4m3"}
+
+
+def _static_arguments(quant: Static) -> dict[str, Any]:
+    dtype = dtype_name(quant.dtype)
+    if dtype not in _STATIC_FORMATS:
+        raise ValueError(f"dtype is {dtype!r:.80}; it must be 'int8', 'e4m3' or 'float8_e4m3fn'")
+    if quant.rounding not in ("rint", "round"):
+        raise ValueError(f"rounding is {quant.rounding!r:.80}; it must be 'rint' or 'round'")
+    step: Any = quant.scale
+    if step is None:  # which would ask for MX codes
+        raise TypeError("scale is None; it must be a number")
+    if hasattr(step, "item") and math.prod(step.shape) == 1:
+        step = number_in(step, "scale")
+    return {
+        "format": _STATIC_FORMATS[dtype],
+        "rounding": quant.rounding,
+        "scale": step,
+        "min": quant.min,
+        "max": quant.max,
+    }
+
+
+def _quant_arguments(quant: Mx | Static, out: object) -> dict[str, Any]:
     if isinstance(quant, Static):
-        step: Any = quant.scale
-        if hasattr(step, "item") and math.prod(step.shape) == 1:
-            step = number_in(step, "scale")
-        return dtype_name(quant.dtype), step, quant.rounding, quant.min, quant.max
+        return _static_arguments(quant)
     if not isinstance(quant, Mx):
         raise TypeError(
             f"quant is {quant!r:.80}; it must be mxkit.Mx(format) or mxkit.Static(dtype, scale)"
         )
     if out is not None and not isinstance(out, MxTensor):
         raise not_quantised("out", out)
-    scale = None if quant.global_scale is None else as_scale(quant.global_scale)
-    layout = quant.format, quant.axis, quant.block_size, quant.scale_layout
-    return *layout, quant.scale_rule, quant.rounding, scale
-
-
-def _result(fields: tuple[Any, ...], quant: Mx | Static | None, out: object) -> NormResult:
-    if out is None and isinstance(quant, Mx):
-        fields = assemble(fields[0], quant.axis, quant.scale_layout), *fields[1:]
-    return tuple.__new__(NormResult, fields)
+    return {
+        "format": quant.format,
+        "axis": quant.axis,
+        "block_size": quant.block_size,
+        "scale_layout": quant.scale_layout,
+        "scale_rule": quant.scale_rule,
+        "rounding": quant.rounding,
+        "global_scale": None if quant.global_scale is None else as_scale(quant.global_scale),
+    }
 
 
 def rms_norm(
@@ -135,24 +146,25 @@ def rms_norm(
         out: Where the result goes. It may be `x` itself, unless it is quantised.
         residual_out: Where `h` goes. It may be `residual` itself.
     """
-    fields = kernels_for(x).norm(
-        False,
-        x,
-        weight,
-        norm_bias,
-        bias,
-        residual,
-        eps,
-        begin_axis,
-        residual_alpha,
-        weight_offset,
-        round_before_weight,
-        None if quant is None else _options(quant, out),
-        stats,
-        out,
-        residual_out,
+    y, h, inv_std = kernels_for(x).rms_norm(
+        None if quant is None else _quant_arguments(quant, out),
+        x=x,
+        out=out,
+        bias=bias,
+        residual=residual,
+        residual_out=True if residual_out is None and residual is not None else residual_out,
+        weight=weight,
+        norm_bias=norm_bias,
+        inv_std=True if stats else None,
+        eps=eps,
+        begin_axis=begin_axis,
+        residual_alpha=residual_alpha,
+        weight_offset=weight_offset,
+        round_before_weight=round_before_weight,
     )
-    return _result(fields, quant, out)
+    if out is None and isinstance(quant, Mx):
+        y = assemble(y, quant.axis, quant.scale_layout)
+    return tuple.__new__(NormResult, (y, h, None, inv_std))
 
 
 def layer_norm(
@@ -176,21 +188,23 @@ def layer_norm(
 
     y = (h - mean(h)) / sqrt(var(h) + eps) * (weight + weight_offset) + norm_bias
     """
-    fields = kernels_for(x).norm(
-        True,
-        x,
-        weight,
-        norm_bias,
-        bias,
-        residual,
-        eps,
-        begin_axis,
-        residual_alpha,
-        weight_offset,
-        round_before_weight,
-        None if quant is None else _options(quant, out),
-        stats,
-        out,
-        residual_out,
+    y, h, mean, inv_std, _ = kernels_for(x).layer_norm(
+        None if quant is None else _quant_arguments(quant, out),
+        x=x,
+        out=out,
+        bias=bias,
+        residual=residual,
+        residual_out=True if residual_out is None and residual is not None else residual_out,
+        weight=weight,
+        norm_bias=norm_bias,
+        mean=True if stats else None,
+        inv_std=True if stats else None,
+        eps=eps,
+        begin_axis=begin_axis,
+        residual_alpha=residual_alpha,
+        weight_offset=weight_offset,
+        round_before_weight=round_before_weight,
     )
-    return _result(fields, quant, out)
+    if out is None and isinstance(quant, Mx):
+        y = assemble(y, quant.axis, quant.scale_layout)
+    return tuple.__new__(NormResult, (y, h, mean, inv_std))

@@ -34,16 +34,6 @@ bool read_double(const char *name, PyObject *value, double *result) {
     return RAISE(ValueError, "%s is out of range for float32", name);
 }
 
-bool read_float(const char *name, PyObject *value, float *result) {
-    double wide;
-    if (!read_double(name, value, &wide)) return false;
-    *result = (float)wide;
-    return !isinf(*result) || isinf(wide) ||
-           RAISE(ValueError, "%s is %.80R, which is out of range for float32", name, value);
-}
-
-bool read_flag(PyObject *value, int32_t *result) { return (*result = PyObject_IsTrue(value)) >= 0; }
-
 bool check_rank(const char *name, Py_ssize_t rank) {
     return (rank >= 0 && rank <= MXK_MAX_RANK) ||
            RAISE(ValueError, "%s has %zd dimensions; the most is %d", name, rank, MXK_MAX_RANK);
@@ -65,28 +55,55 @@ bool read_shape(const char *name, PyObject *value, mxk_dtype dtype, mxk_tensor *
     return true;
 }
 
-bool read_choice(const char *name, PyObject *value, const char *const *choices, int *index) {
-    const bool is_text = PyUnicode_Check(value);
-    for (*index = 0; is_text && choices[*index]; ++*index)
-        if (PyUnicode_CompareWithASCIIString(value, choices[*index]) == 0) return true;
+static bool is_offered(const mxk_choices *choices, int index) {
+    return !(choices->c_only >> index & 1);
+}
 
-    char list[256];
-    for (int i = 0, used = 0; choices[i]; i++)
-        used += snprintf(list + used, sizeof list - (size_t)used, "%s'%s'",
-                         i == 0           ? ""
-                         : choices[i + 1] ? ", "
-                                          : " or ",
-                         choices[i]);
-    PyErr_Format(is_text ? PyExc_ValueError : PyExc_TypeError, "%s is %.80R; it must be %s", name,
-                 value, list);
+static bool find_choice(PyObject *text, const mxk_choices *choices, int32_t *result) {
+    for (int i = 0; choices->names[i]; i++) {
+        *result = mxk_choice_value(choices, i);
+        if (is_offered(choices, i) &&
+            PyUnicode_CompareWithASCIIString(text, choices->names[i]) == 0)
+            return true;
+    }
     return false;
 }
 
-bool read_float_dtype(const char *name, PyObject *value, mxk_dtype *dtype) {
-    static const char *const names[] = {"float32", "float16", "bfloat16", "f32",
-                                        "f16",     "bf16",    NULL};
-    int index;
-    if (!read_choice(name, value, names, &index)) return false;
-    *dtype = (mxk_dtype)(MXK_F32 + index % 3);
-    return true;
+static bool refuse_choice(const char *name, PyObject *value, const mxk_choices *choices) {
+    char list[512];
+    int left = 0;
+    for (int i = 0; choices->names[i]; i++) left += is_offered(choices, i);
+    for (int i = 0, used = 0; left > 0; i++) {
+        if (!is_offered(choices, i)) continue;
+        const char *after = --left > 1 ? ", " : left ? " or " : "";
+        used +=
+            snprintf(list + used, sizeof list - (size_t)used, "'%s'%s", choices->names[i], after);
+    }
+    PyErr_Format(PyUnicode_Check(value) ? PyExc_ValueError : PyExc_TypeError,
+                 "%s is %.80R; it must be %s", name, value, list);
+    return false;
+}
+
+bool read_choice(const char *name, PyObject *value, const mxk_choices *choices, int32_t *result) {
+    if (!PyUnicode_Check(value)) return refuse_choice(name, value, choices);
+    if (find_choice(value, choices, result)) return true;
+    if (!choices->any_case) return refuse_choice(name, value, choices);
+    PyObject *lower = PyObject_CallMethod(value, "lower", NULL);
+    const bool found =
+        lower && (find_choice(lower, choices, result) || refuse_choice(name, value, choices));
+    Py_DecRef(lower);
+    return found;
+}
+
+bool read_value(const char *name, const mxk_slot *slot, PyObject *value, double *result) {
+    if (slot->type == MXK_ARG_FLOAT)
+        return read_double(name, value, result) &&
+               (!isinf((float)*result) || isinf(*result) ||
+                RAISE(ValueError, "%s is %.80R, which is out of range for float32", name, value));
+    int32_t whole = 0;
+    const bool ok = slot->choices               ? read_choice(name, value, slot->choices, &whole)
+                    : slot->flags & MXK_BOOLEAN ? (whole = PyObject_IsTrue(value)) >= 0
+                                                : read_int(name, value, &whole);
+    *result = whole;
+    return ok;
 }

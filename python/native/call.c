@@ -5,25 +5,32 @@
 
 mxk_context default_context = MXK_CONTEXT;
 
+void begin_call(call *c) {
+    c->arrays = c->own_arrays;
+    c->held = c->own_held;
+    c->array_count = c->held_count = 0;
+    c->context = default_context;
+    c->device = (mxk_device){MXK_DEVICE_CPU, 0};
+}
+
+PyObject *end_call(call *c, PyObject *result) {
+    Py_IncRef(result);
+    /* A producer's deleter may run Python code, which must not find an exception pending. */
+    PyObject *type, *value, *traceback;
+    PyErr_Fetch(&type, &value, &traceback);
+    while (c->array_count) release_array(&c->arrays[--c->array_count]);
+    while (c->held_count) Py_DecRef(c->held[--c->held_count]);
+    if (c->arrays != c->own_arrays) PyMem_Free(c->arrays);
+    PyErr_Restore(type, value, traceback);
+    return result;
+}
+
 PyObject *run_binding(binding *body, Py_ssize_t expected, PyObject *const *args, Py_ssize_t count) {
     if (count != expected)
         return PyErr_Format(PyExc_TypeError, "expected %zd arguments, got %zd", expected, count);
     call c;
-    c.arrays = c.own_arrays;
-    c.held = c.own_held;
-    c.array_count = c.held_count = 0;
-    c.context = default_context;
-    c.device = (mxk_device){MXK_DEVICE_CPU, 0};
-    PyObject *result = new_reference(body(&c, args));
-
-    /* A producer's deleter may run Python code, which must not find an exception pending. */
-    PyObject *type, *value, *traceback;
-    PyErr_Fetch(&type, &value, &traceback);
-    while (c.array_count) release_array(&c.arrays[--c.array_count]);
-    while (c.held_count) Py_DecRef(c.held[--c.held_count]);
-    if (c.arrays != c.own_arrays) PyMem_Free(c.arrays);
-    PyErr_Restore(type, value, traceback);
-    return result;
+    begin_call(&c);
+    return end_call(&c, body(&c, args));
 }
 
 bool make_room(call *c, int arrays, int held) {
@@ -65,27 +72,23 @@ PyObject *allocate_bytes(call *c, mxk_tensor *view) {
     return result;
 }
 
-bool allocate_scratch(call *c) {
-    mxk_tensor bytes = mxk_vector(NULL, MXK_U8, (int64_t)c->context.scratch_bytes);
-    if (!allocate(c, &bytes)) return false;
-    c->context.scratch = bytes.data;
-    return true;
-}
-
 PyObject *publish(call *c, PyObject *result) {
     return is_on_cuda(c) ? result : hold(c, adopt_result(result, &c->arrays->route));
 }
 
-bool succeeded(mxk_status status) {
-    if (status == MXK_OK) return true;
-    const char *message = strstr(mxk_last_error(), ": ") + 2; /* after the C function's name */
+bool raise_status(mxk_status status, const char *start, const char *rest) {
     switch (status) {
-    case MXK_ERROR_DTYPE: return RAISE(TypeError, "%s", message);
-    case MXK_ERROR_INDEX: return RAISE(IndexError, "%s", message);
-    case MXK_ERROR_MEMORY: return RAISE(MemoryError, "%s", message);
-    case MXK_ERROR_DRIVER: return RAISE(RuntimeError, "%s", message);
-    default: return RAISE(ValueError, "%s", message);
+    case MXK_ERROR_DTYPE: return RAISE(TypeError, "%s%s", start, rest);
+    case MXK_ERROR_INDEX: return RAISE(IndexError, "%s%s", start, rest);
+    case MXK_ERROR_MEMORY: return RAISE(MemoryError, "%s%s", start, rest);
+    case MXK_ERROR_DRIVER: return RAISE(RuntimeError, "%s%s", start, rest);
+    default: return RAISE(ValueError, "%s%s", start, rest);
     }
+}
+
+bool succeeded(mxk_status status) {
+    /* The message starts with the C function's name. */
+    return status == MXK_OK || raise_status(status, "", strstr(mxk_last_error(), ": ") + 2);
 }
 
 /* Getting the GIL back can take milliseconds, so calls of a few microseconds keep it. Any call
@@ -95,9 +98,17 @@ void unlock_for(call *c, int64_t elements) {
     c->unlocked = elements >= LEAST_ELEMENTS || is_on_cuda(c) ? PyEval_SaveThread() : NULL;
 }
 
-bool relock_after(call *c, mxk_status status) {
+void relock(call *c) {
     if (c->unlocked) PyEval_RestoreThread(c->unlocked);
-    bool ok = succeeded(status);
+}
+
+bool report_outputs(call *c) {
+    bool ok = true;
     for (int i = 0; ok && i < c->array_count; i++) ok = report_written(&c->arrays[i]);
     return ok;
+}
+
+bool relock_after(call *c, mxk_status status) {
+    relock(c);
+    return succeeded(status) && report_outputs(c);
 }

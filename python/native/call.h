@@ -1,5 +1,5 @@
 /* One call of an operator: the arrays that it has borrowed, the results that it has allocated, and
- * the library's part. OPERATOR releases all of it, so a binding just returns when a step fails. */
+ * the library's part. end_call releases all of it, so a binding just returns when a step fails. */
 #ifndef MXKIT_PYTHON_CALL_H
 #define MXKIT_PYTHON_CALL_H
 
@@ -15,6 +15,11 @@ typedef struct call {
     mxk_context context;
     PyThreadState *unlocked;
 } call;
+
+void begin_call(call *c);
+
+/* Releases all that the call holds. Takes a borrowed reference or NULL, and returns a new one. */
+PyObject *end_call(call *c, PyObject *result);
 
 /* A binding returns a borrowed reference, such as one from `hold`. */
 typedef PyObject *binding(call *c, PyObject *const *args);
@@ -49,17 +54,21 @@ PyObject *allocate_bytes(call *c, mxk_tensor *view);
 
 static inline bool is_on_cuda(const call *c) { return c->device.type == MXK_DEVICE_CUDA; }
 
-/* A GPU's scratch comes from the framework, which may hold all of its memory. `query` is a call
- * that sets c->context.scratch_bytes. */
-#define GIVE_SCRATCH(c, query) (!is_on_cuda(c) || (succeeded(query) && allocate_scratch(c)))
-bool allocate_scratch(call *c);
+/* Raises the exception for a status, with a message in two parts. */
+bool raise_status(mxk_status status, const char *start, const char *rest);
 
-/* Raises the library's message, unless the status is MXK_OK. */
+/* Raises a public function's message, unless the status is MXK_OK. */
 bool succeeded(mxk_status status);
 
-/* Likewise for a library call on about `elements`, made without the GIL if that is many. */
-#define RUN(c, elements, library_call) (unlock_for(c, elements), relock_after(c, library_call))
+/* Around a library call on about `elements`: lets go of the GIL if that is many. */
 void unlock_for(call *c, int64_t elements);
+void relock(call *c);
+
+/* After one that succeeded, tells autograd of the arrays that it wrote. */
+bool report_outputs(call *c);
+
+/* All of that, for a public function. */
+#define RUN(c, elements, library_call) (unlock_for(c, elements), relock_after(c, library_call))
 bool relock_after(call *c, mxk_status status);
 
 /* The context that every call starts from. Only code that holds the GIL may touch it. */

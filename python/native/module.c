@@ -2,6 +2,7 @@
 #include "arguments.h"
 #include "dtypes.h"
 #include "mx_tensor.h"
+#include "op.h"
 #include "operators.h"
 #include "result.h"
 
@@ -71,9 +72,11 @@ PyMODINIT_FUNC PyInit__native(void) {
     if (!init_routes() || !init_results() || !init_mx_tensors()) return NULL;
     PyObject *module = PyModule_Create(&definition);
     PyObject *dtypes = module ? whole_byte_dtypes() : NULL;
-    if (!dtypes || PyModule_AddObjectRef(module, "whole_byte_dtypes", dtypes) < 0 ||
+    PyObject *formats = dtypes ? describe_formats() : NULL;
+    if (!formats || !add_ops(module) || PyModule_AddObjectRef(module, "formats", formats) < 0 ||
+        PyModule_AddObjectRef(module, "whole_byte_dtypes", dtypes) < 0 ||
         PyModule_AddStringConstant(module, "__version__", mxk_version()) < 0)
         Py_CLEAR(module);
-    Py_DecRef(dtypes);
+    Py_DecRef(dtypes), Py_DecRef(formats);
     return module;
 }

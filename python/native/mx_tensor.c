@@ -2,95 +2,64 @@
 
 #include "arguments.h"
 #include "dtypes.h"
+#include "operators.h"
 #include "result.h"
 
-/* The first four are in the order of read_mx_format. */
 enum { FORMAT, AXIS, BLOCK_SIZE, SCALE_LAYOUT, DATA, SCALES, SHAPE, GLOBAL_SCALE, FIELDS };
-static PyObject *field_names[FIELDS];
-
-/* The names after the first FORMATS are aliases of the first ones, in order. */
-static const char *const formats[] = {"e4m3", "e2m1", "nvfp4", "e5m2",  "e1m2", "e2m3",
-                                      "e3m2", "int8", "mxfp8", "mxfp4", NULL};
-static const mxk_mx_params format_defaults[] = {MXK_MX_PARAMS(MXK_E4M3), MXK_MX_PARAMS(MXK_E2M1),
-                                                MXK_NVFP4_PARAMS,        MXK_MX_PARAMS(MXK_E5M2),
-                                                MXK_MX_PARAMS(MXK_E1M2), MXK_MX_PARAMS(MXK_E2M3),
-                                                MXK_MX_PARAMS(MXK_E3M2), MXK_MX_PARAMS(MXK_I8)};
-enum { FORMATS = COUNT(format_defaults) };
-static PyObject *format_names[FORMATS];
+static PyObject *field_names[FIELDS], *format_names; /* the second is a tuple, by mxk_format */
 
 bool init_mx_tensors(void) {
     static const char *const names[FIELDS] = {"format", "axis",   "block_size", "scale_layout",
                                               "data",   "scales", "shape",      "global_scale"};
     for (int i = 0; i < FIELDS; i++)
         if (!(field_names[i] = PyUnicode_InternFromString(names[i]))) return false;
-    for (int i = 0; i < FORMATS; i++)
-        if (!(format_names[i] = PyUnicode_InternFromString(formats[i]))) return false;
+    if (!(format_names = PyTuple_New(mxk_last_format + 1))) return false;
+    for (int i = 0; i <= mxk_last_format; i++) {
+        PyObject *name = PyUnicode_InternFromString(i ? mxk_formats[i].name : "");
+        if (!name || PyTuple_SetItem(format_names, i, name) < 0) return false;
+    }
     return true;
 }
 
-static bool is_number(PyObject *value) { return PyFloat_Check(value) || PyLong_Check(value); }
-
-static bool is_nvfp4(const mxk_mx_params *params) {
-    return params->scale_rule == MXK_SCALE_NVFP4 || params->scale_rule == MXK_SCALE_NVFP4_MSE;
+PyObject *describe_formats(void) {
+    PyObject *formats = PyDict_New();
+    for (int i = 0; formats && mxk_format_choices.names[i]; i++) {
+        const mxk_format_row *format = &mxk_formats[mxk_choice_value(&mxk_format_choices, i)];
+        PyObject *row = Py_BuildValue("ssiisO", format->name, mxk_dtype_name(format->element),
+                                      format->block_size, 8 / mxk_dtype_bits(format->element),
+                                      mxk_dtype_name(mxk_scale_dtype(format->scales)),
+                                      mxk_has_global_scale(format->scales) ? Py_True : Py_False);
+        if (!row || PyDict_SetItemString(formats, mxk_format_choices.names[i], row) < 0)
+            Py_CLEAR(formats);
+        Py_DecRef(row);
+    }
+    return formats;
 }
 
-static bool format_takes_global_scale(const mxk_mx_params *params, PyObject *global_scale) {
-    return global_scale == Py_None || is_nvfp4(params) ||
-           RAISE(ValueError, "global_scale is given, but only nvfp4 has one");
-}
-
-/* In upper case too. */
-static bool read_format_name(PyObject *name, int *index) {
-    for (*index = 0; PyUnicode_Check(name) && formats[*index]; ++*index)
-        if (PyUnicode_CompareWithASCIIString(name, formats[*index]) == 0) return true;
-    PyObject *lower =
-        PyUnicode_Check(name) ? PyObject_CallMethod(name, "lower", NULL) : new_reference(name);
-    const bool found = lower && read_choice("format", lower, formats, index);
-    Py_DecRef(lower);
-    return found;
-}
-
-static bool read_mx_format(PyObject *const *args, mxk_mx_params *params, PyObject **name) {
-    static const char *const layouts[] = {"plain", "paired", "swizzled", NULL};
-    int format, layout;
-    if (!read_format_name(args[FORMAT], &format) ||
-        !read_choice("scale_layout", args[SCALE_LAYOUT], layouts, &layout))
-        return false;
-    *params = format_defaults[format % FORMATS];
-    *name = format_names[format % FORMATS];
-    params->scale_layout = (mxk_scale_layout)layout;
-    return read_int("axis", args[AXIS], &params->axis) &&
-           (args[BLOCK_SIZE] == Py_None ||
-            read_int("block_size", args[BLOCK_SIZE], &params->block_size));
-}
-
-static bool read_rules(PyObject *scale_rule, PyObject *rounding, mxk_mx_params *params) {
-    static const char *const rules[] = {"floor", "ceil", "even", "rceil", "compressed_tensors",
-                                        "mse",   NULL};
-    static const char *const roundings[] = {"rint", "round", "floor", NULL};
-    int rule, mode;
-    if (!read_choice("scale_rule", scale_rule, rules, &rule) ||
-        !read_choice("rounding", rounding, roundings, &mode))
-        return false;
-    params->rounding = (mxk_rounding)mode;
-    if (strcmp(rules[rule], "mse") == 0)
-        params->scale_rule = is_nvfp4(params) ? MXK_SCALE_NVFP4_MSE : MXK_SCALE_MSE;
-    else if (!is_nvfp4(params))
-        params->scale_rule = (mxk_scale_rule)rule;
-    else if (rule != MXK_SCALE_FLOOR)
-        return RAISE(
-            ValueError,
-            "scale_rule is %R, but nvfp4 has a rule of its own; leave it out, or pass 'mse'",
-            scale_rule);
-    return true;
-}
-
-/* A number, which is kept in `number`, or an array. */
-static bool read_global_scale(call *c, PyObject *value, float *number, mxk_tensor *view) {
-    if (!is_number(value)) return borrow(c, "global_scale", value, READ, view);
+bool read_scalar(call *c, const char *name, PyObject *value, float *number, mxk_tensor *view) {
+    if (!PyFloat_Check(value) && !PyLong_Check(value)) return borrow(c, name, value, READ, view);
     *number = (float)PyFloat_AsDouble(value);
     *view = mxk_vector(number, MXK_F32, 1);
     return !PyErr_Occurred();
+}
+
+static bool read_format(PyObject *const *fields, mxk_mx_tensor *q) {
+    int32_t format, layout;
+    if (!read_choice("format", fields[FORMAT], &mxk_format_choices, &format) ||
+        !read_choice("scale_layout", fields[SCALE_LAYOUT], &mxk_scale_layout_choices, &layout))
+        return false;
+    q->size = sizeof *q;
+    q->format = (mxk_format)format;
+    q->scale_layout = (mxk_scale_layout)layout;
+    q->block_size = mxk_formats[format].block_size;
+    q->global_scale.dtype = 0;
+    if (fields[GLOBAL_SCALE] != Py_None && !mxk_has_global_scale(mxk_formats[format].scales))
+        return RAISE(ValueError, "global_scale is given, but only nvfp4 has one");
+    if (!read_int("axis", fields[AXIS], &q->axis) ||
+        (fields[BLOCK_SIZE] != Py_None &&
+         !read_int("block_size", fields[BLOCK_SIZE], &q->block_size)))
+        return false;
+    return q->block_size || RAISE(ValueError, "block_size is 0; pass None for the format's own");
 }
 
 /* Sees uint8 as `dtype`. An array may also have that dtype already. */
@@ -124,29 +93,27 @@ static bool fit_shape(call *c, const char *name, const mxk_tensor *expected, boo
 }
 
 /* Reads every field, and borrows the data and the scales. */
-static bool read_fields(call *c, PyObject *object, bool writable, PyObject *fields[FIELDS],
-                        mx_tensor *q) {
-    const char *data = writable ? "out.data" : "data", *scales = writable ? "out.scales" : "scales";
-    const access_mode mode = writable ? WRITE : READ;
+static bool read_fields(call *c, PyObject *object, access_mode mode, PyObject *fields[FIELDS],
+                        mxk_mx_tensor *q) {
+    const char *data = mode == WRITE ? "out.data" : "data";
+    const char *scales = mode == WRITE ? "out.scales" : "scales";
     for (int i = 0; i < FIELDS; i++)
         if (!(fields[i] = hold(c, PyObject_GetAttr(object, field_names[i])))) return false;
-    if (!read_mx_format(fields, &q->params, &q->format) ||
-        !borrow(c, data, fields[DATA], mode, &q->data) ||
-        !retype_bytes(data, q->params.element, &q->data) ||
+    if (!read_format(fields, q) || !borrow(c, data, fields[DATA], mode, &q->data) ||
+        !retype_bytes(data, mxk_formats[q->format].element, &q->data) ||
         !borrow(c, scales, fields[SCALES], mode, &q->scales))
         return false;
-    if (!format_takes_global_scale(&q->params, fields[GLOBAL_SCALE])) return false;
 
     mxk_tensor values = q->data, codes, blocks;
+    mxk_mx_params params;
     values.dtype = MXK_F32;
     if (fields[SHAPE] != Py_None && !read_shape("shape", fields[SHAPE], MXK_F32, &values))
         return false;
-    const bool any_shape =
-        q->params.scale_layout == MXK_SCALE_LAYOUT_SWIZZLED; /* torchao's are 2-D */
-    if (q->params.axis < -values.rank || q->params.axis >= values.rank)
-        return RAISE(ValueError, "axis is %d, but %s has rank %d", q->params.axis, data,
-                     values.rank);
-    return succeeded(mxk_mx_quantize_infer(&values, &q->params, &codes, &blocks)) &&
+    const bool any_shape = q->scale_layout == MXK_SCALE_LAYOUT_SWIZZLED; /* torchao's are 2-D */
+    if (q->axis < -values.rank || q->axis >= values.rank)
+        return RAISE(ValueError, "axis is %d, but %s has rank %d", q->axis, data, values.rank);
+    return succeeded(mxk_mx_tensor_params(q, MXK_SCALE_FLOOR, &params)) &&
+           succeeded(mxk_mx_quantize_infer(&values, &params, &codes, &blocks)) &&
            fit_shape(c, data, &codes, q->data.rank == 1, &q->data) &&
            retype_bytes(scales, blocks.dtype, &q->scales) &&
            fit_shape(c, scales, &blocks, any_shape || q->scales.rank == 1, &q->scales);
@@ -154,70 +121,58 @@ static bool read_fields(call *c, PyObject *object, bool writable, PyObject *fiel
 
 bool read_mx_input(call *c, PyObject *object, mx_tensor *q) {
     PyObject *fields[FIELDS];
-    if (!read_fields(c, object, false, fields, q)) return false;
-    if (!is_nvfp4(&q->params)) return true;
+    if (!read_fields(c, object, READ, fields, &q->value)) return false;
+    if (!mxk_has_global_scale(mxk_formats[q->value.format].scales)) return true;
     if (fields[GLOBAL_SCALE] == Py_None)
         return RAISE(ValueError,
                      "global_scale is missing; nvfp4 needs one, so pass 1 if there is none");
-    q->params.global_scale = &q->global;
-    return read_global_scale(c, fields[GLOBAL_SCALE], &q->global_number, &q->global);
+    return read_scalar(c, "global_scale", fields[GLOBAL_SCALE], &q->global_number,
+                       &q->value.global_scale);
 }
 
-static bool same_format(const mxk_mx_params *a, const mxk_mx_params *b, int rank) {
-    return a->element == b->element && is_nvfp4(a) == is_nvfp4(b) &&
-           a->block_size == b->block_size && a->scale_layout == b->scale_layout &&
-           (a->axis - (int64_t)b->axis) % rank == 0;
-}
-
-static bool find_place(call *c, PyObject *out, const mxk_tensor *x, const mxk_mx_params *params,
-                       mx_tensor *q) {
+bool read_mx_output(call *c, PyObject *object, const mxk_mx_options *options,
+                    const mxk_tensor *expected, mx_tensor *q) {
     PyObject *fields[FIELDS];
-    q->object = q->fresh_global = NULL;
-    if (out == Py_None) {
-        if (!succeeded(mxk_mx_quantize_infer(x, params, &q->data, &q->scales)) ||
-            !(q->fresh_data = allocate_bytes(c, &q->data)) ||
-            !(q->fresh_scales = allocate_bytes(c, &q->scales)))
-            return false;
-    } else {
-        if (!read_fields(c, out, true, fields, q) || !fit_shape(c, "out", x, false, &q->data))
-            return false;
-        if (!same_format(&q->params, params, x->rank))
-            return RAISE(ValueError,
-                         "out is %R; pass the same format, axis, block_size and scale_layout", out);
-        q->object = out;
-    }
-    q->params = *params;
-    if (!is_nvfp4(params)) return true;
-    /* Fresh even for `out`, whose old one other tensors may share. */
-    q->global = mxk_contiguous(NULL, MXK_F32, 0, NULL);
-    return (q->fresh_global = allocate(c, &q->global));
-}
-
-bool open_mx_output(call *c, PyObject *out, const mxk_tensor *x, PyObject *const *options,
-                    mx_tensor *q) {
-    PyObject *scale_rule = options[4], *rounding = options[5], *global = options[6];
-    mxk_mx_params params;
-    if (!read_mx_format(options, &params, &q->format) ||
-        !read_rules(scale_rule, rounding, &params) ||
-        (global != Py_None && !read_global_scale(c, global, &q->global_number, &q->given_global)) ||
-        !find_place(c, out, x, &params, q) || !format_takes_global_scale(&params, global))
+    mxk_mx_tensor *own = &q->value;
+    const mxk_mx_params *params = &options->params;
+    if (!read_fields(c, object, WRITE, fields, own) ||
+        !fit_shape(c, "out", expected, false, &own->data))
         return false;
-    if (!is_nvfp4(&params)) return true;
-    if (global != Py_None) q->params.global_scale = &q->given_global;
-    q->params.global_scale_out = &q->global;
-    return true;
+    return (own->format == options->format && own->block_size == params->block_size &&
+            own->scale_layout == params->scale_layout &&
+            (own->axis - (int64_t)params->axis) % expected->rank == 0) ||
+           RAISE(ValueError, "out is %R; pass the same format, axis, block_size and scale_layout",
+                 object);
 }
 
-PyObject *close_mx_output(call *c, const mx_tensor *q) {
-    PyObject *global = q->fresh_global ? publish(c, q->fresh_global) : Py_None;
-    if (!global) return NULL;
-    if (q->object) {
-        if (q->fresh_global && PyObject_SetAttr(q->object, field_names[GLOBAL_SCALE], global) < 0)
-            return NULL;
-        return q->object;
-    }
-    PyObject *data = publish(c, q->fresh_data), *scales = data ? publish(c, q->fresh_scales) : NULL;
-    if (!scales) return NULL;
-    return hold(c, Py_BuildValue("OOOONi", data, scales, global, q->format, shape_tuple(&q->data),
-                                 q->params.block_size));
+bool set_global_scale(PyObject *object, PyObject *global_scale) {
+    return global_scale == Py_None ||
+           PyObject_SetAttr(object, field_names[GLOBAL_SCALE], global_scale) == 0;
+}
+
+PyObject *mx_fields(PyObject *data, PyObject *scales, PyObject *global_scale,
+                    const mxk_mx_options *options, const mxk_tensor *codes) {
+    return Py_BuildValue("OOOONi", data, scales, global_scale,
+                         PyTuple_GetItem(format_names, options->format), shape_tuple(codes),
+                         options->params.block_size);
+}
+
+/* The library checks its value in any call, so make one with no elements. */
+static bool check_global_scale(const mxk_tensor *global) {
+    mxk_mx_params params = MXK_NVFP4_PARAMS;
+    params.global_scale = global;
+    const mxk_tensor data = mxk_vector(NULL, MXK_E2M1, 0), scales = mxk_vector(NULL, MXK_E4M3, 0);
+    const mxk_tensor out = mxk_vector(NULL, MXK_F32, 0);
+    return succeeded(mxk_mx_dequantize(NULL, &data, &scales, &params, &out));
+}
+
+OPERATOR(mx_describe, 1) {
+    mx_tensor q;
+    const mxk_mx_tensor *own = &q.value;
+    if (!read_mx_input(c, args[0], &q)) return NULL;
+    if (own->global_scale.dtype && own->global_scale.device.type == MXK_DEVICE_CPU &&
+        !check_global_scale(&own->global_scale))
+        return NULL;
+    return hold(c, Py_BuildValue("ONi", PyTuple_GetItem(format_names, own->format),
+                                 shape_tuple(&own->data), own->block_size));
 }

@@ -3,32 +3,34 @@
 #define MXKIT_PYTHON_MX_TENSOR_H
 
 #include "call.h"
+#include "ops/mx/params.h"
 
-/* It points into itself, so it cannot be copied. */
+/* It may point into itself, so it cannot be copied. */
 typedef struct mx_tensor {
-    mxk_mx_params params;
-    mxk_tensor data, scales;
-    mxk_tensor global, given_global; /* for NVFP4: the tensor's own, and that of the options */
-    float global_number;
-    PyObject *format; /* its usual name, whichever the caller gave */
-    PyObject *object; /* the MxTensor, or NULL for a new one */
-    PyObject *fresh_data, *fresh_scales, *fresh_global; /* from `allocate`, or NULL */
+    mxk_mx_tensor value;
+    float global_number; /* if its global scale is a number */
 } mx_tensor;
 
 bool init_mx_tensors(void);
 
+/* A new dict: {name or alias: (name, element, block size, values a byte, scale dtype, whether it
+ * has a global scale)}. */
+PyObject *describe_formats(void);
+
+/* One f32: an array, or a number, which is then kept in `number`. */
+bool read_scalar(call *c, const char *name, PyObject *value, float *number, mxk_tensor *view);
+
 bool read_mx_input(call *c, PyObject *object, mx_tensor *q);
 
-/* format, axis, block_size, scale_layout, scale_rule, rounding and global_scale. */
-enum { MX_OPTIONS = 7 };
+/* The tensor to fill, which must suit the call's options and have the shape of `expected`. */
+bool read_mx_output(call *c, PyObject *object, const mxk_mx_options *options,
+                    const mxk_tensor *expected, mx_tensor *q);
 
-/* Reads the options into q->params, and finds where the quantised `x` goes: `out`, which must suit
- * them, or fresh memory if that is None. */
-bool open_mx_output(call *c, PyObject *out, const mxk_tensor *x, PyObject *const *options,
-                    mx_tensor *q);
+/* Does nothing for None. */
+bool set_global_scale(PyObject *object, PyObject *global_scale);
 
-/* Once it is written: `out`, or the tuple (data, scales, global_scale, format, shape, block_size).
- */
-PyObject *close_mx_output(call *c, const mx_tensor *q);
+/* A new tuple, for a new MxTensor: (data, scales, global_scale, format, shape, block_size). */
+PyObject *mx_fields(PyObject *data, PyObject *scales, PyObject *global_scale,
+                    const mxk_mx_options *options, const mxk_tensor *codes);
 
 #endif

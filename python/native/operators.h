@@ -1,4 +1,5 @@
-/* Each X(name) is a function of mxkit._native that OPERATOR defines, with a stub in _native.pyi. */
+/* Each X(name) is a function of mxkit._native that OPERATOR defines, with a stub in _native.pyi.
+ * The library's own ops need none: see op.h. */
 #ifndef MXKIT_PYTHON_OPERATORS_H
 #define MXKIT_PYTHON_OPERATORS_H
 
@@ -6,11 +7,6 @@
 
 #define OPERATORS(X)    \
     X(mx_describe)      \
-    X(mx_quantize)      \
-    X(mx_dequantize)    \
-    X(norm)             \
-    X(put_along_axis)   \
-    X(take_along_axis)  \
     X(describe)         \
     X(broadcast_shapes) \
     X(broadcast_copy)   \

@@ -66,12 +66,14 @@ static mxk_status check_type(const mxk_slot *slot, const mxk_arg *arg) {
 }
 
 static mxk_status read_choice(const mxk_slot *slot, const mxk_arg *arg, double *number) {
-    for (int i = 0; slot->choices[i]; i++) {
-        *number = i;
-        if (mxk_is_name(slot->choices[i], arg->as.string)) return MXK_OK;
+    const char *const *names = slot->choices->names;
+    for (int i = 0; names[i]; i++) {
+        if (!mxk_is_name(names[i], arg->as.string)) continue;
+        *number = mxk_choice_value(slot->choices, i);
+        return MXK_OK;
     }
     mxk_name_list valid = {0};
-    for (int i = 0; slot->choices[i]; i++) mxk_list_name(&valid, slot->choices[i], NULL);
+    for (int i = 0; names[i]; i++) mxk_list_name(&valid, names[i], NULL);
     return MXK_FAIL(MXK_ERROR_VALUE, "%s is \"%.64s\"; it must be one of %s", arg->name,
                     arg->as.string, valid.text);
 }
@@ -112,11 +114,11 @@ static mxk_status place(const mxk_arg *arg, int index, mxk_arguments *sorted) {
     sorted->slots[index].buffer = sorted->buffer_count;
     MXK_TRY(check_type(slot, arg));
     if (mxk_is_tensor(arg)) {
-        sorted->given |= (uint32_t)(arg->as.input != NULL) << index;
+        sorted->given |= (uint64_t)(arg->as.input != NULL) << index;
         return count_tensors(slot, arg, sorted);
     }
     if (arg->type == MXK_ARG_STRING && !arg->as.string) return MXK_OK;
-    sorted->given |= 1U << index;
+    sorted->given |= UINT64_C(1) << index;
     return (slot->choices ? read_choice : read_number)(slot, arg, &sorted->slots[index].number);
 }
 
@@ -127,12 +129,12 @@ mxk_status mxk_sort_arguments(const mxk_signature *signature, const mxk_arg *arg
     sorted->signature = signature;
     sorted->given = 0;
     sorted->buffer_count = sorted->step_count = 0;
-    uint32_t named = 0;
+    uint64_t named = 0;
     for (int i = 0, index = -1; i < count; i++) {
         MXK_TRY(find_slot(signature, args[i].name, &index));
         if (named >> index & 1)
             return MXK_FAIL(MXK_ERROR_VALUE, "%s is given twice", signature->slots[index].name);
-        named |= 1U << index;
+        named |= UINT64_C(1) << index;
         MXK_TRY(place(&args[i], index, sorted));
     }
     for (int i = 0; i < signature->slot_count; i++)

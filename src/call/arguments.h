@@ -2,14 +2,15 @@
 #ifndef MXKIT_CALL_ARGUMENTS_H
 #define MXKIT_CALL_ARGUMENTS_H
 
-#include "call/signature.h"
+#include "ops/op.h"
 
 typedef struct mxk_arguments {
     const mxk_signature *signature;
-    uint32_t given; /* a bit for each slot; the rest is set only for those */
+    uint64_t given; /* a bit for each slot; the rest is set only for those */
     struct {
         const mxk_arg *arg;
-        double number; /* an attribute, checked: an integer has 32 bits, and a string is an index */
+        double number; /* an attribute, checked: an integer has 32 bits, and a string is its
+                          choice's value */
         int buffer;    /* where a tensor, or the first of a list, comes among those of the call */
     } slots[MXK_MAX_SLOTS];
     int buffer_count, step_count;

@@ -8,6 +8,8 @@
 
 /* NULL past the end. */
 static const mxk_signature *signature_at(int index) {
+    for (const mxk_op *const *op = mxk_ops; *op; op++)
+        if (index-- == 0) return &(*op)->signature;
     for (const mxk_dialect *const *each = mxk_dialects; *each && index >= 0;
          index -= (*each++)->count)
         if (index < (*each)->count) return &(*each)->signatures[index];
@@ -23,6 +25,10 @@ static mxk_status refuse_name(const char *name) {
 
 mxk_status mxk_find_signature(const char *name, const mxk_signature **signature) {
     MXK_TRY(mxk_check_not_null("op", name));
+    for (const mxk_op *const *op = mxk_ops; *op; op++) {
+        *signature = &(*op)->signature;
+        if (mxk_is_name((*signature)->name, name)) return MXK_OK;
+    }
     for (const mxk_dialect *const *each = mxk_dialects; *each; each++) {
         for (int i = 0; i < (*each)->count; i++) {
             *signature = &(*each)->signatures[i];
@@ -58,11 +64,13 @@ static mxk_status describe_op(int op, mxk_op_info *info) {
     return MXK_OK;
 }
 
-static mxk_arg default_of(const mxk_slot *slot) {
-    if ((slot->flags & MXK_DEFAULTS) != MXK_DEFAULTS) return (mxk_arg){0};
-    if (slot->choices) return mxk_arg_string(slot->name, slot->choices[(int)slot->fallback]);
-    return slot->type == MXK_ARG_INT ? mxk_arg_int(slot->name, (int64_t)slot->fallback)
-                                     : mxk_arg_float(slot->name, slot->fallback);
+static mxk_arg default_of(const mxk_signature *signature, const mxk_slot *slot) {
+    if (!mxk_has_default(slot)) return (mxk_arg){0};
+    const double value = mxk_default_of(signature, slot);
+    if (slot->choices)
+        return mxk_arg_string(slot->name, mxk_choice_name(slot->choices, (int32_t)value));
+    return slot->type == MXK_ARG_INT ? mxk_arg_int(slot->name, (int64_t)value)
+                                     : mxk_arg_float(slot->name, value);
 }
 
 static mxk_status describe_slot(int op, int index, mxk_slot_info *info) {
@@ -80,8 +88,8 @@ static mxk_status describe_slot(int op, int index, mxk_slot_info *info) {
         .takes_number = (slot->flags & MXK_OR_NUMBER) != 0,
         .dtypes = slot->dtypes,
         .strided_dtypes = slot->strided_dtypes,
-        .choices = slot->choices,
-        .default_value = default_of(slot),
+        .choices = slot->choices ? slot->choices->names : NULL,
+        .default_value = default_of(signature_at(op), slot),
     };
     return MXK_OK;
 }

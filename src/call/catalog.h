@@ -2,7 +2,7 @@
 #ifndef MXKIT_CALL_CATALOG_H
 #define MXKIT_CALL_CATALOG_H
 
-#include "call/signature.h"
+#include "ops/op.h"
 
 /* The ops of one library. */
 typedef struct mxk_dialect {
@@ -10,7 +10,8 @@ typedef struct mxk_dialect {
     int count;
 } mxk_dialect;
 
-extern const mxk_dialect mxk_native_dialect;
+/* Our own ops on lists of tensors, which need a mapping as other libraries' ops do. */
+extern const mxk_dialect mxk_list_ops;
 
 /* Ends with NULL. src/builtins.c defines it, so that this layer names no other library. */
 extern const mxk_dialect *const mxk_dialects[];

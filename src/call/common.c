@@ -3,21 +3,18 @@
 #include "core/broadcast.h"
 
 mxk_put_params *mxk_map_indexing(mxk_mapping *m, const mxk_op *op) {
-    mxk_options *options = mxk_pick(m, op);
+    mxk_index_options *options = mxk_pick(m, op);
     mxk_route(m, MXK_SLOT_ARR, MXK_INDEX_ARR);
     mxk_route(m, MXK_SLOT_INDICES, MXK_INDEX_INDICES);
     mxk_route(m, MXK_SLOT_OUT, MXK_INDEX_OUT);
-    options->index.wraps = true;
-    options->index.arithmetic = MXK_ARITHMETIC_NATIVE;
-    options->index.params =
-        (mxk_put_params)MXK_PUT_PARAMS(mxk_int_in(m, MXK_SLOT_AXIS), MXK_REDUCE_ASSIGN);
-    options->index.params.broadcast = 0;
-    return &options->index.params;
+    options->params.axis = mxk_int_in(m, MXK_SLOT_AXIS);
+    options->params.broadcast = 0;
+    return &options->params;
 }
 
 void mxk_drop_updates(mxk_mapping *m) {
     mxk_launch *launch = &m->step->launch;
-    launch->options.index.params.broadcast = 0;
+    mxk_index_options_of(m)->params.broadcast = 0;
     for (int operand = MXK_INDEX_INDICES; operand <= MXK_INDEX_VALUES; operand++) {
         if (!launch->tensors[operand]) continue;
         mxk_tensor *view = mxk_edit(m, operand);

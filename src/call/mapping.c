@@ -10,8 +10,9 @@
 mxk_status mxk_blame(const mxk_signature *signature, const mxk_op *op, mxk_status status) {
     if (status == MXK_OK) return status;
     char names[128];
-    snprintf(names, sizeof names, "%s, as %s", signature->name, op->name);
-    return mxk_report(strcmp(signature->name, op->name) != 0 ? names : op->name, status);
+    snprintf(names, sizeof names, "%s, as %s", signature->name, op->signature.name);
+    return mxk_report(strcmp(signature->name, op->signature.name) != 0 ? names : op->signature.name,
+                      status);
 }
 
 mxk_status mxk_mapping_begin(mxk_mapping *mapping, const char *op, const mxk_arg *args, int count) {
@@ -25,7 +26,9 @@ mxk_status mxk_mapping_infer(mxk_mapping *mapping, int index, mxk_step *step) {
     const mxk_signature *signature = mapping->arguments.signature;
     mapping->step = step;
     mapping->index = index;
-    MXK_TRY(mxk_report(signature->name, signature->map(mapping)));
+    const mxk_op *own = mxk_op_of(signature);
+    MXK_TRY(
+        mxk_report(signature->name, own ? mxk_map_native(mapping, own) : signature->map(mapping)));
     return mxk_blame(signature, step->launch.op, mxk_launch_infer(&step->launch));
 }
 

@@ -4,6 +4,7 @@
 
 #include "call/arguments.h"
 #include "formats/reduce.h"
+#include "ops/launch.h"
 
 enum { MXK_NO_SLOT = -1 };
 
@@ -38,7 +39,14 @@ mxk_status mxk_mapping_prepare(mxk_mapping *mapping, int index, mxk_step *step);
  * if that differs, since the message speaks of our op's arguments. */
 mxk_status mxk_blame(const mxk_signature *signature, const mxk_op *op, mxk_status status);
 
+/* The mapping of any of our own ops. */
+mxk_status mxk_map_native(mxk_mapping *m, const mxk_op *op);
+
 /* The rest is for the mappings themselves. */
+
+/* In a table of another library's slots: an attribute with a default. */
+#define MXK_OR(value) .flags = MXK_DEFAULTS, .fallback = (value)
+#define MXK_FLAG_OR(value) MXK_INT, .flags = MXK_DEFAULTS | MXK_BOOLEAN, .fallback = (value)
 
 static inline bool mxk_is_given(const mxk_mapping *m, int slot) {
     return m->arguments.given >> slot & 1;
@@ -69,10 +77,9 @@ static inline float mxk_float_in(const mxk_mapping *m, int slot) {
     return (float)mxk_number_in(m, slot);
 }
 
-/* Picks our op, and returns its options for the mapping to set. */
-static inline mxk_options *mxk_pick(mxk_mapping *m, const mxk_op *op) {
-    mxk_launch_start(&m->step->launch, op);
-    return &m->step->launch.options;
+/* Picks our op, and returns its options, with their defaults, for the mapping to set. */
+static inline void *mxk_pick(mxk_mapping *m, const mxk_op *op) {
+    return mxk_launch_start(&m->step->launch, op);
 }
 
 /* Makes the tensor in `slot`, if there is one, an operand of that op. */
@@ -83,13 +90,6 @@ static inline void mxk_route(mxk_mapping *m, int slot, int operand) {
 
 /* The view of an operand that has been routed, to be changed in all but its data. */
 mxk_tensor *mxk_edit(mxk_mapping *m, int operand);
-
-/* How a number becomes an element. One that is out of range is refused. */
-typedef enum mxk_cast {
-    MXK_CAST_AS_C,     /* an integer dtype drops the fraction */
-    MXK_CAST_WRAPPING, /* and uint8 takes a negative number, as in PyTorch */
-    MXK_CAST_TERM,     /* to compute with: it may be rounded, but not to an integer or to 0 */
-} mxk_cast;
 
 /* For an input that may be a number: routes its tensor, or else a constant of rank 0. That has the
  * dtype of `like`, and lies on the CPU. */

@@ -30,7 +30,7 @@ static mxk_status plan_step(mxk_mapping *mapping, int index, planned_step *plann
         planned->buffers[i] =
             slot == MXK_NO_SLOT ? CONSTANT : mapping->arguments.slots[slot].buffer + index;
     }
-    launch->op->bind(&launch->job, launch->tensors);
+    launch->op->bind(launch->job, launch->tensors);
     return MXK_OK;
 }
 

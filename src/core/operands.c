@@ -80,7 +80,7 @@ static mxk_status check_operand(mxk_footprint *footprint, mxk_tensors tensors, i
                     name);
 }
 
-mxk_status mxk_check_strides(const mxk_operand *operands, int count, mxk_tensors tensors,
+mxk_status mxk_check_strides(const mxk_slot *operands, int count, mxk_tensors tensors,
                              mxk_footprint *footprint) {
     footprint->operands = operands;
     footprint->count = count;
@@ -100,7 +100,7 @@ static mxk_status refuse_overlap(const char *output, const char *other) {
 /* For two operands whose ranges meet, in the order of their list. */
 static mxk_status check_sharing(const mxk_footprint *footprint, mxk_tensors tensors, int earlier,
                                 int later) {
-    const mxk_operand *operands = footprint->operands;
+    const mxk_slot *operands = footprint->operands;
     const int output = role_of(footprint, tensors, later) == MXK_INPUT ? earlier : later;
     const int other = output == later ? earlier : later, partner = output - 1;
     const char *name = operands[output].name, *other_name = operands[other].name;

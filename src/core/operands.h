@@ -3,21 +3,7 @@
 #define MXKIT_CORE_OPERANDS_H
 
 #include "core/registry.h"
-
-typedef enum mxk_role {
-    MXK_INPUT,
-    MXK_INPUT_OR_HOST_NUMBER, /* with one element, it may be on the CPU whatever the rest is on */
-    MXK_OUTPUT,               /* must be contiguous */
-    MXK_STRIDED_OUTPUT,       /* may have any strides that keep its elements apart */
-    /* Likewise, and may be the same view as the operand just before it. But in another dtype than
-     * the first operand's it holds codes, and is an MXK_OUTPUT. */
-    MXK_OUTPUT_OR_IN_PLACE,
-} mxk_role;
-
-typedef struct mxk_operand {
-    const char *name;
-    mxk_role role;
-} mxk_operand;
+#include "core/slot.h"
 
 enum { MXK_MAX_OPERANDS = 13 };
 
@@ -32,7 +18,7 @@ typedef struct mxk_reach {
 
 /* What the views of a call determine before there is any data. */
 typedef struct mxk_footprint {
-    const mxk_operand *operands;
+    const mxk_slot *operands;
     int count;
     mxk_layout layout; /* strided, if any operand is */
     mxk_reach reaches[MXK_MAX_OPERANDS];
@@ -40,7 +26,7 @@ typedef struct mxk_footprint {
 
 /* Each tensor is on the first one's device and within reach of a pointer, and its strides suit its
  * role. */
-mxk_status mxk_check_strides(const mxk_operand *operands, int count, mxk_tensors tensors,
+mxk_status mxk_check_strides(const mxk_slot *operands, int count, mxk_tensors tensors,
                              mxk_footprint *footprint);
 
 /* The same views have data, and each output is outside the address range of every other. So is the

@@ -3,6 +3,7 @@
 
 #include "core/check.h"
 #include "dialects/dialects.h"
+#include "ops/mx/mx.h"
 
 enum {
     X,
@@ -21,12 +22,10 @@ enum {
 enum { FLOAT8_E5M2 = 35, FLOAT8_E4M3FN = 36, FLOAT4_E2M1 = 40, FLOAT4_E1M2 = 41 };
 enum { MOST_RANK = 7 };
 
-static const char *const round_modes[] = {"rint", "round", "floor", NULL};
-
 static const mxk_slot slots[] = {
     {"x", MXK_IN(MXK_FLOAT_DTYPES)},
     {"axis", MXK_INT, MXK_OR(-1)},
-    {"round_mode", MXK_ONE_OF(round_modes), MXK_OR(MXK_ROUNDING_RINT)},
+    {"round_mode", MXK_CHOICE(mxk_rounding_choices), MXK_OR(MXK_ROUNDING_RINT)},
     {"dst_type", MXK_INT, MXK_OR(FLOAT4_E2M1)},
     {"blocksize", MXK_INT, MXK_OR(32)},
     {"scale_alg", MXK_INT, MXK_OR(0)},
@@ -61,7 +60,7 @@ static mxk_status read_format(const mxk_mapping *m, mxk_mx_params *params) {
     params->scale_rule = (mxk_scale_rule)(MXK_SCALE_CANN_ALG0 + algorithm);
     if (mxk_dtype_bits(params->element) == 8 && params->rounding != MXK_ROUNDING_RINT)
         return MXK_FAIL(MXK_ERROR_VALUE, "round_mode is \"%s\"; FP8 takes only rint",
-                        round_modes[params->rounding]);
+                        mxk_rounding_choices.names[params->rounding]);
 
     const int only_block = algorithm == 2 ? 32 : algorithm == 3 ? 16 : 0;
     if (only_block && block != only_block)
@@ -100,7 +99,7 @@ static mxk_status check_x(const mxk_tensor *x, const mxk_mx_params *params) {
 }
 
 static mxk_status map(mxk_mapping *m) {
-    mxk_mx_params *params = &mxk_pick(m, &mxk_op_mx_quantize)->mx.params;
+    mxk_mx_params *params = mxk_pick(m, &mxk_op_mx_quantize);
     mxk_route(m, X, MXK_MX_SOURCE);
     mxk_route(m, Y, MXK_MX_TARGET);
     mxk_route(m, MXSCALE, MXK_MX_SCALES);

@@ -31,7 +31,7 @@ static mxk_status map_scatter(mxk_mapping *m) {
                         mxk_format_shape(updates).text, mxk_format_shape(indices).text);
     const mxk_reduce reduce = ours[mxk_int_in(m, REDUCTION)];
     mxk_map_indexing(m, &mxk_op_put_along_axis)->reduce = reduce;
-    m->step->launch.options.index.arithmetic = arithmetic_of(reduce, updates->dtype);
+    mxk_index_options_of(m)->arithmetic = arithmetic_of(reduce, updates->dtype);
     mxk_route(m, MXK_SLOT_VALUES, MXK_INDEX_VALUES);
     return MXK_OK;
 }

@@ -2,6 +2,7 @@
 #include "core/broadcast.h"
 #include "core/tensor.h"
 #include "dialects/dialects.h"
+#include "ops/norm/norm.h"
 
 /* Indexing. `broadcast` is an argument of the Python function, which expands the operands before
  * the op sees them. So here it is off unless it is asked for. */
@@ -15,13 +16,10 @@ enum { TAKE_BROADCAST = MXK_SLOT_OUT + 1 };
         "out", "Result", MXK_OUT(MXK_WHOLE_BYTE_DTYPES)                              \
     }
 
-static const char *const reductions[] = {"assign", "add",  "mul",      "mean",
-                                         "amin",   "amax", "multiply", NULL};
-
 static const mxk_slot put_slots[] = {
     INDEXING_SLOTS,
     {"values", "Value", MXK_IN(MXK_WHOLE_BYTE_DTYPES), .flags = MXK_OR_NUMBER},
-    {"reduce", "Reduce", MXK_ONE_OF(reductions), MXK_OR(MXK_REDUCE_ASSIGN)},
+    {"reduce", "Reduce", MXK_CHOICE(mxk_reduce_choices), MXK_OR(MXK_REDUCE_ASSIGN)},
     {"include_self", "Include_self", MXK_FLAG_OR(1)},
     {"broadcast", MXK_FLAG_OR(0)},
 };
@@ -50,11 +48,10 @@ static mxk_status map_put(mxk_mapping *m) {
     const mxk_tensor *arr = mxk_tensor_in(m, MXK_SLOT_ARR);
     const mxk_tensor *indices = mxk_tensor_in(m, MXK_SLOT_INDICES);
     mxk_put_params *params = mxk_map_indexing(m, &mxk_op_put_along_axis);
-    const int reduce = mxk_int_in(m, REDUCE);
-    params->reduce = reduce > MXK_REDUCE_AMAX ? MXK_REDUCE_MUL : (mxk_reduce)reduce;
+    params->reduce = (mxk_reduce)mxk_int_in(m, REDUCE);
     params->include_self = mxk_int_in(m, INCLUDE_SELF);
     params->propagate_nan = 0;
-    m->step->launch.options.index.arithmetic = MXK_ARITHMETIC_IN_DTYPE;
+    mxk_index_options_of(m)->arithmetic = MXK_ARITHMETIC_IN_DTYPE;
     MXK_TRY(mxk_route_scalar(m, MXK_SLOT_VALUES, MXK_INDEX_VALUES, arr, MXK_CAST_WRAPPING));
     if (indices->rank != arr->rank) return MXK_OK; /* for the op to refuse */
     if (mxk_numel(indices) > 0)
@@ -114,7 +111,7 @@ enum {
     {"quant_round_type", MXK_INT, MXK_OR(0)},                                    \
     {"quant_max_bound", MXK_FLOAT, MXK_OR(0)},                                   \
     {"quant_min_bound", MXK_FLOAT, MXK_OR(0)},                                   \
-    {"out", MXK_NORM_OUT_OR(MXK_DTYPE(MXK_I8) | MXK_DTYPE(MXK_E4M3))},           \
+    {"out", MXK_FLOATS_OUT_OR(MXK_DTYPE(MXK_I8) | MXK_DTYPE(MXK_E4M3))},           \
     {"residual_out", MXK_OUT(MXK_FLOAT_DTYPES), MXK_IF_GIVEN}
 // clang-format on
 
@@ -130,7 +127,7 @@ static const mxk_slot layer_slots[] = {
 };
 
 /* The upper bound chooses the dtype, and quant_scale is 1 / absmax, not a step. */
-static mxk_status map_quant(const mxk_mapping *m, mxk_options *options) {
+static mxk_status map_quant(const mxk_mapping *m, mxk_norm_options *options) {
     const float scale = mxk_float_in(m, QUANT_SCALE);
     const float max = mxk_float_in(m, QUANT_MAX_BOUND), min = mxk_float_in(m, QUANT_MIN_BOUND);
     const int round_type = mxk_int_in(m, QUANT_ROUND_TYPE);
@@ -151,7 +148,7 @@ static mxk_status map_quant(const mxk_mapping *m, mxk_options *options) {
                         "quant_round_type is %d; it must be 0 for ties to even, or 1 for ties away "
                         "from zero",
                         round_type);
-    options->norm.static_quant = (mxk_static_quant_params){
+    options->static_quant = (mxk_static_quant_params){
         .element = max == 127 ? MXK_I8 : MXK_E4M3,
         .rounding = max == 127 && round_type == 1 ? MXK_ROUNDING_ROUND : MXK_ROUNDING_RINT,
         .scale = 1,
@@ -159,25 +156,25 @@ static mxk_status map_quant(const mxk_mapping *m, mxk_options *options) {
         .min = min,
         .max = max,
     };
-    options->norm.params.static_quant = &options->norm.static_quant;
+    options->params.static_quant = &options->static_quant;
     return MXK_OK;
 }
 
 /* With no residual there is no sum, so the bias is ignored. */
-static mxk_options *map_sum(mxk_mapping *m, const mxk_op *op, mxk_norm_sum_order order) {
-    mxk_options *options = mxk_pick(m, op);
-    options->norm.params = (mxk_norm_params)MXK_NORM_PARAMS(mxk_float_in(m, EPSILON));
-    options->norm.params.begin_axis = mxk_int_in(m, BEGIN_NORM_AXIS);
+static mxk_norm_options *map_sum(mxk_mapping *m, const mxk_op *op, mxk_norm_sum_order order) {
+    mxk_norm_options *options = mxk_pick(m, op);
+    options->params.epsilon = mxk_float_in(m, EPSILON);
+    options->params.begin_axis = mxk_int_in(m, BEGIN_NORM_AXIS);
     mxk_route(m, X, MXK_NORM_X);
     mxk_route(m, OUT, MXK_NORM_OUT);
     if (!mxk_is_given(m, RESIDUAL)) return options;
-    options->norm.params.sum_order = order;
+    options->params.sum_order = order;
     mxk_route(m, RESIDUAL, MXK_NORM_RESIDUAL);
     mxk_route(m, BIAS, MXK_NORM_BIAS);
     return options;
 }
 
-static mxk_status map_norm(mxk_mapping *m, mxk_options *options) {
+static mxk_status map_norm(mxk_mapping *m, mxk_norm_options *options) {
     if (mxk_is_given(m, RESIDUAL)) mxk_route(m, RESIDUAL_OUT, MXK_NORM_RESIDUAL_OUT);
     mxk_route(m, NORM_WEIGHT, MXK_NORM_WEIGHT);
     mxk_route(m, NORM_BIAS, MXK_NORM_NORM_BIAS);
@@ -185,8 +182,8 @@ static mxk_status map_norm(mxk_mapping *m, mxk_options *options) {
 }
 
 static mxk_status map_rms_norm(mxk_mapping *m) {
-    mxk_options *options = map_sum(m, &mxk_op_rms_norm, MXK_NORM_SUM_RESIDUAL_FIRST);
-    mxk_route(m, INV_VAR, MXK_NORM_INV_STD);
+    mxk_norm_options *options = map_sum(m, &mxk_op_rms_norm, MXK_NORM_SUM_RESIDUAL_FIRST);
+    mxk_route(m, INV_VAR, MXK_RMS_INV_STD);
     return map_norm(m, options);
 }
 
@@ -198,19 +195,20 @@ static mxk_status map_layer_norm(mxk_mapping *m) {
                         mxk_int_in(m, BEGIN_NORM_AXIS));
     const bool only_adds =
         mxk_is_given(m, RESIDUAL) && !mxk_is_given(m, NORM_WEIGHT) && !mxk_is_given(m, NORM_BIAS);
-    mxk_options *options =
+    mxk_norm_options *options =
         map_sum(m, only_adds ? &mxk_op_residual_add : &mxk_op_layer_norm, MXK_NORM_SUM_BIAS_FIRST);
-    options->norm.params.residual_alpha = mxk_float_in(m, RESIDUAL_ALPHA);
+    options->params.residual_alpha = mxk_float_in(m, RESIDUAL_ALPHA);
     if (only_adds) return MXK_OK;
-    mxk_route(m, MEAN, MXK_NORM_MEAN);
-    mxk_route(m, VARIANCE, MXK_NORM_VARIANCE);
+    mxk_route(m, MEAN, MXK_LAYER_MEAN);
+    mxk_route(m, VARIANCE, MXK_LAYER_VARIANCE);
     return map_norm(m, options);
 }
 
 static void flatten_stats(const mxk_mapping *m, int slot, mxk_tensor *view) {
+    (void)m;
     if (slot != MEAN && slot != VARIANCE) return;
+    view->shape[0] = mxk_numel(view);
     view->rank = 1;
-    view->shape[0] = m->step->launch.job.norm.rows;
 }
 
 static const mxk_signature signatures[] = {

@@ -40,8 +40,8 @@ static void see_as_vector(mxk_mapping *m, int operand) {
 
 static mxk_put_params *map_index(mxk_mapping *m, const mxk_op *op) {
     mxk_put_params *params = mxk_map_indexing(m, op);
-    m->step->launch.options.index.wraps = false;
-    m->step->launch.options.index.arithmetic = MXK_ARITHMETIC_HALVES_IN_F32;
+    mxk_index_options_of(m)->wraps = false;
+    mxk_index_options_of(m)->arithmetic = MXK_ARITHMETIC_HALVES_IN_F32;
     see_as_vector(m, MXK_INDEX_ARR);
     see_as_vector(m, MXK_INDEX_INDICES);
     return params;

@@ -1,96 +1,105 @@
 /* The one path from arguments to a kernel. A direct call takes all of its steps at once:
  *
- *   start     name the op; the caller then sets `tensors` and `options`
+ *   start     name the op; the caller then sets `tensors` and the options
  *   infer     check the inputs, and work out the outputs
  *   prepare   check the outputs, finish the job and pick a kernel, all without data
  *   run       check where the data lies, point the job at it, and call the kernel
  *
- * A call by name has a mapping set the arguments, and a plan keeps a launch that is prepared. */
+ * A call by name sets the arguments through the op's slots, and a plan keeps a prepared launch. */
 #ifndef MXKIT_OPS_LAUNCH_H
 #define MXKIT_OPS_LAUNCH_H
 
-#include "core/operands.h"
-#include "jobs/broadcast.h"
-#include "jobs/indexing.h"
-#include "jobs/norm.h"
+#include <stdalign.h>
+#include <string.h>
 
-/* The public parameters, at today's size. Their tensors are in the launch, and are not read here.
- */
-typedef union mxk_options {
-    struct {
-        mxk_mx_params params;
-        mxk_dtype out_dtype; /* when dequantising */
-    } mx;
-    struct {
-        mxk_norm_params params; /* its quantiser is NULL, or one of the two below */
-        mxk_static_quant_params static_quant;
-        mxk_mx_params mx_quant;
-    } norm;
-    struct {
-        mxk_put_params params; /* a take reads only its own two fields */
-        bool wraps;            /* a negative index counts from the end, and is no error */
-        mxk_arithmetic arithmetic;
-    } index;
-} mxk_options;
+#include "ops/op.h"
 
-/* A kernel gets the address of this, which is also that of its op's job. */
-typedef union mxk_job {
-    mxk_mx_job mx;
-    struct {
-        mxk_norm_job norm;
-        mxk_mx_job norm_mx;
-    };
-    mxk_index_job index;
-    mxk_copy_job copy;
-} mxk_job;
-
-typedef struct mxk_launch mxk_launch;
-
-typedef struct mxk_op {
-    const char *name;
-    const mxk_operand *operands;
-    int operand_count;
-    /* Sets `expected`, `key_dtype` and most of the job. It may ask whether an output is NULL, but
-     * must not look at one. */
-    mxk_status (*infer)(mxk_launch *launch);
-    /* Whatever else needs no data, once the outputs are checked. May be NULL. */
-    mxk_status (*resolve)(mxk_launch *launch);
-    /* Points a job at `tensors`, which differ from those it was made for in their data alone. */
-    void (*bind)(mxk_job *job, mxk_tensors tensors);
-} mxk_op;
+/* How a number becomes an element. One that is out of range is refused. */
+typedef enum mxk_cast {
+    MXK_CAST_AS_C,     /* an integer dtype drops the fraction */
+    MXK_CAST_WRAPPING, /* and uint8 takes a negative number, as in PyTorch */
+    MXK_CAST_TERM,     /* to compute with: it may be rounded, but not to an integer or to 0 */
+} mxk_cast;
 
 /* It points into itself, so it cannot be copied. */
 struct mxk_launch {
     const mxk_op *op;
     const mxk_tensor *tensors[MXK_MAX_OPERANDS];
-    mxk_options options;
+    alignas(max_align_t) unsigned char options[MXK_OPTIONS_BYTES];
+    uint64_t given; /* a bit for each 32-bit field of the options that was set by name */
+    mxk_cast cast;  /* for an operand that is given as a number; `complete` may change it */
 
     /* For each output that is given or required, a contiguous view with no data. */
     const mxk_tensor *expected[MXK_MAX_OPERANDS];
-    mxk_tensor values, codes, scales, stats,
-        scalar; /* room for those; any shape of 1 suits a scalar */
+    mxk_tensor inferred[MXK_MAX_OPERANDS]; /* room for those */
     mxk_dtype key_dtype;
-    mxk_job job;
+    int64_t elements; /* about how many the kernel touches, or -1 for those of the first operand */
+    alignas(max_align_t) unsigned char job[MXK_JOB_BYTES];
 
     mxk_footprint footprint;
     const mxk_kernel *kernel;
 };
 
-void mxk_launch_start(mxk_launch *launch, const mxk_op *op);
+/* Each has the op's own type. */
+static inline void *mxk_options_of(mxk_launch *launch) { return launch->options; }
+static inline void *mxk_job_of(mxk_launch *launch) { return launch->job; }
+
+static inline const char *mxk_op_name(const mxk_launch *launch) {
+    return launch->op->signature.name;
+}
+
+static inline const char *mxk_operand_name(const mxk_launch *launch, int operand) {
+    return launch->op->signature.slots[operand].name;
+}
+
+/* Returns the options, which have their defaults. */
+void *mxk_launch_start(mxk_launch *launch, const mxk_op *op);
+
+/* Sets an attribute to a value that has been checked against its slot. */
+static inline void mxk_launch_set(mxk_launch *launch, const mxk_slot *slot, double value) {
+    if (slot->type == MXK_ARG_FLOAT)
+        memcpy(launch->options + slot->offset, &(float){(float)value}, sizeof(float));
+    else
+        memcpy(launch->options + slot->offset, &(int32_t){(int32_t)value}, sizeof(int32_t));
+    launch->given |= UINT64_C(1) << slot->offset / 4;
+}
+
+/* Once all attributes are set. */
+static inline mxk_status mxk_launch_complete(mxk_launch *launch) {
+    return launch->op->complete ? launch->op->complete(launch) : MXK_OK;
+}
 
 static inline mxk_status mxk_launch_infer(mxk_launch *launch) { return launch->op->infer(launch); }
 
 mxk_status mxk_launch_prepare(mxk_launch *launch);
 
-/* The rest are for a prepared launch, under a context that has been read. They leave it as it is,
- * so threads may share one. `tensors` are its own, or the same views of other data. */
+/* The next three are for a prepared launch, under a context that has been read. They leave it as it
+ * is, so threads may share one. `tensors` are its own, or the same views of other data. */
 size_t mxk_launch_scratch(const mxk_launch *launch, const mxk_context *context);
 mxk_status mxk_launch_check(const mxk_launch *launch, const mxk_context *context,
                             mxk_tensors tensors);
 mxk_status mxk_launch_run(const mxk_launch *launch, const mxk_context *context,
                           mxk_tensors tensors);
 
-/* Every step, under the caller's own context. */
+/* The three kinds of direct call, each with all the steps that it needs. The first runs the op, the
+ * second gives the view of one output, and the third the bytes of scratch. */
 mxk_status mxk_launch_now(mxk_launch *launch, const mxk_context *given);
+mxk_status mxk_launch_output(mxk_launch *launch, int operand, mxk_tensor *view);
+mxk_status mxk_launch_ask_scratch(mxk_launch *launch, const mxk_context *given, size_t *bytes);
+
+/* The rest is for an op's own functions. */
+
+/* Expects that output in `dtype`, on the device and in the shape of `like`, up to its `rank`. */
+const mxk_tensor *mxk_expect(mxk_launch *launch, int operand, mxk_dtype dtype,
+                             const mxk_tensor *like, int rank);
+
+/* Whether an attribute was given by name. `field` lies in the launch's options. */
+static inline bool mxk_was_given(const mxk_launch *launch, const void *field) {
+    return launch->given >> ((const unsigned char *)field - launch->options) / 4 & 1;
+}
+
+/* Fails with "NAME is given, but REASON" if any was, among the `size` bytes from `fields`. */
+mxk_status mxk_refuse_given(const mxk_launch *launch, const void *fields, size_t size,
+                            const char *reason);
 
 #endif

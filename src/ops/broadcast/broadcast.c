@@ -1,4 +1,6 @@
 /* mxk_broadcast_tensors and mxk_broadcast_copy. */
+#include "ops/broadcast/broadcast.h"
+
 #include <mxkit/broadcast.h>
 
 #include <inttypes.h>
@@ -8,7 +10,6 @@
 #include "core/check.h"
 #include "core/tensor.h"
 #include "ops/entry.h"
-#include "ops/ops.h"
 
 static mxk_status check_movable(const char *name, const mxk_tensor *tensor) {
     MXK_TRY(mxk_check_view(name, tensor));
@@ -67,20 +68,27 @@ static mxk_status broadcast(const mxk_tensor *tensors, int count, bool dense, mx
 
 static mxk_status infer_copy(mxk_launch *launch) {
     const mxk_tensor *x = launch->tensors[MXK_COPY_X];
-    mxk_init_contiguous(&launch->values, x->device, x->dtype, x->rank, x->shape);
-    launch->expected[MXK_COPY_OUT] = &launch->values;
+    mxk_expect(launch, MXK_COPY_OUT, x->dtype, x, x->rank);
     launch->key_dtype = mxk_dtype_as_bits(x->dtype);
     return MXK_OK;
 }
 
-static void bind_copy(mxk_job *job, mxk_tensors tensors) {
-    job->copy = (mxk_copy_job){tensors[MXK_COPY_X], tensors[MXK_COPY_OUT]};
+static void bind_copy(void *job, mxk_tensors tensors) {
+    *(mxk_copy_job *)job = (mxk_copy_job){tensors[MXK_COPY_X], tensors[MXK_COPY_OUT]};
 }
 
-static const mxk_operand operands[] = {{"x", MXK_INPUT}, {"out", MXK_STRIDED_OUTPUT}};
+static const mxk_slot slots[] = {
+    {"x", MXK_IN(MXK_WHOLE_BYTE_DTYPES)},
+    {"out", MXK_OUT(MXK_WHOLE_BYTE_DTYPES)},
+};
+
+static const char no_options;
 
 const mxk_op mxk_op_broadcast_copy = {
-    MXK_OP_BROADCAST_COPY, operands, MXK_COUNT(operands), infer_copy, NULL, bind_copy};
+    MXK_OP(MXK_OP_BROADCAST_COPY, slots, MXK_COUNT(slots), no_options, mxk_copy_job),
+    .infer = infer_copy,
+    .bind = bind_copy,
+};
 
 static mxk_status copy(const mxk_context *context, const mxk_tensor *x, const mxk_tensor *out) {
     mxk_tensor source;

@@ -5,7 +5,6 @@
 #include "core/check.h"
 #include "core/status.h"
 #include "core/tensor.h"
-#include "ops/mx/params.h"
 
 static mxk_scale_grid scale_grid(const mxk_mx_params *params, const mxk_tensor *source, int axis) {
     static const int block_multiple[] = {[MXK_SCALE_LAYOUT_PLAIN] = 1,
@@ -19,8 +18,9 @@ static mxk_scale_grid scale_grid(const mxk_mx_params *params, const mxk_tensor *
     return grid;
 }
 
-static mxk_status infer_scales(mxk_launch *launch, const mxk_mx_params *params,
-                               const mxk_tensor *source, const mxk_mx_job *job) {
+static mxk_status infer_scales(const char *name, mxk_dtype dtype, const mxk_mx_job *job,
+                               mxk_tensor *scales) {
+    const mxk_tensor *source = job->source;
     const mxk_scale_grid *grid = &job->grid;
     int rank = source->rank;
     int64_t shape[MXK_MAX_RANK];
@@ -31,7 +31,7 @@ static mxk_status infer_scales(mxk_launch *launch, const mxk_mx_params *params,
         if (rank == MXK_MAX_RANK)
             return MXK_FAIL(MXK_ERROR_SHAPE,
                             "%s has rank %d; paired scales add a dimension, so the most is %d",
-                            launch->op->operands->name, rank, rank - 1);
+                            name, rank, rank - 1);
         shape[job->axis] = grid->padded_blocks / 2;
         shape[rank++] = 2;
         break;
@@ -40,13 +40,12 @@ static mxk_status infer_scales(mxk_launch *launch, const mxk_mx_params *params,
         shape[0] = mxk_round_up(grid->outer * grid->inner, MXK_SWIZZLE_LINES) * grid->padded_blocks;
         break;
     }
-    mxk_init_contiguous(&launch->scales, source->device, mxk_mx_scale_dtype(params), rank, shape);
-    return mxk_check_view("scales", &launch->scales);
+    mxk_init_contiguous(scales, source->device, dtype, rank, shape);
+    return mxk_check_view("scales", scales);
 }
 
-mxk_status mxk_mx_infer(mxk_launch *launch, const mxk_mx_params *params, const mxk_tensor *source,
-                        mxk_dtype dtype, mxk_mx_job *job) {
-    const char *name = launch->op->operands->name;
+mxk_status mxk_mx_infer(const char *name, const mxk_mx_params *params, const mxk_tensor *source,
+                        mxk_dtype dtype, mxk_mx_job *job, mxk_tensor *scales) {
     MXK_TRY(mxk_check_axis("axis", name, source, params->axis, &job->axis));
     const int64_t last = source->shape[source->rank - 1];
     if (mxk_dtype_bits(params->element) == 4 && last % 2)
@@ -57,7 +56,7 @@ mxk_status mxk_mx_infer(mxk_launch *launch, const mxk_mx_params *params, const m
     job->source = source;
     job->grid = scale_grid(params, source, job->axis);
     mxk_mx_resolve_codec(params, dtype, source, job->axis, &job->codec);
-    return infer_scales(launch, params, source, job);
+    return infer_scales(name, mxk_scale_dtype(mxk_mx_scales(params)), job, scales);
 }
 
 mxk_status mxk_mx_infer_global(mxk_launch *launch, const mxk_mx_params *params, int operand) {
@@ -67,10 +66,7 @@ mxk_status mxk_mx_infer_global(mxk_launch *launch, const mxk_mx_params *params, 
         return MXK_FAIL(MXK_ERROR_VALUE,
                         "%s is given, but only MXK_SCALE_NVFP4 rules have a global scale",
                         global ? "global_scale" : "global_scale_out");
-    if (global_out) {
-        mxk_init_contiguous(&launch->scalar, launch->tensors[0]->device, MXK_F32, 0, NULL);
-        launch->expected[operand + 1] = &launch->scalar;
-    }
+    if (global_out) mxk_expect(launch, operand + 1, MXK_F32, launch->tensors[0], 0);
     return global ? mxk_check_scalar("global_scale", global, MXK_F32) : MXK_OK;
 }
 

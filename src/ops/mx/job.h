@@ -1,19 +1,20 @@
-/* From arguments to an MX job, for each op that quantises or dequantises. */
+/* What the ops that have a quantised tensor share: its scales' shape, and its part of the job. */
 #ifndef MXKIT_OPS_MX_JOB_H
 #define MXKIT_OPS_MX_JOB_H
 
-#include "ops/launch.h"
+#include "jobs/mx.h"
+#include "ops/mx/params.h"
 
-/* Starts `job` for unquantised values of `dtype`, in the shape of `source`. Infers launch->scales.
- */
-mxk_status mxk_mx_infer(mxk_launch *launch, const mxk_mx_params *params, const mxk_tensor *source,
-                        mxk_dtype dtype, mxk_mx_job *job);
+/* Fills in a job but for its target and its data, and the view of the scales. `source` has the
+ * shape of the values, and `name` is for messages. The parameters have been checked. */
+mxk_status mxk_mx_infer(const char *name, const mxk_mx_params *params, const mxk_tensor *source,
+                        mxk_dtype dtype, mxk_mx_job *job, mxk_tensor *scales);
 
-/* Checks the global scale at that operand, and expects a scalar at the next. Either may be absent.
- * `params` is NULL for a launch without MX. */
+/* For the operand of a global scale, and the one after it that may receive the scale that was used.
+ * `params` is NULL if nothing is quantised. */
 mxk_status mxk_mx_infer_global(mxk_launch *launch, const mxk_mx_params *params, int operand);
 
-/* `scales` is that operand of the op, which the two global scales follow. */
+/* `scales` are three operands: the scales, and those two. */
 void mxk_mx_bind(mxk_mx_job *job, const mxk_tensor *target, mxk_tensors scales);
 
 #endif

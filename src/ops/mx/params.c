@@ -3,7 +3,43 @@
 #include "core/check.h"
 #include "core/status.h"
 
+const mxk_choices mxk_rounding_choices = {
+    .names = (const char *const[]){"rint", "round", "floor", NULL}};
+const mxk_choices mxk_scale_layout_choices = {
+    .names = (const char *const[]){"plain", "paired", "swizzled", NULL}};
+
+mxk_status mxk_mx_complete(mxk_launch *launch, mxk_mx_options *options, int global_scale) {
+    mxk_mx_params *params = &options->params;
+    options->is_complete = true;
+    if (options->format) params->element = mxk_formats[options->format].element;
+    /* A rule that gives other scales than powers of two also says which, beside an element's name.
+     */
+    const mxk_scale_kind named = mxk_formats[options->format].scales;
+    if (named != MXK_POWER_OF_TWO)
+        MXK_TRY(mxk_rule_for(options->format, params->scale_rule, &params->scale_rule));
+    if (launch->tensors[global_scale] && !mxk_mx_has_global_scale(params))
+        return MXK_FAIL(MXK_ERROR_VALUE, "global_scale is given, but only nvfp4 has one");
+    const mxk_format format = mxk_find_format(params->element, mxk_mx_scales(params));
+    if (format && !mxk_was_given(launch, &params->block_size))
+        params->block_size = mxk_formats[format].block_size;
+    return MXK_OK;
+}
+
+void mxk_mx_route_input(mxk_launch *launch, int operand, const mxk_mx_tensor *q) {
+    const mxk_slot *slot = &launch->op->signature.slots[operand];
+    mxk_mx_options *options = (mxk_mx_options *)(launch->options + slot->offset);
+    launch->tensors[operand] = &q->data;
+    launch->tensors[slot->scales] = &q->scales;
+    launch->tensors[slot->scales + 1] = q->global_scale.dtype ? &q->global_scale : NULL;
+    options->format = q->format;
+    options->params.axis = q->axis;
+    options->params.scale_layout = q->scale_layout;
+    const mxk_slot block = {MXK_INT, .offset = slot->offset + offsetof(mxk_mx_params, block_size)};
+    if (q->block_size) mxk_launch_set(launch, &block, q->block_size);
+}
+
 static mxk_status check_format(const mxk_mx_params *params) {
+    const mxk_rule_row *rule = &mxk_rules[params->scale_rule];
     const int block = params->block_size;
     if (mxk_element_index(params->element) < 0)
         return MXK_FAIL(MXK_ERROR_DTYPE,
@@ -13,29 +49,28 @@ static mxk_status check_format(const mxk_mx_params *params) {
         return MXK_FAIL(MXK_ERROR_VALUE,
                         "block_size is %d; it must be 16, or a multiple of 32 up to 1024", block);
 
-    const bool nvfp4 = mxk_mx_scale_dtype(params) == MXK_E4M3;
-    if ((nvfp4 || params->scale_rule == MXK_SCALE_CANN_ALG2) && params->element != MXK_E2M1)
-        return MXK_FAIL(MXK_ERROR_VALUE, "element is %s; this scale_rule needs e2m1",
-                        mxk_dtype_name(params->element));
+    const bool nvfp4 = rule->scales != MXK_POWER_OF_TWO;
+    const mxk_dtype needed = nvfp4 ? MXK_E2M1 : rule->only_element;
+    if (needed && params->element != needed)
+        return MXK_FAIL(MXK_ERROR_VALUE, "element is %s; this scale_rule needs %s",
+                        mxk_dtype_name(params->element), mxk_dtype_name(needed));
     if (nvfp4 && block != 16)
         return MXK_FAIL(MXK_ERROR_VALUE, "block_size is %d; NVFP4 needs 16", block);
     return MXK_OK;
 }
 
 static mxk_status check_rule_options(const mxk_mx_params *params) {
-    const mxk_scale_rule rule = params->scale_rule;
+    const mxk_rule_row *rule = &mxk_rules[params->scale_rule];
     const float max = params->dst_type_max, low = params->max_low_bound;
-    if (max != 0 && !(rule == MXK_SCALE_CANN_ALG2 && max >= 6 && max <= 12))
+    if (max != 0 && !(rule->takes_dst_type_max && max >= 6 && max <= 12))
         return MXK_FAIL(
             MXK_ERROR_VALUE,
             "dst_type_max is %g; it must be 0, or from 6 to 12 under CANN's algorithm 2",
             (double)max);
-    const bool searches = rule == MXK_SCALE_MSE || rule == MXK_SCALE_NVFP4_MSE;
-    if (searches && params->rounding == MXK_ROUNDING_FLOOR)
+    if (rule->steps_up && params->rounding == MXK_ROUNDING_FLOOR)
         return MXK_FAIL(MXK_ERROR_VALUE,
                         "rounding is floor; the least squared error needs rint or round");
-    const bool takes_low = rule == MXK_SCALE_CANN_ALG1 || rule == MXK_SCALE_CANN_ALG3;
-    if (low != 0 && !(takes_low && low > 0 && low <= FLT_MAX))
+    if (low != 0 && !(rule->takes_max_low_bound && low > 0 && low <= FLT_MAX))
         return MXK_FAIL(MXK_ERROR_VALUE,
                         "max_low_bound is %g; it must be 0, or finite and positive under CANN's "
                         "algorithms 1 and 3",
@@ -50,7 +85,7 @@ mxk_status mxk_mx_read_params(const char *name, const mxk_mx_params *given, mxk_
 }
 
 mxk_status mxk_mx_check_params(const mxk_mx_params *params) {
-    MXK_TRY(mxk_check_enum("scale_rule", "mxk_scale_rule", (int)params->scale_rule, MXK_SCALE_MSE));
+    MXK_TRY(mxk_check_enum("scale_rule", "mxk_scale_rule", (int)params->scale_rule, mxk_last_rule));
     MXK_TRY(mxk_check_enum("rounding", "mxk_rounding", (int)params->rounding, MXK_ROUNDING_FLOOR));
     MXK_TRY(mxk_check_enum("scale_layout", "mxk_scale_layout", (int)params->scale_layout,
                            MXK_SCALE_LAYOUT_SWIZZLED));
@@ -58,76 +93,25 @@ mxk_status mxk_mx_check_params(const mxk_mx_params *params) {
     return check_rule_options(params);
 }
 
-static void use_ratio(mxk_mx_codec *codec, float max, uint32_t zero_up_to) {
-    codec->formula = MXK_FORMULA_RATIO;
-    codec->ratio = 1 / max;
-    codec->zero_up_to = zero_up_to;
-}
-
-/* CANN's algorithm 2 for a maximum of 6 or 7: one more than floor when the peak's significand, as a
- * bf16, is above 1.5 or 1.75. CANN's kernels reach that bf16 in three ways, by dtype and shape. */
-static void use_cann_carry(mxk_mx_codec *codec, float max, const mxk_tensor *values, int axis) {
-    const mxk_dtype dtype = codec->dtype;
-    enum { TRUNCATED = 0, ROUNDED = 0x7FFF, EXACT = 0xFFFF };
-    int64_t inner = 1;
-    for (int d = axis + 1; d < values->rank; d++) inner *= values->shape[d];
-    const bool last = axis == values->rank - 1;
-
-    uint32_t reduction = ROUNDED;
-    if (dtype == MXK_BF16 || (dtype == MXK_F32 && last)) reduction = TRUNCATED;
-    if (dtype == MXK_F16 && !last && values->shape[axis] < 32 && inner <= 128) reduction = EXACT;
-    codec->carry = (max == 7 ? 0x1F0000 : 0x3F0000) + reduction;
-    if (reduction == ROUNDED) codec->nan_from = 0x7F7F8000; /* rounds to bf16's Inf */
-    codec->flush = true;
-}
-
 void mxk_mx_resolve_codec(const mxk_mx_params *params, mxk_dtype dtype, const mxk_tensor *values,
                           int axis, mxk_mx_codec *codec) {
-    const mxk_element *element = &mxk_elements[mxk_element_index(params->element)];
+    const mxk_rule_row *rule = &mxk_rules[params->scale_rule];
     *codec = (mxk_mx_codec){
-        .element = *element,
+        .element = mxk_elements[mxk_element_index(params->element)],
         .dtype = dtype,
         .block_size = params->block_size,
         .rounding = params->rounding,
-        .formula = MXK_FORMULA_CARRY,
+        .formula = rule->formula,
         .nan_from = MXK_F32_INF,
+        .carry = rule->carry,
+        .flush = rule->flush,
         .low = fabsf(params->max_low_bound), /* -0 is allowed */
         .global = 1,
         .inverse_global = 1,
+        .steps_up = rule->steps_up,
+        .steps_down = rule->steps_down,
     };
-
-    const float max = params->dst_type_max;
-    switch (params->scale_rule) {
-    case MXK_SCALE_FLOOR: break;
-    case MXK_SCALE_CEIL: codec->carry = MXK_F32_FRACTION; break;
-    case MXK_SCALE_EVEN:
-        codec->carry = 1U << (22 - element->mantissa_bits);
-        codec->nan_from = MXK_F32_INF - codec->carry;
-        break;
-    case MXK_SCALE_COMPRESSED_TENSORS: codec->carry = 1U << 21; break;
-    case MXK_SCALE_CANN_ALG0: codec->flush = true; break;
-    case MXK_SCALE_RCEIL:
-    case MXK_SCALE_CANN_ALG1: use_ratio(codec, element->max, mxk_f32_bits(0x1p-127F)); break;
-    case MXK_SCALE_CANN_ALG2:
-        if (max == 0 || max == 6 || max == 7)
-            use_cann_carry(codec, max, values, axis);
-        else /* a subnormal quotient never rounds up */
-            use_ratio(codec, max, MXK_F32_FRACTION);
-        break;
-    case MXK_SCALE_CANN_ALG3:
-        codec->formula = MXK_FORMULA_NVFP4_CANN;
-        codec->ratio = 1 / element->max;
-        codec->nan_from = MXK_F32_INF + 1;
-        codec->nan_product = element->max;
-        break;
-    case MXK_SCALE_NVFP4: codec->formula = MXK_FORMULA_NVFP4; break;
-    case MXK_SCALE_NVFP4_COMPRESSED_TENSORS: codec->formula = MXK_FORMULA_NVFP4_DIVISOR; break;
-    /* Above twice the least scale that saturates nothing, the values only thin out. */
-    case MXK_SCALE_NVFP4_MSE:
-        codec->formula = MXK_FORMULA_NVFP4, codec->steps_up = 8, codec->steps_down = 7;
-        break;
-    case MXK_SCALE_MSE: codec->steps_up = 1, codec->steps_down = 2; break;
-    }
+    if (rule->adjust) rule->adjust(codec, &(mxk_rule_input){params->dst_type_max, values, axis});
 
     /* CANN scales bf16 in bf16, where half the least subnormal rounds to zero. Only floor, which
      * takes any other negative number to a negative code, can tell. */

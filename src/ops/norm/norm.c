@@ -5,9 +5,63 @@
 #include "core/tensor.h"
 #include "ops/entry.h"
 #include "ops/mx/job.h"
-#include "ops/mx/params.h"
 #include "ops/norm/params.h"
-#include "ops/ops.h"
+
+// clang-format off
+#define AT(field, its_flags) .offset = offsetof(mxk_norm_options, field), .flags = (its_flags)
+#define MX offsetof(mxk_norm_options, mx)
+#define STATISTIC MXK_DENSE_OUT(MXK_DTYPE(MXK_F32)), MXK_IF_GIVEN
+
+#define TERMS                                                                                      \
+    {"bias", MXK_IN(MXK_FLOAT_DTYPES), MXK_IF_GIVEN},                                              \
+    {"residual", MXK_IN(MXK_FLOAT_DTYPES), MXK_IF_GIVEN}
+#define NORM_OPERANDS                                                                              \
+    {"x", MXK_IN(MXK_FLOAT_DTYPES)},                                                               \
+    {"out", MXK_FLOATS_OUT_OR(MXK_ELEMENT_DTYPES), .scales = MXK_NORM_SCALES, .offset = MX},       \
+    TERMS,                                                                                         \
+    {"residual_out", MXK_OUT_OR_IN_PLACE(MXK_FLOAT_DTYPES), MXK_IF_GIVEN},                         \
+    {"weight", MXK_IN(MXK_FLOAT_DTYPES), MXK_IF_GIVEN},                                            \
+    {"norm_bias", MXK_IN(MXK_FLOAT_DTYPES), MXK_IF_GIVEN},                                         \
+    {"scales", MXK_DENSE_OUT(MXK_SCALE_DTYPES), MXK_IF_GIVEN},                                     \
+    MXK_MX_GLOBAL_SCALE_SLOT,                                                                      \
+    MXK_MX_GLOBAL_SCALE_OUT_SLOT
+#define SUM_ATTRIBUTES                                                                             \
+    {"begin_axis", MXK_INT, AT(params.begin_axis, MXK_DEFAULTS)},                                  \
+    {"residual_alpha", MXK_FLOAT, AT(params.residual_alpha, MXK_DEFAULTS)},                        \
+    {"sum_order", MXK_ONE_OF(sum_orders), AT(params.sum_order, MXK_DEFAULTS | MXK_C_ONLY)}
+#define NORM_ATTRIBUTES                                                                            \
+    {"epsilon", "eps", MXK_FLOAT, AT(params.epsilon, 0)},                                          \
+    SUM_ATTRIBUTES,                                                                                \
+    {"weight_offset", MXK_FLOAT, AT(params.weight_offset, MXK_DEFAULTS)},                          \
+    {"round_before_weight", MXK_INT, AT(params.round_before_weight, MXK_DEFAULTS | MXK_BOOLEAN)},  \
+    MXK_MX_FORMAT(MX, MXK_OPTIONAL), MXK_MX_BLOCKS(MX), MXK_MX_LAYOUT(MX), MXK_MX_ENCODING(MX),                  \
+    {"scale", MXK_FLOAT, AT(static_quant.scale, MXK_OPTIONAL)},                                    \
+    {"multiplier", MXK_FLOAT, AT(static_quant.multiplier, MXK_DEFAULTS | MXK_C_ONLY)},             \
+    {"min", MXK_FLOAT, AT(static_quant.min, MXK_OPTIONAL)},                                        \
+    {"max", MXK_FLOAT, AT(static_quant.max, MXK_OPTIONAL)}
+// clang-format on
+
+static const char *const sum_orders[] = {"in_f32", "residual_first", "bias_first", NULL};
+
+static const mxk_slot rms_slots[] = {NORM_OPERANDS, {"inv_std", STATISTIC}, NORM_ATTRIBUTES};
+static const mxk_slot layer_slots[] = {NORM_OPERANDS,
+                                       {"mean", STATISTIC},
+                                       {"inv_std", STATISTIC},
+                                       {"variance", STATISTIC},
+                                       NORM_ATTRIBUTES};
+static const mxk_slot sum_slots[] = {{"x", MXK_IN(MXK_FLOAT_DTYPES)},
+                                     {"out", MXK_OUT_OR_IN_PLACE(MXK_FLOAT_DTYPES)},
+                                     TERMS,
+                                     SUM_ATTRIBUTES};
+
+static const mxk_norm_options defaults = {MXK_NORM_PARAMS(0), MXK_STATIC_I8_PARAMS(1),
+                                          MXK_MX_DEFAULTS};
+
+/* A kernel gets the address of the first, which points to the second under MX. */
+typedef struct norm_jobs {
+    mxk_norm_job norm;
+    mxk_mx_job mx;
+} norm_jobs;
 
 static mxk_status check_parameter(const char *name, const mxk_tensor *tensor,
                                   const mxk_norm_job *job) {
@@ -28,59 +82,43 @@ static mxk_status check_parameter(const char *name, const mxk_tensor *tensor,
                     rank > 1 ? mxk_format_shape(&row).text : "");
 }
 
-static mxk_status infer_mx(mxk_launch *launch, const mxk_mx_params *params) {
-    const mxk_tensor *y = &launch->values;
-    mxk_mx_job *mx = &launch->job.norm_mx;
+static mxk_status infer_mx(mxk_launch *launch, const mxk_mx_params *params, const mxk_tensor *y) {
+    norm_jobs *jobs = mxk_job_of(launch);
+    mxk_tensor *scales = &launch->inferred[MXK_NORM_SCALES];
     MXK_TRY(mxk_mx_check_params(params));
-    MXK_TRY(mxk_mx_infer(launch, params, y, y->dtype, mx));
-    launch->expected[MXK_NORM_SCALES] = &launch->scales;
-    if (mx->axis == y->rank - 1) return MXK_OK;
+    MXK_TRY(mxk_mx_infer("x", params, y, y->dtype, &jobs->mx, scales));
+    launch->expected[MXK_NORM_SCALES] = scales;
+    if (jobs->mx.axis == y->rank - 1) return MXK_OK;
     return MXK_FAIL(MXK_ERROR_VALUE, "axis is %d; a norm quantises along the last axis",
                     params->axis);
 }
 
-static mxk_status infer_result(mxk_launch *launch) {
-    const mxk_norm_params *params = &launch->options.norm.params;
+static mxk_status infer_result(mxk_launch *launch, const mxk_norm_params *params) {
     const mxk_tensor *x = launch->tensors[MXK_NORM_X];
-    mxk_init_contiguous(&launch->values, x->device, x->dtype, x->rank, x->shape);
-    launch->expected[MXK_NORM_OUT] = &launch->values;
-    if (launch->tensors[MXK_NORM_RESIDUAL_OUT])
-        launch->expected[MXK_NORM_RESIDUAL_OUT] = &launch->values;
+    /* h and the unquantised y have one view, whether or not either is stored. */
+    const mxk_tensor *y = mxk_expect(launch, MXK_NORM_RESIDUAL_OUT, x->dtype, x, x->rank);
+    if (!launch->tensors[MXK_NORM_RESIDUAL_OUT]) launch->expected[MXK_NORM_RESIDUAL_OUT] = NULL;
+    launch->expected[MXK_NORM_OUT] = y;
 
     if (params->mx_quant)
-        MXK_TRY(infer_mx(launch, params->mx_quant));
+        MXK_TRY(infer_mx(launch, params->mx_quant, y));
     else if (launch->tensors[MXK_NORM_SCALES])
         return MXK_FAIL(MXK_ERROR_VALUE, "scales is given, but mx_quant is not");
     if (params->mx_quant || params->static_quant) {
         const mxk_dtype element =
             params->mx_quant ? params->mx_quant->element : params->static_quant->element;
-        mxk_init_contiguous(&launch->codes, x->device, element, x->rank, x->shape);
-        launch->expected[MXK_NORM_OUT] = &launch->codes;
+        mxk_expect(launch, MXK_NORM_OUT, element, x, x->rank);
     }
     return mxk_mx_infer_global(launch, params->mx_quant, MXK_NORM_GLOBAL_SCALE);
 }
 
-static mxk_status infer_stats(mxk_launch *launch) {
-    const mxk_norm_job *job = &launch->job.norm;
-    for (int i = MXK_NORM_MEAN; i <= MXK_NORM_VARIANCE; i++) {
-        if (!launch->tensors[i]) continue;
-        if (i != MXK_NORM_INV_STD && !job->recipe.centres)
-            return MXK_FAIL(MXK_ERROR_VALUE, "%s is given, but only LayerNorm has one",
-                            launch->op->operands[i].name);
-        mxk_init_contiguous(&launch->stats, job->x->device, MXK_F32, job->begin_axis,
-                            job->x->shape);
-        launch->expected[i] = &launch->stats;
-    }
-    return MXK_OK;
-}
-
 static mxk_status infer(mxk_launch *launch) {
-    const mxk_norm_params *params = &launch->options.norm.params;
+    const mxk_norm_params *params = mxk_options_of(launch);
     const mxk_op *op = launch->op;
-    mxk_norm_job *job = &launch->job.norm;
+    mxk_norm_job *job = mxk_job_of(launch);
     const mxk_tensor *x = job->x = launch->tensors[MXK_NORM_X];
     MXK_TRY(mxk_check_view("x", x));
-    MXK_TRY(mxk_check_float(op->name, "x", launch->key_dtype = x->dtype));
+    MXK_TRY(mxk_check_float(mxk_op_name(launch), "x", launch->key_dtype = x->dtype));
     MXK_TRY(mxk_norm_resolve_recipe(params, x->dtype, op == &mxk_op_layer_norm, &job->recipe));
     MXK_TRY(mxk_check_axis("begin_axis", "x", x, params->begin_axis, &job->begin_axis));
     job->rows = job->width = 1;
@@ -89,26 +127,30 @@ static mxk_status infer(mxk_launch *launch) {
 
     const mxk_tensor *residual = launch->tensors[MXK_NORM_RESIDUAL];
     if (residual) MXK_TRY(mxk_check_matches("residual", residual, x));
-    for (int i = MXK_NORM_BIAS; i <= MXK_NORM_NORM_BIAS; i++)
-        MXK_TRY(check_parameter(op->operands[i].name, launch->tensors[i], job));
+    MXK_TRY(check_parameter("bias", launch->tensors[MXK_NORM_BIAS], job));
+    MXK_TRY(check_parameter("weight", launch->tensors[MXK_NORM_WEIGHT], job));
+    MXK_TRY(check_parameter("norm_bias", launch->tensors[MXK_NORM_NORM_BIAS], job));
     if (params->weight_offset != 0 && !launch->tensors[MXK_NORM_WEIGHT])
         return MXK_FAIL(MXK_ERROR_VALUE,
                         "weight_offset is %g, but there is no weight; give one, or leave it at 0",
                         (double)params->weight_offset);
-    MXK_TRY(infer_stats(launch));
-    return infer_result(launch);
+    for (int i = MXK_NORM_STATS; i < op->operand_count; i++)
+        if (launch->tensors[i]) mxk_expect(launch, i, MXK_F32, x, job->begin_axis);
+    return infer_result(launch, params);
 }
 
 static mxk_status resolve(mxk_launch *launch) {
-    const mxk_mx_params *mx = launch->options.norm.params.mx_quant;
+    const mxk_norm_params *params = mxk_options_of(launch);
+    const mxk_mx_params *mx = params->mx_quant;
     if (!mx || !mxk_mx_has_global_scale(mx) || launch->tensors[MXK_NORM_GLOBAL_SCALE])
         return MXK_OK;
     return MXK_FAIL(MXK_ERROR_NULL, "global_scale is missing; NVFP4 needs one here, since the "
                                     "first row is quantised before the last is known");
 }
 
-static void bind(mxk_job *job, mxk_tensors tensors) {
-    mxk_norm_job *norm = &job->norm;
+static void bind(void *job, mxk_tensors tensors) {
+    norm_jobs *jobs = job;
+    mxk_norm_job *norm = &jobs->norm;
     norm->x = tensors[MXK_NORM_X];
     norm->residual = tensors[MXK_NORM_RESIDUAL];
     norm->bias = tensors[MXK_NORM_BIAS];
@@ -116,47 +158,45 @@ static void bind(mxk_job *job, mxk_tensors tensors) {
     norm->norm_bias = tensors[MXK_NORM_NORM_BIAS];
     norm->out = tensors[MXK_NORM_OUT];
     norm->residual_out = tensors[MXK_NORM_RESIDUAL_OUT];
-    norm->mean = tensors[MXK_NORM_MEAN];
-    norm->inv_std = tensors[MXK_NORM_INV_STD];
-    norm->variance = tensors[MXK_NORM_VARIANCE];
-    norm->mx = tensors[MXK_NORM_SCALES] ? &job->norm_mx : NULL;
-    if (norm->mx) mxk_mx_bind(&job->norm_mx, norm->out, tensors + MXK_NORM_SCALES);
+    norm->mean = norm->recipe.centres ? tensors[MXK_LAYER_MEAN] : NULL;
+    norm->inv_std = tensors[norm->recipe.centres ? MXK_LAYER_INV_STD : MXK_RMS_INV_STD];
+    norm->variance = tensors[MXK_LAYER_VARIANCE];
+    norm->mx = tensors[MXK_NORM_SCALES] ? &jobs->mx : NULL;
+    if (norm->mx) mxk_mx_bind(&jobs->mx, norm->out, tensors + MXK_NORM_SCALES);
 }
 
-static void bind_sum(mxk_job *job, mxk_tensors tensors) {
+static void bind_sum(void *job, mxk_tensors tensors) {
+    mxk_norm_job *norm = job;
     bind(job, tensors);
-    job->norm.residual_out = job->norm.out;
-    job->norm.out = NULL;
+    norm->residual_out = norm->out;
+    norm->out = NULL;
 }
 
-static const mxk_operand operands[] = {
-    {"x", MXK_INPUT},
-    {"out", MXK_OUTPUT_OR_IN_PLACE},
-    {"residual", MXK_INPUT},
-    {"residual_out", MXK_OUTPUT_OR_IN_PLACE},
-    {"bias", MXK_INPUT},
-    {"weight", MXK_INPUT},
-    {"norm_bias", MXK_INPUT},
-    {"mean", MXK_OUTPUT},
-    {"inv_std", MXK_OUTPUT},
-    {"variance", MXK_OUTPUT},
-    {"scales", MXK_OUTPUT},
-    {"global_scale", MXK_INPUT_OR_HOST_NUMBER},
-    {"global_scale_out", MXK_OUTPUT},
+const mxk_op mxk_op_rms_norm = {
+    MXK_OP(MXK_OP_RMS_NORM, rms_slots, MXK_RMS_INV_STD + 1, defaults, norm_jobs),
+    .complete = mxk_norm_complete,
+    .infer = infer,
+    .resolve = resolve,
+    .bind = bind,
 };
 
-const mxk_op mxk_op_rms_norm = {MXK_OP_RMS_NORM, operands, MXK_COUNT(operands),
-                                infer,           resolve,  bind};
-const mxk_op mxk_op_layer_norm = {MXK_OP_LAYER_NORM, operands, MXK_COUNT(operands), infer,
-                                  resolve,           bind};
+const mxk_op mxk_op_layer_norm = {
+    MXK_OP(MXK_OP_LAYER_NORM, layer_slots, MXK_LAYER_VARIANCE + 1, defaults, norm_jobs),
+    .complete = mxk_norm_complete,
+    .infer = infer,
+    .resolve = resolve,
+    .bind = bind,
+};
+
 const mxk_op mxk_op_residual_add = {
-    MXK_OP_RESIDUAL_ADD, operands, MXK_COUNT(operands), infer, NULL, bind_sum};
+    MXK_OP(MXK_OP_RESIDUAL_ADD, sum_slots, MXK_NORM_RESIDUAL_OUT, defaults, norm_jobs),
+    .infer = infer,
+    .bind = bind_sum,
+};
 
 static mxk_status start(mxk_launch *launch, const mxk_op *op, const mxk_tensor *x,
-                        const mxk_norm_params *given) {
-    const mxk_norm_params *params = &launch->options.norm.params;
-    mxk_launch_start(launch, op);
-    MXK_TRY(mxk_norm_read_params(given, &launch->options));
+                        const mxk_norm_params *params) {
+    MXK_TRY(mxk_norm_read_params(params, mxk_launch_start(launch, op)));
     launch->tensors[MXK_NORM_X] = x;
     launch->tensors[MXK_NORM_RESIDUAL] = params->residual;
     launch->tensors[MXK_NORM_BIAS] = params->bias;
@@ -166,15 +206,21 @@ static mxk_status start(mxk_launch *launch, const mxk_op *op, const mxk_tensor *
 }
 
 static mxk_status normalise(const mxk_op *op, const mxk_context *context, const mxk_tensor *x,
-                            const mxk_norm_params *given, const mxk_tensor *out) {
+                            const mxk_norm_params *params, const mxk_tensor *out) {
     mxk_launch launch;
-    const mxk_norm_params *params = &launch.options.norm.params;
-    MXK_TRY(start(&launch, op, x, given));
+    MXK_TRY(start(&launch, op, x, params));
     launch.tensors[MXK_NORM_OUT] = out;
     launch.tensors[MXK_NORM_RESIDUAL_OUT] = params->residual_out;
-    launch.tensors[MXK_NORM_MEAN] = params->mean;
-    launch.tensors[MXK_NORM_INV_STD] = params->inv_std;
-    launch.tensors[MXK_NORM_VARIANCE] = params->variance;
+    if (op == &mxk_op_layer_norm) {
+        launch.tensors[MXK_LAYER_MEAN] = params->mean;
+        launch.tensors[MXK_LAYER_INV_STD] = params->inv_std;
+        launch.tensors[MXK_LAYER_VARIANCE] = params->variance;
+    } else if (params->mean || params->variance) {
+        return MXK_FAIL(MXK_ERROR_VALUE, "%s is given, but only LayerNorm has one",
+                        params->mean ? "mean" : "variance");
+    } else {
+        launch.tensors[MXK_RMS_INV_STD] = params->inv_std;
+    }
     launch.tensors[MXK_NORM_SCALES] = params->scales;
     if (params->mx_quant) {
         launch.tensors[MXK_NORM_GLOBAL_SCALE] = params->mx_quant->global_scale;
@@ -189,10 +235,10 @@ static mxk_status infer_outputs(const mxk_op *op, const mxk_tensor *x,
     mxk_launch launch;
     MXK_TRY(mxk_check_not_null("out", out));
     MXK_TRY(start(&launch, op, x, params));
-    launch.tensors[MXK_NORM_INV_STD] = stats;
+    launch.tensors[MXK_NORM_STATS] = stats;
     MXK_TRY(mxk_launch_infer(&launch));
-    if (stats) *stats = launch.stats;
-    if (scales && launch.expected[MXK_NORM_SCALES]) *scales = launch.scales;
+    if (stats) *stats = *launch.expected[MXK_NORM_STATS];
+    if (scales && launch.expected[MXK_NORM_SCALES]) *scales = *launch.expected[MXK_NORM_SCALES];
     *out = *launch.expected[MXK_NORM_OUT];
     return MXK_OK;
 }

@@ -2,7 +2,6 @@
 
 #include "core/check.h"
 #include "core/status.h"
-#include "ops/mx/params.h"
 
 static mxk_status check_number(const char *field, float value, float least, const char *range) {
     if (value >= least && value <= FLT_MAX) return MXK_OK;
@@ -46,8 +45,8 @@ static mxk_status resolve_static(const mxk_static_quant_params *quant, mxk_norm_
     return MXK_OK;
 }
 
-mxk_status mxk_norm_read_params(const mxk_norm_params *given, mxk_options *options) {
-    mxk_norm_params *params = &options->norm.params;
+mxk_status mxk_norm_read_params(const mxk_norm_params *given, mxk_norm_options *options) {
+    mxk_norm_params *params = &options->params;
     MXK_TRY(MXK_CHECK_SIZE("params", given, MXK_NORM_PARAMS));
     *params = *given;
     if (params->static_quant && params->mx_quant)
@@ -55,14 +54,55 @@ mxk_status mxk_norm_read_params(const mxk_norm_params *given, mxk_options *optio
     if (params->static_quant) {
         MXK_TRY(MXK_CHECK_SIZE("static_quant", params->static_quant,
                                MXK_STATIC_I8_PARAMS or MXK_STATIC_E4M3_PARAMS));
-        options->norm.static_quant = *params->static_quant;
-        params->static_quant = &options->norm.static_quant;
+        options->static_quant = *params->static_quant;
+        params->static_quant = &options->static_quant;
     }
     if (params->mx_quant) {
-        MXK_TRY(mxk_mx_read_params("mx_quant", params->mx_quant, &options->norm.mx_quant));
-        params->mx_quant = &options->norm.mx_quant;
+        MXK_TRY(mxk_mx_read_params("mx_quant", params->mx_quant, &options->mx.params));
+        params->mx_quant = &options->mx.params;
     }
     return MXK_OK;
+}
+
+static mxk_status refuse_mx_operands(const mxk_launch *launch, const char *reason) {
+    for (int i = MXK_NORM_SCALES; i <= MXK_NORM_GLOBAL_SCALE_OUT; i++)
+        if (launch->tensors[i])
+            return MXK_FAIL(MXK_ERROR_VALUE, "%s is given, but %s", mxk_operand_name(launch, i),
+                            reason);
+    return MXK_OK;
+}
+
+static mxk_status complete_static(mxk_launch *launch, mxk_norm_options *options) {
+    static const mxk_static_quant_params defaults[] = {MXK_STATIC_E4M3_PARAMS(1),
+                                                       MXK_STATIC_I8_PARAMS(1)};
+    const mxk_mx_params *mx = &options->mx.params;
+    mxk_static_quant_params *quant = &options->static_quant;
+    options->params.static_quant = quant;
+    quant->element = mxk_formats[options->mx.format].element;
+    quant->rounding = mx->rounding;
+    if (!mxk_was_given(launch, &quant->min)) quant->min = defaults[quant->element == MXK_I8].min;
+    if (!mxk_was_given(launch, &quant->max)) quant->max = defaults[quant->element == MXK_I8].max;
+
+    const char *reason = "scale makes the codes static";
+    const void *const for_mx_only[] = {&mx->axis,         &mx->block_size,   &mx->scale_rule,
+                                       &mx->scale_layout, &mx->dst_type_max, &mx->max_low_bound};
+    for (size_t i = 0; i < MXK_COUNT(for_mx_only); i++)
+        MXK_TRY(mxk_refuse_given(launch, for_mx_only[i], sizeof(int32_t), reason));
+    return refuse_mx_operands(launch, reason);
+}
+
+mxk_status mxk_norm_complete(mxk_launch *launch) {
+    mxk_norm_options *options = mxk_options_of(launch);
+    const mxk_static_quant_params *quant = &options->static_quant;
+    if (!options->mx.format) {
+        const char *reason = "element is not, and format is not";
+        MXK_TRY(mxk_refuse_given(launch, quant, sizeof *quant + sizeof options->mx, reason));
+        return refuse_mx_operands(launch, reason);
+    }
+    if (mxk_was_given(launch, &quant->scale)) return complete_static(launch, options);
+    options->params.mx_quant = &options->mx.params;
+    MXK_TRY(mxk_refuse_given(launch, quant, sizeof *quant, "scale is not"));
+    return mxk_mx_complete(launch, &options->mx, MXK_NORM_GLOBAL_SCALE);
 }
 
 mxk_status mxk_norm_resolve_recipe(const mxk_norm_params *params, mxk_dtype dtype, bool centres,

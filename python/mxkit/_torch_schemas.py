@@ -1,0 +1,100 @@
+"""Defines an op in `torch.ops.mxkit` from the library's descriptor of it."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from mxkit import _native
+from mxkit._guards import refuse_torch_gradients
+
+_library = torch.library.Library("mxkit", "IMPL")
+_TENSORS = "input", "codes"
+_TYPES = {"input": "Tensor", "codes": "Tensor", "int": "SymInt", "dtype": "ScalarType"}
+# {name: (kind, default)}. A default of ... makes it required.
+Slots = dict[str, tuple[str, Any]]
+
+
+def _refuse_gradients(op: Any) -> None:
+    """Left to itself, a custom op drops a tangent, and any gradient that would pass through its
+    integer results. These kernels come before the one that it has for all devices."""
+    names = [argument.name for argument in op._schema.arguments]
+
+    def autograd_kernel(keys: Any, *arguments: Any, **keywords: Any) -> Any:
+        for name, argument in zip(names, arguments, strict=False):
+            if isinstance(argument, Tensor):
+                refuse_torch_gradients(torch, argument, name)
+        with torch._C._AutoDispatchBelowAutograd():
+            return op.redispatch(keys & torch._C._after_autograd_keyset, *arguments, **keywords)
+
+    for key in "AutogradCPU", "AutogradCUDA", "AutogradMeta":
+        _library.impl(op, autograd_kernel, key, with_keyset=True)
+
+
+def custom_op(name: str, kernel: Callable[..., Any], **options: Any) -> Any:
+    options = {"mutates_args": (), "device_types": ("cpu", "cuda")} | options
+    op = torch.library.custom_op(f"mxkit::{name}", kernel, **options)
+    _refuse_gradients(getattr(torch.ops.mxkit, name).default)
+    return op
+
+
+def slots_of(op: str) -> Slots:
+    """Its required inputs, its attributes, and then its other inputs."""
+
+    def rank(name: str) -> int:
+        kind, default = slots[name]
+        return 1 if kind not in _TENSORS else 0 if default is ... else 2
+
+    slots = {name: slot for name, slot in _native.slots[op].items() if slot[0] != "output"}
+    return {name: slots[name] for name in sorted(slots, key=rank)}
+
+
+def _declare(name: str, kind: str, default: Any) -> str:
+    spelt = f'"{default}"' if kind == "str" and default else default
+    optional, value = "?" * (default is None), "" if default is ... else f"={spelt}"
+    return f"{_TYPES.get(kind, kind)}{optional} {name}{value}"
+
+
+def define(
+    name: str,
+    fake: Callable[..., Any] | None,
+    kernel: Callable[..., Any] | None = None,
+    *,
+    results: int = 1,
+    slots: Slots | None = None,
+    keyword_slots: Slots | None = None,
+    mutates: str | None = None,
+) -> Any:
+    """Both functions take every argument as a keyword. The kernel is by default the extension's.
+
+    `fake` gives empty results of the right shapes, for sizes that may be symbols.
+    """
+    slots, keyword_slots = slots or slots_of(name), keyword_slots or {}
+    declared = [_declare(key, *slot) for key, slot in slots.items()]
+    declared += ["*"] * bool(keyword_slots)
+    declared += [_declare(key, *slot) for key, slot in keyword_slots.items()]
+    declared = [
+        f"Tensor(a!) {mutates}" if each == f"Tensor {mutates}" else each for each in declared
+    ]
+    returns = "Tensor" if results == 1 else f"({', '.join(['Tensor'] * results)})"
+    defaults = {
+        key: getattr(torch, default) if kind == "dtype" else default
+        for key, (kind, default) in (slots | keyword_slots).items()
+    }
+
+    def by_name(function: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*arguments: Any, **keywords: Any) -> Any:
+            return function(**defaults | dict(zip(slots, arguments, strict=False)) | keywords)
+
+        return call
+
+    op = custom_op(
+        name,
+        by_name(kernel or getattr(_native, name)),
+        schema=f"({', '.join(declared)}) -> {returns}",
+        mutates_args=(mutates,) if mutates else (),
+    )
+    if fake:
+        op.register_fake(by_name(fake))
+    return op
