@@ -30,6 +30,7 @@ nav:
   - Operators:
       - docs/operators/mx_quantize.md
       - docs/operators/mx_dequantize.md
+      - docs/operators/mx_fake_quantize.md
       - docs/operators/rms_norm.md
       - docs/operators/layer_norm.md
       - docs/operators/residual_add.md
@@ -53,6 +54,7 @@ nav:
       - 简介: README.zh.md
       - docs/zh/mx_quantize.md
       - docs/zh/mx_dequantize.md
+      - docs/zh/mx_fake_quantize.md
       - docs/zh/rms_norm.md
       - docs/zh/layer_norm.md
       - docs/zh/residual_add.md

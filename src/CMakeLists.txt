@@ -46,6 +46,7 @@ add_library(mxkit_portable OBJECT
   cpu/microkernels.c
   cpu/mx/byte_tables.c
   cpu/mx/dequantize.c
+  cpu/mx/fake_quantize.c
   cpu/mx/quantize.c
   cpu/mx/quantize_stream.c
   cpu/mx/scalar.c
@@ -65,6 +66,7 @@ add_library(mxkit_portable OBJECT
   ops/index/index.c
   ops/index/shapes.c
   ops/launch.c
+  ops/mx/fake_quantize.c
   ops/mx/formats.c
   ops/mx/job.c
   ops/mx/mx.c

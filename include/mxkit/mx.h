@@ -98,4 +98,15 @@ MXK_API mxk_status mxk_mx_dequantize(const mxk_context *context, const mxk_tenso
                                      const mxk_tensor *scales, const mxk_mx_params *params,
                                      const mxk_tensor *out);
 
+/* What dequantising would give after quantising x, in x's dtype. `out` must be contiguous, and may
+ * be the same view as x. scale_layout and global_scale_out must keep their defaults. The codes and
+ * the scales pass through scratch. */
+MXK_API mxk_status mxk_mx_fake_quantize(const mxk_context *context, const mxk_tensor *x,
+                                        const mxk_mx_params *params, const mxk_tensor *out);
+MXK_API mxk_status mxk_mx_fake_quantize_infer(const mxk_tensor *x, const mxk_mx_params *params,
+                                              mxk_tensor *out);
+MXK_API mxk_status mxk_mx_fake_quantize_scratch(const mxk_context *context, const mxk_tensor *x,
+                                                const mxk_mx_params *params, const mxk_tensor *out,
+                                                size_t *bytes);
+
 #endif

@@ -2,7 +2,7 @@
 
 from mxkit import compat
 from mxkit._indexing import broadcast_tensors, put_along_axis, take_along_axis
-from mxkit._mx import mx_dequantize, mx_quantize
+from mxkit._mx import mx_dequantize, mx_fake_quantize, mx_quantize
 from mxkit._mx_tensor import MxTensor
 from mxkit._native import __version__, get_num_threads, load_plugin, set_num_threads
 from mxkit._norm import Mx, NormResult, Static, layer_norm, rms_norm
@@ -19,6 +19,7 @@ __all__ = [
     "layer_norm",
     "load_plugin",
     "mx_dequantize",
+    "mx_fake_quantize",
     "mx_quantize",
     "put_along_axis",
     "rms_norm",

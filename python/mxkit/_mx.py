@@ -79,3 +79,30 @@ def mx_dequantize(q: MxTensor, dtype: Any = None, *, out: Array | None = None) -
         raise not_quantised("q", q)
     name = None if dtype is None else dtype_name(dtype)
     return kernels_for(q.data).mx_dequantize(data=q, out=out, dtype=name)
+
+
+def mx_fake_quantize(
+    x: Array,
+    format: Format,
+    *,
+    axis: int = -1,
+    block_size: int | None = None,
+    scale_rule: ScaleRule = "floor",
+    rounding: Rounding = "rint",
+    global_scale: float | Array | None = None,
+    out: Array | None = None,
+) -> Array:
+    """What `mx_dequantize` would give after `mx_quantize`, in the dtype of `x`.
+
+    The arguments are those of `mx_quantize`, but `out` is a contiguous array, which may be `x`.
+    """
+    return kernels_for(x).mx_fake_quantize(
+        x=x,
+        out=out,
+        global_scale=None if global_scale is None else as_scale(global_scale),
+        format=format,
+        axis=axis,
+        block_size=block_size,
+        scale_rule=scale_rule,
+        rounding=rounding,
+    )

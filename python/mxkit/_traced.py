@@ -82,6 +82,10 @@ def mx_dequantize(data: Any, out: Tensor | None, dtype: str | None) -> Tensor:
     return _into(out, _ops.mx_dequantize(codes, q.scales, q.format, wanted, *layout))
 
 
+def mx_fake_quantize(out: Tensor | None, global_scale: Any, **arguments: Any) -> Tensor:
+    return _into(out, _ops.mx_fake_quantize(global_scale=_as_tensor(global_scale), **arguments))
+
+
 def _norm(
     op: Any,
     quant: dict[str, Any] | None,

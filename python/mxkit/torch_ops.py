@@ -50,7 +50,7 @@ def _quantize(x: Tensor, **options: Any) -> tuple[Tensor, ...]:
     return data, scales, _or_nothing(used, x)
 
 
-def _fake_quantize(x: Tensor, format: str, **options: Any) -> tuple[Tensor, ...]:
+def _quantize_shapes(x: Tensor, format: str, **options: Any) -> tuple[Tensor, ...]:
     used = x.new_empty(() if row_of(format).has_global_scale else 0, dtype=torch.float32)
     return *_empty_mx(x, format, **options), used
 
@@ -60,13 +60,14 @@ def _dequantize(dtype: torch.dtype, **fields: Any) -> Tensor:
     return _native.mx_dequantize(data=q, dtype=str(dtype).removeprefix("torch."))
 
 
-def _fake_dequantize(data: Tensor, format: str, dtype: torch.dtype, **_: Any) -> Tensor:
+def _dequantize_shapes(data: Tensor, format: str, dtype: torch.dtype, **_: Any) -> Tensor:
     last = data.shape[-1] * row_of(format).values_per_byte
     return data.new_empty((*data.shape[:-1], last), dtype=dtype)
 
 
-mx_quantize = define("mx_quantize", _fake_quantize, _quantize, results=3)
-mx_dequantize = define("mx_dequantize", _fake_dequantize, _dequantize)
+mx_quantize = define("mx_quantize", _quantize_shapes, _quantize, results=3)
+mx_dequantize = define("mx_dequantize", _dequantize_shapes, _dequantize)
+mx_fake_quantize = define("mx_fake_quantize", lambda x, **_: x.new_empty(x.shape))
 
 
 def _define_norm(name: str, default_eps: float) -> Any:
@@ -122,7 +123,7 @@ def _put_in_place(arr: Tensor, **arguments: Any) -> None:
     _native.put_along_axis(arr=arr, out=arr, **arguments)
 
 
-def _fake_take(arr: Tensor, indices: Tensor, axis: int, broadcast: bool) -> Tensor:
+def _take_shapes(arr: Tensor, indices: Tensor, axis: int, broadcast: bool) -> Tensor:
     lines = list(arr.shape)
     lines[axis] = 1
     return arr.new_empty(
@@ -139,7 +140,7 @@ put_along_axis_ = define(
     slots=slots_of("put_along_axis"),
     mutates="arr",
 )
-take_along_axis = define("take_along_axis", _fake_take)
+take_along_axis = define("take_along_axis", _take_shapes)
 
 
 # The rest are not the library's own ops on one tensor, so their schemas come from their signatures.
@@ -174,7 +175,7 @@ dynamic_mx_quant = custom_op("dynamic_mx_quant", _dynamic_mx_quant)
 
 
 @dynamic_mx_quant.register_fake
-def _fake_dynamic_mx_quant(
+def _dynamic_mx_quant_shapes(
     x: Tensor,
     axis: int = -1,
     round_mode: str = "",

@@ -14,7 +14,7 @@ def sample(op: str, dtype: str, rank: int = 2, device: str = "CPU", **given: Any
     shape = [2] * (rank - 1) + [WIDTH] if rank else []
     if op == "mx_dequantize":
         given = {"dtype": dtype, "element": "e4m3"} | given
-    elif op == "mx_quantize":
+    elif op in ("mx_quantize", "mx_fake_quantize"):
         given = {"element": "e4m3"} | given
     nvfp4 = given.get("scale_rule") == "nvfp4"
 

@@ -25,6 +25,8 @@ static const char *index_tier(const mxk_context *context) {
 static const mxk_kernel kernels[] = {
     MXK_EACH_FLOAT(KERNEL, MXK_OP_MX_QUANTIZE, mxk_cpu_mx_quantize, mx_tier, NULL)
     MXK_EACH_FLOAT(KERNEL, MXK_OP_MX_DEQUANTIZE, mxk_cpu_mx_dequantize, mx_tier, NULL)
+    MXK_EACH_FLOAT(KERNEL, MXK_OP_MX_FAKE_QUANTIZE, mxk_cpu_mx_fake_quantize, mx_tier,
+                   mxk_cpu_mx_fake_quantize_scratch)
     MXK_EACH_FLOAT(KERNEL, MXK_OP_RMS_NORM, mxk_cpu_norm, norm_tier, NULL)
     MXK_EACH_FLOAT(KERNEL, MXK_OP_LAYER_NORM, mxk_cpu_norm, norm_tier, NULL)
     MXK_EACH_FLOAT(KERNEL, MXK_OP_RESIDUAL_ADD, mxk_cpu_norm, norm_tier, NULL)

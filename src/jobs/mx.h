@@ -8,6 +8,7 @@
 
 #define MXK_OP_MX_QUANTIZE "mx_quantize"
 #define MXK_OP_MX_DEQUANTIZE "mx_dequantize"
+#define MXK_OP_MX_FAKE_QUANTIZE "mx_fake_quantize"
 
 typedef struct mxk_mx_job {
     mxk_mx_codec codec; /* with a global scale of 1 */
@@ -21,5 +22,12 @@ typedef struct mxk_mx_job {
     void *global_scale_out;   /* likewise */
     bool global_on_host;      /* the first of those, wherever the rest is */
 } mxk_mx_job;
+
+typedef struct mxk_fake_quantize_job {
+    mxk_mx_job quantize;      /* of x, with no target, scales or global_scale_out */
+    mxk_tensor codes, scales; /* what those would be, with no data */
+    bool has_global_scale;    /* which is to be computed if the job above has none */
+    const mxk_tensor *out;    /* contiguous, and perhaps x itself */
+} mxk_fake_quantize_job;
 
 #endif

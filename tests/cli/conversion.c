@@ -138,7 +138,7 @@ TEST(info_names_the_kernels) {
     FOR_EACH_TIER (context) {
         char command[128];
         snprintf(command, sizeof command,
-                 "t=%s; MXKIT_ISA=$t mxkit info | grep -c \"^mx_.*quantize.* $t$\"",
+                 "t=%s; MXKIT_ISA=$t mxkit info | grep -c \"^mx_[de]*quantize.* $t$\"",
                  mxk_isa_name(context.max_isa));
         expect_run(command, 0, "6");
     }

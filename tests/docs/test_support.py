@@ -87,7 +87,7 @@ def test_dtypes_and_ranks(page, device):
 def accepted_calls(op, device):
     """Each sample that works, and each change of one tensor's dtype that still does."""
     options = [{}, {"element": "e2m1", "scale_rule": "nvfp4"}, *({"element": e} for e in ELEMENTS)]
-    for dtype, given in itertools.product(DTYPES, options if "scales" in SLOTS[op] else [{}]):
+    for dtype, given in itertools.product(DTYPES, options if "global_scale" in SLOTS[op] else [{}]):
         arguments = inferred(op, dtype, 2, device, **given)
         if not arguments:
             continue
@@ -104,7 +104,9 @@ def accepted_calls(op, device):
 @each_device
 @each_page
 def test_each_tensors_dtypes_and_strides(page, device):
-    op, _, rows = claims(page)
+    op, calls, rows = claims(page)
+    if all(call[device] == "no" for call in calls):
+        pytest.skip("the test above finds each call refused")
     listed = {
         (spans(row["Tensor"])[0], DTYPES[dtype]): row["Non-contiguous"]
         for row in rows

@@ -161,3 +161,22 @@ def test_the_dtypes_of_results_have_pytorchs_names():
         if hasattr(torch, name):
             assert mxkit._native.describe(empty((2,), name, "cpu"), "x") == ((2,), name)
     assert {"bfloat16", "float8_e4m3fn", "uint8"} <= set(mxkit._native.whole_byte_dtypes)
+
+
+def test_an_mx_tensor_moves_to_a_device_but_not_to_a_dtype():
+    q = mxkit.mx_quantize(torch.ones(2, 32), "nvfp4")
+    moved = q.to("meta")
+    assert {t.device.type for t in (moved.data, moved.scales, moved.global_scale)} == {"meta"}
+    assert repr(moved) == repr(q)
+    with pytest.raises(TypeError, match="mx_dequantize"):
+        q.to(torch.bfloat16)
+
+
+@pytest.mark.parametrize("imports", ["torch, mxkit", "mxkit, torch"])
+def test_a_plain_torch_load_gives_an_mx_tensor_back(tmp_path, imports):
+    torch.save({"w": mxkit.mx_quantize(torch.full((2, 32), 10.5), "nvfp4")}, tmp_path / "w.pt")
+    code = f"""
+        import {imports}
+        print(mxkit.mx_dequantize(torch.load({str(tmp_path / "w.pt")!r})["w"]).unique().tolist())
+    """
+    assert run_fresh(code) == "[10.5]"

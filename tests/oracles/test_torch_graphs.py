@@ -33,6 +33,9 @@ OP_CASES = [
         (CODES.data, CODES.scales, "nvfp4", torch.float16, 1, 16, "paired", SCALE),
         {},
     ),
+    (ops.mx_fake_quantize, (X.transpose(0, 1), "mxfp4"), {"axis": 1}),
+    (ops.mx_fake_quantize, (X, "nvfp4"), {"scale_rule": "mse", "global_scale": SCALE}),
+    (ops.mx_quantize, (X, "nvfp4_divisor"), {}),
     (ops.mx_quantize, (X, "MXFP4"), {}),
     (ops.mx_quantize, (X, "NVFP4"), {}),
     (ops.rms_norm, (X,), {"format": "mxfp4"}),
@@ -57,6 +60,27 @@ OP_CASES = [
 )
 def test_opcheck(op, args, keywords):
     assert set(torch.library.opcheck(op, args, keywords).values()) == {"SUCCESS"}
+
+
+@pytest.mark.parametrize(
+    ("op", "names"),
+    [
+        (ops.mx_quantize, "x format axis block_size scale_layout scale_rule rounding global_scale"),
+        (ops.mx_dequantize, "data scales format dtype axis block_size scale_layout global_scale"),
+        (
+            ops.put_along_axis,
+            "arr indices values axis reduce include_self broadcast propagate_nan ordered",
+        ),
+        (ops.take_along_axis, "arr indices axis broadcast"),
+        (
+            ops.rms_norm,
+            "x weight norm_bias bias residual eps begin_axis residual_alpha weight_offset "
+            "round_before_weight global_scale",
+        ),
+    ],
+)
+def test_the_order_of_arguments_is_that_of_the_first_release(op, names):
+    assert [a.name for a in op.default._schema.arguments if not a.kwarg_only] == names.split()
 
 
 def test_every_op_is_checked():
@@ -90,7 +114,7 @@ class Block(torch.nn.Module):
         sums = mxkit.put_along_axis(
             r.residual, tokens, mxkit.mx_dequantize(again, "bf16"), 0, "add"
         )
-        masked = mxkit.put_along_axis(sums, tokens[:1], 2.5, 0)
+        masked = mxkit.put_along_axis(mxkit.mx_fake_quantize(sums, "nvfp4"), tokens[:1], 2.5, 0)
         wide, _ = mxkit.broadcast_tensors([tokens, y], copy=True)
         cann = mxkit.compat.cann.dynamic_mx_quant(y, scale_alg=2, dst_type_max=6.5)
         return masked.abs(), r.inv_std, codes.out, codes.mean, mxkit.mx_dequantize(fp4), wide, *cann

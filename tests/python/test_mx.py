@@ -52,6 +52,28 @@ def test_quantize(data, problem, layout, rounding):
     assert_same(q.data, reference.pack(codes, format))
 
 
+@given(st.data(), problems(), st.sampled_from(["rint", "round", "floor"]), st.booleans())
+def test_fake_quantize(data, problem, rounding, in_place):
+    format, shape, options = problem
+    x, g = data.draw(values(shape)), 0.37 if format == "nvfp4" else None
+    rule = {} if g else {"scale_rule": data.draw(st.sampled_from(RULES))}
+    codes, scales = reference.quantize(x, format, rounding=rounding, g=g, **options, **rule)
+    expected = reference.dequantize(codes, scales, format, x.dtype, g=g or 1, **options)
+    x, out = (np.array(x, order="C"),) * 2 if in_place else (x, None)
+    y = mxkit.mx_fake_quantize(
+        x, format, rounding=rounding, global_scale=g, out=out, **options, **rule
+    )
+    assert (y is x) == in_place
+    assert_same(y, expected)
+
+
+@pytest.mark.parametrize("format", ["nvfp4", "nvfp4_divisor", "nvfp4_no_global", "mxfp4"])
+def test_fake_quantize_computes_a_global_scale_as_the_two_calls_do(format):
+    x = reference.normal((600, 512), ml_dtypes.bfloat16)
+    q = mxkit.mx_quantize(x, format)
+    assert_same(mxkit.mx_fake_quantize(x, format), mxkit.mx_dequantize(q, x.dtype))
+
+
 @given(st.data(), problems(), layouts, st.sampled_from(FLOATS), st.integers(0, 2**32))
 def test_dequantize(data, problem, layout, dtype, seed):
     format, shape, options = problem

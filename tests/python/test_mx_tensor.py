@@ -7,6 +7,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
+import checkpoints as ck
 import mxkit
 from reference import ML_DTYPES, assert_same, normal
 
@@ -87,3 +88,52 @@ def test_other_names_of_a_format(name, usual):
     ):
         assert q.format == usual
         assert_same(mxkit.mx_dequantize(q), mxkit.mx_dequantize(expected))
+
+
+def test_it_holds_the_commands_nvfp4_exactly():
+    weight = ck.matrix(64, 256)
+    stored = ck.quantised("w", weight, "nvfp4")
+    packed, scales, divisor = stored.values()
+    q = mxkit.MxTensor(packed, scales, "nvfp4_divisor", global_scale=divisor)
+    assert_same(mxkit.mx_dequantize(q), ck.decoded(stored, "w"))
+    own = mxkit.mx_quantize(weight, "nvfp4_divisor")
+    assert own.global_scale == divisor
+    assert_same(own.data, packed)
+    assert_same(own.scales, scales.view(np.uint8))
+
+
+def test_len_and_nbytes():
+    q = mxkit.mx_quantize(normal((3, 64)), "nvfp4")
+    assert (len(q), q.nbytes) == (3, 3 * 32 + 3 * 4 + 4)
+    assert mxkit.MxTensor(bytes(64), bytes(2), "e4m3", shape=(2, 32)).nbytes == 66
+    assert q[:0]
+
+
+@pytest.mark.parametrize("rows", [slice(1, 4), slice(None, None, -2), slice(9, None), 2, -1])
+@pytest.mark.parametrize("axis", [1, 2, -1, -2])
+@pytest.mark.parametrize(("format", "layout"), [("e4m3", "paired"), ("nvfp4", "plain")])
+def test_rows_are_views(rows, axis, format, layout):
+    q = mxkit.mx_quantize(normal((5, 40, 64)), format, axis=axis, scale_layout=layout)
+    assert_same(mxkit.mx_dequantize(q[rows]), mxkit.mx_dequantize(q)[rows])
+    assert q[rows].data.size == 0 or np.shares_memory(q[rows].data, q.data)
+    assert len(list(q)) == 5
+
+
+@pytest.mark.parametrize("rows", [slice(64, None), slice(64), slice(64, 128), slice(0, 0)])
+@pytest.mark.parametrize("layout", ["plain", "paired"])
+@pytest.mark.parametrize("shape", [(150,), (150, 6)])
+def test_blocks_along_the_first_dimension_stay_whole(rows, layout, shape):
+    q = mxkit.mx_quantize(normal(shape), "e2m1", axis=0, scale_layout=layout)
+    assert_same(mxkit.mx_dequantize(q[rows]), mxkit.mx_dequantize(q)[rows])
+    for cut in 0, slice(2, None), slice(40), slice(None, None, 2):
+        with pytest.raises(ValueError, match="slice at multiples of"):
+            q[cut]
+
+
+def test_what_cannot_be_sliced():
+    with pytest.raises(ValueError, match="swizzled"):
+        mxkit.mx_quantize(normal((3, 64)), "e4m3", scale_layout="swizzled")[:1]
+    with pytest.raises(ValueError, match="flat"):
+        mxkit.MxTensor(bytes(64), bytes(2), "e4m3", shape=(2, 32))[:1]
+    with pytest.raises(TypeError):
+        mxkit.mx_quantize(normal((3, 64)), "e4m3")[0, 1]
