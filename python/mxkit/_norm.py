@@ -64,32 +64,34 @@ class NormResult(NamedTuple):
     inv_std: Array | None
 
 
-_STATIC_FORMATS = {"int8": "int8", "e4m3": "e4m3", "float8_e4m3fn": "e4m3"}
+def _static_format(dtype: Any) -> str:
+    name = dtype_name(dtype)
+    if name not in ("int8", "e4m3", "float8_e4m3fn"):
+        raise ValueError(f"dtype is {name!r:.80}; it must be 'int8', 'e4m3' or 'float8_e4m3fn'")
+    return "int8" if name == "int8" else "e4m3"
 
 
-def _static_arguments(quant: Static) -> dict[str, Any]:
-    dtype = dtype_name(quant.dtype)
-    if dtype not in _STATIC_FORMATS:
-        raise ValueError(f"dtype is {dtype!r:.80}; it must be 'int8', 'e4m3' or 'float8_e4m3fn'")
-    if quant.rounding not in ("rint", "round"):
-        raise ValueError(f"rounding is {quant.rounding!r:.80}; it must be 'rint' or 'round'")
-    step: Any = quant.scale
-    if step is None:  # which would ask for MX codes
+def _static_scale(scale: Any) -> Any:
+    if scale is None:  # which would ask for MX codes
         raise TypeError("scale is None; it must be a number")
-    if hasattr(step, "item") and math.prod(step.shape) == 1:
-        step = number_in(step, "scale")
-    return {
-        "format": _STATIC_FORMATS[dtype],
-        "rounding": quant.rounding,
-        "scale": step,
-        "min": quant.min,
-        "max": quant.max,
-    }
+    is_array = hasattr(scale, "item") and math.prod(scale.shape) == 1
+    return number_in(scale, "scale") if is_array else scale
 
 
 def _quant_arguments(quant: Mx | Static, out: object) -> dict[str, Any]:
     if isinstance(quant, Static):
-        return _static_arguments(quant)
+        dtype, rounding, scale = quant.dtype, quant.rounding, quant.scale
+        if rounding not in ("rint", "round"):
+            raise ValueError(f"rounding is {rounding!r:.80}; it must be 'rint' or 'round'")
+        return {
+            "format": dtype
+            if type(dtype) is str and dtype in ("int8", "e4m3")
+            else _static_format(dtype),
+            "rounding": rounding,
+            "scale": scale if type(scale) is float else _static_scale(scale),
+            "min": quant.min,
+            "max": quant.max,
+        }
     if not isinstance(quant, Mx):
         raise TypeError(
             f"quant is {quant!r:.80}; it must be mxkit.Mx(format) or mxkit.Static(dtype, scale)"
