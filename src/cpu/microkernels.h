@@ -94,7 +94,7 @@ typedef struct mxk_microkernels {
     bool (*all_finite)(mxk_dtype dtype, const uint8_t *values, int64_t count);
 
     /* Puts and takes. Index i stands for the element at starts[i] + index * pitch, once wrapped. */
-    mxk_index_kind (*survey)(const mxk_indices *indices);
+    mxk_index_kind (*classify)(const mxk_indices *indices);
     void (*locate)(const mxk_indices *indices, int64_t pitch, const int64_t *starts,
                    int64_t *offsets);
     void (*put)(const mxk_reduction *reduction, const mxk_element_moves *moves);

@@ -71,7 +71,7 @@ static __device__ __noinline__ pack<T> y_again(const norm_arguments &a, int64_t 
                                                mxk_row_map map, int64_t column) {
     const norm_row<T, row_access::any> row(a, number, 0);
     const place at = row.place_of(column);
-    return narrow<T>(row.normalise(map, at, row.recall(at)));
+    return narrow<T>(row.normalise(map, at, row.reload(at)));
 }
 
 /* For any block size and rule: each thread takes whole blocks, and works out their y again. */

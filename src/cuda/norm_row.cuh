@@ -71,11 +71,11 @@ template <mxk_dtype T, row_access ACCESS> class norm_row {
 
     /* Any later pass. */
     template <class Body> __device__ __forceinline__ void again(Body body) const {
-        each_place([&](place at, int i) { body(at, HELD ? held[i] : recall(at)); });
+        each_place([&](place at, int i) { body(at, HELD ? held[i] : reload(at)); });
     }
 
     /* In place, the residual is gone by now. */
-    __device__ __forceinline__ pack<T> recall(place at) const {
+    __device__ __forceinline__ pack<T> reload(place at) const {
         return a.residual_out.data ? load<T, PLAIN>(a.residual_out, at) : sum_at(at);
     }
 

@@ -49,17 +49,17 @@ static mxk_indices random_flat_indices(int count) {
     return indices;
 }
 
-void check_survey(const mxk_microkernels *reference, const mxk_microkernels *tier, int length) {
+void check_classify(const mxk_microkernels *reference, const mxk_microkernels *tier, int length) {
     const mxk_indices indices = random_flat_indices(length);
-    assert_int_not_equal(reference->survey(&indices), MXK_INDICES_BAD);
-    assert_int_equal(tier->survey(&indices), reference->survey(&indices));
+    assert_int_not_equal(reference->classify(&indices), MXK_INDICES_BAD);
+    assert_int_equal(tier->classify(&indices), reference->classify(&indices));
     if (indices.size == 4 && indices.length > INT32_MAX) return;
     const int64_t most = indices.size == 4 ? INT32_MAX : INT64_MAX;
     const int64_t wrong[] = {indices.length, -indices.length - 1, most, -most - 1};
     memcpy((uint8_t *)indices.data + (int64_t)random_below(length) * indices.size,
            &RANDOM_OF(wrong), (size_t)indices.size);
-    assert_int_equal(reference->survey(&indices), MXK_INDICES_BAD);
-    assert_int_equal(tier->survey(&indices), MXK_INDICES_BAD);
+    assert_int_equal(reference->classify(&indices), MXK_INDICES_BAD);
+    assert_int_equal(tier->classify(&indices), MXK_INDICES_BAD);
 }
 
 enum { MOST_OFFSETS = 1100 };

@@ -30,7 +30,7 @@ static void check_boxes(void *argument, int64_t begin, int64_t end) {
         flat.data = mxk_box_flatten(schedule->kernels, box.extent, flat.size,
                                     schedule->indices.data + box.offset[0] * flat.size,
                                     schedule->grid.dims, buffer);
-        kinds |= 1U << schedule->kernels->survey(&flat);
+        kinds |= 1U << schedule->kernels->classify(&flat);
     }
     atomic_fetch_or(&schedule->kinds, kinds);
 }

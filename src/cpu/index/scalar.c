@@ -2,7 +2,7 @@
  * at a scattered address, which gather and scatter instructions do no faster. */
 #include "cpu/scalar.h"
 
-mxk_index_kind mxk_scalar_survey(const mxk_indices *indices) {
+mxk_index_kind mxk_scalar_classify(const mxk_indices *indices) {
     bool wraps = false;
     for (int64_t i = 0; i < indices->count; i++) {
         const int64_t index = mxk_index_at(indices, i);
@@ -156,7 +156,7 @@ void mxk_install_scalar_indexing(mxk_microkernels *table) {
     table->fill = fill;
     table->repeat = mxk_scalar_repeat;
     table->stream = stream;
-    table->survey = mxk_scalar_survey;
+    table->classify = mxk_scalar_classify;
     table->locate = locate;
     table->put = mxk_scalar_put;
     table->take = take;

@@ -7,14 +7,15 @@
 #include "cpu/mx/search.h"
 
 static void raise_finite_peak(const mxk_tile *tile, void *state) {
-    const mxk_sheet *sheet = tile->sheet;
+    const mxk_tiling *tiling = tile->tiling;
     mxk_stage stage;
     int32_t peak = 0;
     for (int part = 0; part < tile->parts; part++) {
         const mxk_rect rect = mxk_tile_open(tile, part, &stage);
         for (int64_t line = 0; line < rect.lines; line++) {
             const uint8_t *values = rect.source + line * rect.source_pitch;
-            const int32_t own = sheet->kernels->finite_peak(sheet->codec.dtype, values, rect.width);
+            const int32_t own =
+                tiling->kernels->finite_peak(tiling->codec.dtype, values, rect.width);
             if (own > peak) peak = own;
         }
     }
@@ -24,11 +25,11 @@ static void raise_finite_peak(const mxk_tile *tile, void *state) {
     }
 }
 
-static float compute_global_scale(const mxk_sheet *sheet, const mxk_context *context) {
+static float compute_global_scale(const mxk_tiling *tiling, const mxk_context *context) {
     _Atomic int32_t peak = 0;
-    mxk_for_each_tile(sheet, context, raise_finite_peak, (void *)&peak);
+    mxk_for_each_tile(tiling, context, raise_finite_peak, (void *)&peak);
     return mxk_global_scale_for(mxk_f32_from_bits((uint32_t)atomic_load(&peak)),
-                                mxk_divides(&sheet->codec), sheet->codec.steps_up);
+                                mxk_divides(&tiling->codec), tiling->codec.steps_up);
 }
 
 static void quantize_along(const mxk_tile *tile, void *state) {
@@ -36,7 +37,7 @@ static void quantize_along(const mxk_tile *tile, void *state) {
     mxk_stage stage;
     alignas(64) uint8_t scales[MXK_TILE_BLOCKS];
     const mxk_rect rect = mxk_tile_open(tile, 0, &stage);
-    mxk_quantize_span(tile->sheet->kernels, &tile->sheet->codec, &rect, scales);
+    mxk_quantize_span(tile->tiling->kernels, &tile->tiling->codec, &rect, scales);
     mxk_tile_close(tile, 0, &rect);
     mxk_store_scales(tile, scales);
 }
@@ -53,8 +54,8 @@ static mxk_rect open_part(void *state, int part) {
 
 static void quantize_down(const mxk_tile *tile, void *state) {
     (void)state;
-    const mxk_microkernels *kernels = tile->sheet->kernels;
-    const mxk_mx_codec *codec = &tile->sheet->codec;
+    const mxk_microkernels *kernels = tile->tiling->kernels;
+    const mxk_mx_codec *codec = &tile->tiling->codec;
     mxk_stage stage;
     alignas(64) int32_t peaks[MXK_MAX_COLUMNS];
     alignas(64) float multipliers[MXK_MAX_COLUMNS];
@@ -86,14 +87,14 @@ mxk_status mxk_cpu_mx_quantize(const mxk_context *context, const void *job) {
     float global;
     MXK_TRY(mxk_read_global_scale(mx, &global));
     if (mxk_numel(mx->source) > 0) {
-        mxk_sheet sheet;
-        mxk_sheet_init(&sheet, context, mx);
+        mxk_tiling tiling;
+        mxk_tiling_init(&tiling, context, mx);
         if (mx->global_scale_out && !mx->global_scale)
-            global = compute_global_scale(&sheet, context);
-        sheet.codec.global = global;
-        sheet.codec.inverse_global = 1 / global;
+            global = compute_global_scale(&tiling, context);
+        tiling.codec.global = global;
+        tiling.codec.inverse_global = 1 / global;
         mxk_zero_scale_padding(context, mx);
-        mxk_for_each_tile(&sheet, context, sheet.blocks_run_down ? quantize_down : quantize_along,
+        mxk_for_each_tile(&tiling, context, tiling.blocks_run_down ? quantize_down : quantize_along,
                           NULL);
     }
     if (mx->global_scale_out) mxk_store_float(MXK_F32, mx->global_scale_out, 0, global);

@@ -5,27 +5,27 @@
 #include "cpu/mx/scales.h"
 #include "cpu/mx/search.h"
 
-mxk_status mxk_quantize_stream_begin(mxk_sheet *sheet, const mxk_context *context,
+mxk_status mxk_quantize_stream_begin(mxk_tiling *tiling, const mxk_context *context,
                                      const mxk_mx_job *job) {
     float global;
     MXK_TRY(mxk_read_global_scale(job, &global));
     if (job->global_scale_out) mxk_store_float(MXK_F32, job->global_scale_out, 0, global);
     if (mxk_numel(job->source) == 0) return MXK_OK;
-    mxk_sheet_init(sheet, context, job);
-    sheet->codec.global = global;
-    sheet->codec.inverse_global = 1 / global;
+    mxk_tiling_init(tiling, context, job);
+    tiling->codec.global = global;
+    tiling->codec.inverse_global = 1 / global;
     mxk_zero_scale_padding(context, job);
     return MXK_OK;
 }
 
-/* Where no block is short, the sheet is a single line. */
-int64_t mxk_quantize_stream_next(const mxk_sheet *sheet, int64_t first, int64_t most) {
-    const int64_t column = first % sheet->width, rest = sheet->width - column;
-    if (rest > most) return mxk_round_down(most, sheet->block_width);
-    return column ? rest : mxk_round_down(most, sheet->width);
+/* Where no block is short, the whole tensor is a single line. */
+int64_t mxk_quantize_stream_next(const mxk_tiling *tiling, int64_t first, int64_t most) {
+    const int64_t column = first % tiling->width, rest = tiling->width - column;
+    if (rest > most) return mxk_round_down(most, tiling->block_width);
+    return column ? rest : mxk_round_down(most, tiling->width);
 }
 
-/* A piece, as dense lines that start at the same column of the sheet. */
+/* A piece, as dense lines that start at the same column of the tensor. */
 typedef struct piece {
     const uint8_t *values, *upcoming;
     uint8_t *codes;
@@ -34,33 +34,33 @@ typedef struct piece {
 } piece;
 
 /* The first `width` columns, which are whole blocks, from where they lie. */
-static void quantize_direct(const mxk_sheet *sheet, const piece *in, int64_t width) {
-    const int64_t size = mxk_float_bytes(sheet->codec.dtype);
+static void quantize_direct(const mxk_tiling *tiling, const piece *in, int64_t width) {
+    const int64_t size = mxk_float_bytes(tiling->codec.dtype);
     alignas(MXK_CACHE_LINE) uint8_t scales[MXK_STREAM_ELEMENTS / 16];
     for (int64_t line = 0; line < in->lines; line++) {
         const mxk_rect rect = {
             .source = in->values + line * in->columns * size,
-            .target = in->codes + line * in->columns * sheet->target_bits / 8,
+            .target = in->codes + line * in->columns * tiling->target_bits / 8,
             .lines = 1,
             .width = width,
-            .stream = sheet->stream,
+            .stream = tiling->stream,
             .next = (int64_t)((uintptr_t)in->upcoming - (uintptr_t)in->values),
         };
-        mxk_quantize_span(sheet->kernels, &sheet->codec, &rect, scales);
-        mxk_store_band_scales(sheet, in->first_scale + line * sheet->scales_across, 1,
-                              width / sheet->block_width, scales);
+        mxk_quantize_span(tiling->kernels, &tiling->codec, &rect, scales);
+        mxk_store_band_scales(tiling, in->first_scale + line * tiling->scales_across, 1,
+                              width / tiling->block_width, scales);
     }
 }
 
 /* The columns from `column` on, with many lines side by side and padded to whole blocks. */
-static void quantize_staged(const mxk_sheet *sheet, const piece *in, int64_t column) {
+static void quantize_staged(const mxk_tiling *tiling, const piece *in, int64_t column) {
     enum { ROOM = 2 * MXK_LARGEST_BLOCK };
     alignas(MXK_CACHE_LINE) uint8_t values[ROOM * sizeof(float)], codes[ROOM], scales[ROOM / 16];
-    const int64_t size = mxk_float_bytes(sheet->codec.dtype), bits = sheet->target_bits;
-    const int64_t width = in->columns - column, blocks = mxk_div_up(width, sheet->block_width);
-    const int64_t padded = blocks * sheet->block_width, most = mxk_min(ROOM / padded, in->lines);
-    const int64_t first_scale = in->first_scale + column / sheet->block_width;
-    memset(values, mxk_padding_byte(&sheet->codec), (size_t)(most * padded * size));
+    const int64_t size = mxk_float_bytes(tiling->codec.dtype), bits = tiling->target_bits;
+    const int64_t width = in->columns - column, blocks = mxk_div_up(width, tiling->block_width);
+    const int64_t padded = blocks * tiling->block_width, most = mxk_min(ROOM / padded, in->lines);
+    const int64_t first_scale = in->first_scale + column / tiling->block_width;
+    memset(values, mxk_padding_byte(&tiling->codec), (size_t)(most * padded * size));
     for (int64_t line = 0; line < in->lines; line += most) {
         const int64_t lines = mxk_min(most, in->lines - line), at = line * in->columns + column;
         const mxk_rect rect = {
@@ -72,28 +72,28 @@ static void quantize_staged(const mxk_sheet *sheet, const piece *in, int64_t col
         };
         mxk_copy_lines(in->values + at * size, in->columns * size, values, padded * size, lines,
                        width * size);
-        mxk_quantize_span(sheet->kernels, &sheet->codec, &rect, scales);
+        mxk_quantize_span(tiling->kernels, &tiling->codec, &rect, scales);
         mxk_copy_lines(codes, padded * bits / 8, in->codes + at * bits / 8, in->columns * bits / 8,
                        lines, width * bits / 8);
-        mxk_store_band_scales(sheet, first_scale + line * sheet->scales_across, lines, blocks,
+        mxk_store_band_scales(tiling, first_scale + line * tiling->scales_across, lines, blocks,
                               scales);
     }
 }
 
-void mxk_quantize_stream(const mxk_sheet *sheet, const uint8_t *values, int64_t first,
+void mxk_quantize_stream(const mxk_tiling *tiling, const uint8_t *values, int64_t first,
                          int64_t count, const uint8_t *upcoming) {
-    const int64_t line = first / sheet->width, column = first % sheet->width;
-    const int64_t columns = mxk_min(count, sheet->width - column);
+    const int64_t line = first / tiling->width, column = first % tiling->width;
+    const int64_t columns = mxk_min(count, tiling->width - column);
     const piece in = {
         .values = values,
         .upcoming = upcoming,
-        .codes = (uint8_t *)sheet->job->target->data + first * sheet->target_bits / 8,
+        .codes = (uint8_t *)tiling->job->target->data + first * tiling->target_bits / 8,
         .lines = count / columns,
         .columns = columns,
-        .first_scale = line * sheet->scales_across + column / sheet->block_width,
+        .first_scale = line * tiling->scales_across + column / tiling->block_width,
     };
     const bool is_short = in.lines > 1 && columns < MXK_SHORTEST_DIRECT_LINE;
-    const int64_t direct = is_short ? 0 : mxk_round_down(columns, sheet->block_width);
-    if (direct > 0) quantize_direct(sheet, &in, direct);
-    if (direct < columns) quantize_staged(sheet, &in, direct);
+    const int64_t direct = is_short ? 0 : mxk_round_down(columns, tiling->block_width);
+    if (direct > 0) quantize_direct(tiling, &in, direct);
+    if (direct < columns) quantize_staged(tiling, &in, direct);
 }

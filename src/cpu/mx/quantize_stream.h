@@ -9,15 +9,15 @@
 enum { MXK_STREAM_ELEMENTS = 16 * 1024 };
 
 /* Checks the global scale. If that passes, writes all that does not depend on the values. */
-mxk_status mxk_quantize_stream_begin(mxk_sheet *sheet, const mxk_context *context,
+mxk_status mxk_quantize_stream_begin(mxk_tiling *tiling, const mxk_context *context,
                                      const mxk_mx_job *job);
 
 /* The length of the longest piece from element `first` on, of at most `most`, which is a block or
  * more. A piece starts at a block, and is whole lines or lies within one. */
-int64_t mxk_quantize_stream_next(const mxk_sheet *sheet, int64_t first, int64_t most);
+int64_t mxk_quantize_stream_next(const mxk_tiling *tiling, int64_t first, int64_t most);
 
 /* Any thread may quantise any piece. As many bytes at `upcoming` are prefetched meanwhile. */
-void mxk_quantize_stream(const mxk_sheet *sheet, const uint8_t *values, int64_t first,
+void mxk_quantize_stream(const mxk_tiling *tiling, const uint8_t *values, int64_t first,
                          int64_t count, const uint8_t *upcoming);
 
 #endif

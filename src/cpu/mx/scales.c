@@ -41,12 +41,12 @@ static void advance(const mxk_scale_grid *grid, cursor *at, int64_t count) {
 
 /* One direction of travel between a flat array and the scales tensor. */
 typedef struct transfer {
-    const mxk_sheet *sheet;
+    const mxk_tiling *tiling;
     bool store;
 } transfer;
 
 static void move_run(const transfer *way, int64_t offset, run part, uint8_t *flat) {
-    const mxk_plane *tensor = &way->sheet->scales;
+    const mxk_plane *tensor = &way->tiling->scales;
     if (way->store)
         mxk_copy_lines(flat, part.bytes, tensor->data + offset, part.pitch, part.groups,
                        part.bytes);
@@ -55,14 +55,14 @@ static void move_run(const transfer *way, int64_t offset, run part, uint8_t *fla
                        part.bytes);
     else
         for (int64_t i = 0; i < part.groups; i++)
-            mxk_read_area(way->sheet->kernels, tensor,
+            mxk_read_area(way->tiling->kernels, tensor,
                           (mxk_area){0, 1, offset + i * part.pitch, part.bytes},
                           flat + i * part.bytes, 0);
 }
 
 /* Moves the `count` scales that the plain layout has from offset `first` on. */
 static void move_range(const transfer *way, int64_t first, int64_t count, uint8_t *flat) {
-    const mxk_scale_grid *grid = &way->sheet->job->grid;
+    const mxk_scale_grid *grid = &way->tiling->job->grid;
     const bool pairs_are_plain = grid->inner == 1 && grid->blocks == grid->padded_blocks;
     if (grid->layout == MXK_SCALE_LAYOUT_PLAIN ||
         (grid->layout == MXK_SCALE_LAYOUT_PAIRED && pairs_are_plain)) {
@@ -81,7 +81,7 @@ static void move_range(const transfer *way, int64_t first, int64_t count, uint8_
 
 static void move_bands(const transfer *way, int64_t first, int64_t bands, int64_t across,
                        uint8_t *flat) {
-    const int64_t pitch = way->sheet->scales_across;
+    const int64_t pitch = way->tiling->scales_across;
     if (across == pitch)
         move_range(way, first, bands * across, flat);
     else
@@ -90,22 +90,22 @@ static void move_bands(const transfer *way, int64_t first, int64_t bands, int64_
 }
 
 static void move_tile(const mxk_tile *tile, bool store, uint8_t *flat) {
-    const mxk_sheet *sheet = tile->sheet;
-    const int64_t first = tile->band * sheet->scales_across + tile->column / sheet->block_width;
-    const int64_t across = tile->piece_width / sheet->block_width;
-    move_bands(&(transfer){sheet, store}, first, tile->bands, across, flat);
+    const mxk_tiling *tiling = tile->tiling;
+    const int64_t first = tile->band * tiling->scales_across + tile->column / tiling->block_width;
+    const int64_t across = tile->piece_width / tiling->block_width;
+    move_bands(&(transfer){tiling, store}, first, tile->bands, across, flat);
 }
 
 void mxk_store_scales(const mxk_tile *tile, uint8_t *scales) { move_tile(tile, true, scales); }
 
-void mxk_store_band_scales(const mxk_sheet *sheet, int64_t first, int64_t bands, int64_t across,
+void mxk_store_band_scales(const mxk_tiling *tiling, int64_t first, int64_t bands, int64_t across,
                            uint8_t *scales) {
-    move_bands(&(transfer){sheet, true}, first, bands, across, scales);
+    move_bands(&(transfer){tiling, true}, first, bands, across, scales);
 }
 
 void mxk_load_scales(const mxk_tile *tile, uint8_t *scales) {
     move_tile(tile, false, scales);
-    if (!tile->sheet->blocks_run_down) return;
+    if (!tile->tiling->blocks_run_down) return;
     const int64_t real = tile->bands * tile->columns;
     memset(scales + real, scales[0], (size_t)(tile->width - real)); /* keeps padding ordinary */
 }

@@ -9,7 +9,7 @@ void mxk_store_scales(const mxk_tile *tile, uint8_t *scales);
 void mxk_load_scales(const mxk_tile *tile, uint8_t *scales);
 
 /* The same `across` scales of each of `bands`, from the plain layout's offset `first` on. */
-void mxk_store_band_scales(const mxk_sheet *sheet, int64_t first, int64_t bands, int64_t across,
+void mxk_store_band_scales(const mxk_tiling *tiling, int64_t first, int64_t bands, int64_t across,
                            uint8_t *scales);
 
 /* Zeroes the layout's padding, and may zero more: call it before any scale is stored. */

@@ -1,6 +1,6 @@
 /* Cuts an MX job into tiles, and presents each tile to the micro-kernels as flat rectangles.
  *
- * The tensor is seen as a sheet of lines and columns. When blocks run along the last dimension, a
+ * The tensor is seen as a matrix of lines and columns. When blocks run along the last dimension, a
  * block is part of one line. Otherwise it runs down one column. Either way, the lines that hold one
  * row of blocks are a "band", and plain scales are a matrix with a row for each band.
  *
@@ -18,7 +18,7 @@
 /* Below this, one call for each line costs more than staging many lines for one call. */
 enum { MXK_SHORTEST_DIRECT_LINE = 512 };
 
-typedef struct mxk_sheet {
+typedef struct mxk_tiling {
     const mxk_mx_job *job;
     const mxk_microkernels *kernels;
     mxk_mx_codec codec; /* the job's, with its global scale, and a block fitted to short lines */
@@ -30,14 +30,14 @@ typedef struct mxk_sheet {
     int64_t bands, width;
     int64_t scales_across; /* in one band */
     bool stream;
-} mxk_sheet;
+} mxk_tiling;
 
 /* `job` must not be empty. */
-void mxk_sheet_init(mxk_sheet *sheet, const mxk_context *context, const mxk_mx_job *job);
+void mxk_tiling_init(mxk_tiling *tiling, const mxk_context *context, const mxk_mx_job *job);
 
 /* The same columns of one or more bands. */
 typedef struct mxk_tile {
-    const mxk_sheet *sheet;
+    const mxk_tiling *tiling;
     int64_t band, bands;
     int64_t column, columns;
     int64_t piece_width; /* `columns`, padded to whole blocks */
@@ -52,7 +52,7 @@ enum { MXK_TILE_BLOCKS = MXK_MAX_COLUMNS };
 typedef void mxk_tile_fn(const mxk_tile *tile, void *state);
 
 /* Visits each tile once, on the context's threads. */
-void mxk_for_each_tile(const mxk_sheet *sheet, const mxk_context *context, mxk_tile_fn *visit,
+void mxk_for_each_tile(const mxk_tiling *tiling, const mxk_context *context, mxk_tile_fn *visit,
                        void *state);
 
 /* Both sides of a staged rectangle fit the L1 cache together. */

@@ -119,7 +119,7 @@ void mxk_batch_sum(mxk_batch *batch, mxk_row_totals *totals) {
     }
 }
 
-mxk_rows mxk_batch_recall(mxk_batch *batch, mxk_area piece) {
+mxk_rows mxk_batch_reload(mxk_batch *batch, mxk_area piece) {
     const mxk_norm_schedule *schedule = batch->schedule;
     if (!is_in_pieces(schedule))
         return (mxk_rows){mxk_row(batch->sum, piece.line - batch->first), batch->sum.pitch};
@@ -138,7 +138,7 @@ static void quantize_piece(mxk_batch *batch, mxk_area piece, mxk_rows y) {
     const mxk_rows next =
         schedule->stream && !is_in_pieces(schedule) ? next_batch(batch, &schedule->residual) : y;
     for (int64_t row = 0; row < piece.lines; row += together)
-        mxk_quantize_stream(&schedule->sheet, mxk_row(y, row),
+        mxk_quantize_stream(&schedule->tiling, mxk_row(y, row),
                             (piece.line + row) * width + piece.column, together * piece.columns,
                             mxk_row(next, row));
 }
@@ -150,7 +150,8 @@ void mxk_batch_scale(mxk_batch *batch, const mxk_row_map *maps, bool careful) {
     for (; piece.column < job->width; piece.column += piece.columns) {
         piece.columns = mxk_min(schedule->piece_width, job->width - piece.column);
         if (job->mx && is_in_pieces(schedule))
-            piece.columns = mxk_quantize_stream_next(&schedule->sheet, piece.column, piece.columns);
+            piece.columns =
+                mxk_quantize_stream_next(&schedule->tiling, piece.column, piece.columns);
         const mxk_rows target = direct(&schedule->out, piece);
         const bool streams =
             schedule->stream && target.data && schedule->out.data != schedule->x.data;
@@ -159,13 +160,13 @@ void mxk_batch_scale(mxk_batch *batch, const mxk_row_map *maps, bool careful) {
         mxk_scale_pass pass = {
             .rows = piece.lines,
             .width = piece.columns,
-            .sum = mxk_batch_recall(batch, piece),
+            .sum = mxk_batch_reload(batch, piece),
             .out = target.data && !ragged ? target : staged(batch, piece),
             .stream = streams && !ragged,
             .upcoming = upcoming(batch, piece.column + piece.columns / 2),
             .careful = careful,
         };
-        /* After the recall, which may stage the bias. */
+        /* After reloading h, which may stage the bias. */
         pass.weight = read_parameter(batch, &schedule->weight, piece, 0);
         pass.norm_bias = read_parameter(batch, &schedule->norm_bias, piece, 1);
         schedule->kernels->scale_rows(&job->recipe, &pass, maps);

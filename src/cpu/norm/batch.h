@@ -17,7 +17,7 @@ typedef struct mxk_norm_schedule {
     const mxk_microkernels *kernels;
     mxk_plane x, residual, out, residual_out;
     mxk_plane bias, weight, norm_bias; /* one line each */
-    mxk_sheet sheet;                   /* if the job has MX */
+    mxk_tiling tiling;                 /* if the job has MX */
     int64_t batch_rows, piece_width;   /* the most of each */
     bool stream;                       /* the tensors outgrow the cache */
     bool odd_parameters;               /* they may make NaN, so both passes must be careful */
@@ -42,7 +42,7 @@ mxk_rows mxk_read_rows(const mxk_microkernels *kernels, const mxk_plane *plane, 
 void mxk_batch_sum(mxk_batch *batch, mxk_row_totals *totals);
 
 /* After that, a piece of h. It lasts until the next is asked for. */
-mxk_rows mxk_batch_recall(mxk_batch *batch, mxk_area piece);
+mxk_rows mxk_batch_reload(mxk_batch *batch, mxk_area piece);
 
 /* The second pass. */
 void mxk_batch_scale(mxk_batch *batch, const mxk_row_map *maps, bool careful);

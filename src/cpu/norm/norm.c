@@ -33,7 +33,7 @@ static void schedule_batches(mxk_norm_schedule *schedule) {
         is_transposed(&schedule->out) || is_transposed(&schedule->residual_out)) {
         rows = mxk_max(rows, MXK_CACHE_LINE / size);
         widest =
-            mxk_round_up(schedule->job->mx ? schedule->sheet.block_width : 1, MXK_LONGEST_CHUNK);
+            mxk_round_up(schedule->job->mx ? schedule->tiling.block_width : 1, MXK_LONGEST_CHUNK);
     }
     if (is_staged(&schedule->bias) || is_staged(&schedule->weight) ||
         is_staged(&schedule->norm_bias))
@@ -88,7 +88,7 @@ static void make_schedule(mxk_norm_schedule *schedule, const mxk_context *contex
     init_plane(&schedule->bias, job->bias, 0);
     init_plane(&schedule->weight, job->weight, 0);
     init_plane(&schedule->norm_bias, job->norm_bias, 0);
-    schedule->stream = schedule->sheet.stream = outgrows_cache(job);
+    schedule->stream = schedule->tiling.stream = outgrows_cache(job);
     schedule->odd_parameters = may_make_nan(schedule);
     schedule_batches(schedule);
 }
@@ -127,7 +127,7 @@ static void fill_with_nan(const mxk_tensor *stats, int64_t rows) {
 mxk_status mxk_cpu_norm(const mxk_context *context, const void *job) {
     const mxk_norm_job *norm = job;
     mxk_norm_schedule schedule;
-    if (norm->mx) MXK_TRY(mxk_quantize_stream_begin(&schedule.sheet, context, norm->mx));
+    if (norm->mx) MXK_TRY(mxk_quantize_stream_begin(&schedule.tiling, context, norm->mx));
     if (norm->width == 0) {
         fill_with_nan(norm->mean, norm->rows);
         fill_with_nan(norm->inv_std, norm->rows);

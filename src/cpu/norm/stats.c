@@ -14,7 +14,7 @@ static mxk_moments measure_again(mxk_batch *batch, int64_t row, const mxk_row_ma
     for (int64_t column = 0; column < schedule->job->width; column += schedule->piece_width) {
         const mxk_area piece = piece_of(schedule, row, column);
         schedule->kernels->sum_deviations(schedule->job->recipe.dtype,
-                                          mxk_batch_recall(batch, piece).data, piece.columns, map,
+                                          mxk_batch_reload(batch, piece).data, piece.columns, map,
                                           &totals);
     }
     return mxk_moments_of(&schedule->job->recipe, totals, schedule->job->width);
@@ -26,7 +26,7 @@ static float prescale_for(mxk_batch *batch, int64_t row) {
     for (int64_t column = 0; column < schedule->job->width; column += schedule->piece_width) {
         const mxk_area piece = piece_of(schedule, row, column);
         peak = mxk_max(peak, schedule->kernels->finite_peak(schedule->job->recipe.dtype,
-                                                            mxk_batch_recall(batch, piece).data,
+                                                            mxk_batch_reload(batch, piece).data,
                                                             piece.columns));
     }
     return mxk_prescale_for(peak);

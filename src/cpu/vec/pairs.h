@@ -40,7 +40,8 @@ MXK_INLINE packed pack_pair(mxk_dtype dtype, pair p) {
     const vec a = as_bits(p.a), b = as_bits(p.b);
     if (dtype == MXK_F32) return (packed){a, b};
     if (dtype == MXK_F16) return (packed){.first = floats_to_f16(p.a, p.b)};
-    return (packed){.first = round_to_bf16(weave_high_halves(a, b), weave_low_halves(a, b))};
+    return (packed){.first =
+                        round_to_bf16(interleave_high_halves(a, b), interleave_low_halves(a, b))};
 }
 
 MXK_INLINE pair unpack_pair(mxk_dtype dtype, packed p) {

@@ -14,7 +14,7 @@ MXK_INLINE vec misfits(int size, vec indices, vec length, vec last) {
 }
 
 /* The zeros after a short load are in range. */
-MXK_INLINE mxk_index_kind survey_in_lanes(int size, const mxk_indices *indices) {
+MXK_INLINE mxk_index_kind classify_in_lanes(int size, const mxk_indices *indices) {
     const uint64_t count = (uint64_t)indices->length;
     const vec length = size == 4 ? splat32((uint32_t)count) : splat64(count);
     const vec last = size == 4 ? splat32((uint32_t)count - 1) : splat64(count - 1);
@@ -33,9 +33,10 @@ MXK_INLINE mxk_index_kind survey_in_lanes(int size, const mxk_indices *indices) 
     return any_bit(all & sign) ? MXK_INDICES_WRAP : MXK_INDICES_PLAIN;
 }
 
-static mxk_index_kind survey(const mxk_indices *indices) {
-    if (indices->size == 8) return survey_in_lanes(8, indices);
-    return indices->length <= 1 << 30 ? survey_in_lanes(4, indices) : mxk_scalar_survey(indices);
+static mxk_index_kind classify(const mxk_indices *indices) {
+    if (indices->size == 8) return classify_in_lanes(8, indices);
+    return indices->length <= 1 << 30 ? classify_in_lanes(4, indices)
+                                      : mxk_scalar_classify(indices);
 }
 
 MXK_INLINE lanes_i64 load_indices(int size, const uint8_t *data) {
@@ -85,7 +86,7 @@ static void put(const mxk_reduction *reduction, const mxk_element_moves *moves) 
 }
 
 void TIER(mxk_install_indices)(mxk_microkernels *table) {
-    table->survey = survey;
+    table->classify = classify;
     table->locate = locate;
     table->put = put;
 }

@@ -20,7 +20,7 @@ typedef struct nibble_rows {
 
 static inline void set_nibble_rows(nibble_rows *rows, int first, int count, const uint8_t *values) {
     for (int64_t row = 0; row < count; row += VEC_BYTES / 32) {
-        const vec split = unweave(vec_load(values + 32 * row));
+        const vec split = deinterleave(vec_load(values + 32 * row));
         memcpy(rows->low[first + row], &split, VEC_BYTES / 2);
         memcpy(rows->high[first + row], (const uint8_t *)&split + VEC_BYTES / 2, VEC_BYTES / 2);
     }

@@ -1,5 +1,6 @@
 /* Encodes bf16 in byte lanes, four times as many to a vector as in f32, by cpu/mx/byte_tables.h.
- * Two vectors of bf16 are woven into one of bytes, because that takes no shuffle across lanes. */
+ * Two vectors of bf16 are interleaved into one of bytes, because that takes no shuffle across
+ * lanes. */
 #ifndef MXKIT_CPU_MX_SIMD_BYTE_ENCODER_H
 #define MXKIT_CPU_MX_SIMD_BYTE_ENCODER_H
 
@@ -101,22 +102,23 @@ MXK_INLINE vec encode_magnitudes(const byte_encoder *encoder, bool nibbles, vec 
 
 #endif
 
-/* The woven codes of a and b, each at the top of its byte, given their woven levels. */
-MXK_INLINE vec encode_woven(const byte_encoder *encoder, bool nibbles, vec a, vec b, vec levels) {
-    return encode_magnitudes(encoder, nibbles, levels, weave_low(a, b)) |
-           (weave_high(a, b) & splat8(0x80));
+/* The interleaved codes of a and b, each at the top of its byte, given their interleaved levels. */
+MXK_INLINE vec encode_interleaved(const byte_encoder *encoder, bool nibbles, vec a, vec b,
+                                  vec levels) {
+    return encode_magnitudes(encoder, nibbles, levels, interleave_low(a, b)) |
+           (interleave_high(a, b) & splat8(0x80));
 }
 
 /* Stores those as elements `index` on. */
-MXK_INLINE void store_woven(const byte_encoder *encoder, bool nibbles, uint8_t *array,
-                            int64_t index, vec codes, store_mode mode) {
+MXK_INLINE void store_interleaved(const byte_encoder *encoder, bool nibbles, uint8_t *array,
+                                  int64_t index, vec codes, store_mode mode) {
     if (nibbles) {
-        put_bytes(array + (index >> 1), unweave_upper(codes | shl32(codes, 12)), VEC_BYTES / 2,
+        put_bytes(array + (index >> 1), deinterleave_upper(codes | shl32(codes, 12)), VEC_BYTES / 2,
                   mode);
         return;
     }
     if (MXK_UNLIKELY(encoder->bits == 6)) codes = shr16(codes, 2);
-    put_bytes(array + index, unweave(codes), VEC_BYTES, mode);
+    put_bytes(array + index, deinterleave(codes), VEC_BYTES, mode);
 }
 
 #endif

@@ -78,9 +78,9 @@ MXK_INLINE void encode_in_bytes(mxk_dtype dtype, int cell_shift, const mxk_mx_co
         load_products(dtype, cell_shift, &run, at, products);
         const vec a = sticky_halves(products[0], products[1]),
                   b = sticky_halves(products[2], products[3]);
-        const vec levels = sub_sat_u8(weave_exponents(a, b), base);
-        store_woven(&encoder, false, run.codes, at, encode_woven(&encoder, false, a, b, levels),
-                    mode);
+        const vec levels = sub_sat_u8(interleave_exponents(a, b), base);
+        store_interleaved(&encoder, false, run.codes, at,
+                          encode_interleaved(&encoder, false, a, b, levels), mode);
     }
 }
 

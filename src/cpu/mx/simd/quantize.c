@@ -147,8 +147,8 @@ static void raise_peaks(const mxk_mx_codec *codec, const mxk_rect *rect, int32_t
         WITH_DTYPE(codec->dtype, raise_column_peaks, SKIP_NOTHING, rect, peaks);
 }
 
-/* Turns multipliers into the woven bases that scale bf16 in byte lanes. False if some scale is so
- * small that subnormals count, which a column of zeros has too. */
+/* Turns multipliers into the interleaved bases that scale bf16 in byte lanes. False if some scale
+ * is so small that subnormals count, which a column of zeros has too. */
 static bool find_bases(const mxk_mx_codec *codec, const float *multipliers, int64_t count,
                        uint8_t *bases) {
     /* A multiplier's exponent field is 254 less the scale. */
@@ -161,7 +161,7 @@ static bool find_bases(const mxk_mx_codec *codec, const float *multipliers, int6
             const float *pair = multipliers + at + 2 * i * VEC_LANES;
             halves[i] = high_halves(vec_load(pair), vec_load(pair + VEC_LANES));
         }
-        const vec fields = weave_exponents(halves[0], halves[1]);
+        const vec fields = interleave_exponents(halves[0], halves[1]);
         vec_store(bases + at, sub8(highest, fields));
         unfit |= sub_sat_u8(fields, highest) | sub_sat_u8(splat8(1), fields);
     }
@@ -178,9 +178,9 @@ MXK_INLINE void encode_bf16_columns(const mxk_mx_codec *codec, const mxk_byte_ta
         for (int64_t at = 0; at < rect.width; at += VEC_BYTES) {
             prefetch(values, 2 * at + rect.next, 2 * VEC_BYTES);
             const vec a = vec_load(values + 2 * at), b = vec_load(values + 2 * at + VEC_BYTES);
-            const vec levels = sub_sat_u8(weave_exponents(a, b), vec_load(bases + at));
-            store_woven(&encoder, nibbles, codes, at, encode_woven(&encoder, nibbles, a, b, levels),
-                        mode);
+            const vec levels = sub_sat_u8(interleave_exponents(a, b), vec_load(bases + at));
+            store_interleaved(&encoder, nibbles, codes, at,
+                              encode_interleaved(&encoder, nibbles, a, b, levels), mode);
         }
     }
 }

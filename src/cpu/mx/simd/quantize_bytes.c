@@ -11,7 +11,7 @@
 #include "cpu/tier.h"
 
 enum {
-    CELL = 32, /* the least block: a whole woven vector, or its alternate bytes */
+    CELL = 32, /* the least block: a whole interleaved vector, or its alternate bytes */
     VECTORS = 8,
     GROUP = VECTORS * VEC_BYTES,
     LARGEST_BLOCK = 256,
@@ -48,7 +48,7 @@ static bool find_carry_rule(const mxk_mx_codec *codec, carry_rule *rule) {
 typedef struct scanned {
     vec exponents[VECTORS];
     vec halves[VECTORS][2];    /* the elements as sticky bf16, unless they were bf16 already */
-    uint32_t bases[VEC_LANES]; /* for each vector, the woven exponent of level 0 */
+    uint32_t bases[VEC_LANES]; /* for each vector, the interleaved exponent of level 0 */
 } scanned;
 
 typedef struct pipeline {
@@ -83,9 +83,10 @@ MXK_INLINE void finish_scan(const pipeline *p, vec peaks, scanned *group, int64_
     for (int distance = 1; distance < block / VEC_BYTES; distance *= 2)
         peaks = max_u8(peaks, swap_lanes(peaks, distance));
 
-    const vec woven = sub_sat_u8(peaks, p->emax);
-    vec_store(group->bases, sub_sat_u8(woven, p->depth));
-    const vec cells = VEC_BYTES == CELL ? unweave_upper(woven) : high_halves(woven, woven);
+    const vec interleaved = sub_sat_u8(peaks, p->emax);
+    vec_store(group->bases, sub_sat_u8(interleaved, p->depth));
+    const vec cells =
+        VEC_BYTES == CELL ? deinterleave_upper(interleaved) : high_halves(interleaved, interleaved);
     uint8_t *scales = p->scales + (at >> p->block_shift), each[GROUP / CELL];
     memcpy(block == CELL ? scales : each, &cells, GROUP / CELL);
     for (int i = 0; block > CELL && i < GROUP / CELL; i += block / CELL) *scales++ = each[i];
@@ -103,9 +104,9 @@ MXK_INLINE void step(const pipeline *p, variant v, int64_t index, bool scans, bo
             const uint8_t *halves =
                 v.dtype == MXK_BF16 ? p->values + 2 * at : (uint8_t *)group->halves[i];
             const vec levels = sub_sat_u8(group->exponents[i], splat32(group->bases[i]));
-            const vec codes = encode_woven(&p->encoder, v.nibbles, vec_load(halves),
-                                           vec_load(halves + VEC_BYTES), levels);
-            store_woven(&p->encoder, v.nibbles, p->codes, at, codes, p->mode);
+            const vec codes = encode_interleaved(&p->encoder, v.nibbles, vec_load(halves),
+                                                 vec_load(halves + VEC_BYTES), levels);
+            store_interleaved(&p->encoder, v.nibbles, p->codes, at, codes, p->mode);
         }
         if (!scans) continue;
         prefetch(p->values, ahead * size + p->next, VEC_BYTES * size);
@@ -115,10 +116,10 @@ MXK_INLINE void step(const pipeline *p, variant v, int64_t index, bool scans, bo
             group->halves[i][0] = a;
             group->halves[i][1] = b;
         }
-        tree[i] = group->exponents[i] = weave_exponents(a, b);
+        tree[i] = group->exponents[i] = interleave_exponents(a, b);
         if (v.carries)
-            tree[i] =
-                weave_high(add_sat_u16(add16(a, a), p->carry), add_sat_u16(add16(b, b), p->carry));
+            tree[i] = interleave_high(add_sat_u16(add16(a, a), p->carry),
+                                      add_sat_u16(add16(b, b), p->carry));
         UNROLLED
         for (int level = 0; level < 3; level++) {
             if (!(i >> level & 1)) break;

@@ -115,7 +115,7 @@ MXK_INLINE vec static_codes(mxk_dtype dtype, form f, const constants *k, pair fi
         f & INT8 ? max_i8(pack_to_bytes(lanes), k->least_code) : encode_nearest(&k->e4m3, lanes);
     if (f & CAREFUL)
         codes = if_negative_i8(pack_to_bytes(is_nan), splat8(f & INT8 ? 0 : MXK_E4M3_NAN), codes);
-    return dtype == MXK_BF16 ? in_woven_order(codes) : in_order(codes);
+    return dtype == MXK_BF16 ? in_interleaved_order(codes) : in_order(codes);
 }
 
 MXK_INLINE void step(mxk_dtype dtype, form f, const constants *k, const row_in_hand *row,

@@ -91,13 +91,15 @@ MXK_INLINE vecf decode_nibbles(vecf table, const uint8_t *p) {
                      (at_top & splat32(1U << 31)));
 }
 
-MXK_INLINE vec weave_low(vec a, vec b) { return EACH2(vtrn1q_u8, uint8x16_t, a, b); }
-MXK_INLINE vec weave_high(vec a, vec b) { return EACH2(vtrn2q_u8, uint8x16_t, a, b); }
-MXK_INLINE vec weave_exponents(vec a, vec b) { return weave_high(add16(a, a), add16(b, b)); }
-MXK_INLINE vec weave_low_halves(vec a, vec b) { return EACH2(vtrn1q_u16, uint16x8_t, a, b); }
-MXK_INLINE vec weave_high_halves(vec a, vec b) { return EACH2(vtrn2q_u16, uint16x8_t, a, b); }
+MXK_INLINE vec interleave_low(vec a, vec b) { return EACH2(vtrn1q_u8, uint8x16_t, a, b); }
+MXK_INLINE vec interleave_high(vec a, vec b) { return EACH2(vtrn2q_u8, uint8x16_t, a, b); }
+MXK_INLINE vec interleave_exponents(vec a, vec b) {
+    return interleave_high(add16(a, a), add16(b, b));
+}
+MXK_INLINE vec interleave_low_halves(vec a, vec b) { return EACH2(vtrn1q_u16, uint16x8_t, a, b); }
+MXK_INLINE vec interleave_high_halves(vec a, vec b) { return EACH2(vtrn2q_u16, uint16x8_t, a, b); }
 
-MXK_INLINE vec unweave(vec v) {
+MXK_INLINE vec deinterleave(vec v) {
     const uint8x16_t low = HALF(uint8x16_t, v, 0), high = HALF(uint8x16_t, v, 1);
     return JOIN(vuzp1q_u8(low, high), vuzp2q_u8(low, high));
 }
@@ -117,13 +119,14 @@ MXK_INLINE vec in_order(vec v) {
     return JOIN(vzip1q_u32(low, high), vzip2q_u32(low, high));
 }
 
-MXK_INLINE vec in_woven_order(vec v) {
-    const vec woven = lookup16(v, pattern(0x05010400, 0x07030602, 0x0D090C08, 0x0F0B0E0A));
-    const uint64x2_t low = HALF(uint64x2_t, woven, 0), high = HALF(uint64x2_t, woven, 1);
+MXK_INLINE vec in_interleaved_order(vec v) {
+    const vec interleaved = lookup16(v, pattern(0x05010400, 0x07030602, 0x0D090C08, 0x0F0B0E0A));
+    const uint64x2_t low = HALF(uint64x2_t, interleaved, 0),
+                     high = HALF(uint64x2_t, interleaved, 1);
     return JOIN(vzip1q_u64(low, high), vzip2q_u64(low, high));
 }
 
-MXK_INLINE vec unweave_upper(vec v) {
+MXK_INLINE vec deinterleave_upper(vec v) {
     return lookup16(high_halves(v, v), pattern(0x06040200, 0x0E0C0A08, 0x07050301, 0x0F0D0B09));
 }
 

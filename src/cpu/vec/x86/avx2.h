@@ -109,22 +109,28 @@ MXK_INLINE vecf decode_nibbles(vecf table, const uint8_t *p) {
                      (shl32(codes, 28) & splat32(1U << 31)));
 }
 
-/* "Woven" bytes come from two vectors of 16-bit lanes: the even ones from a, the odd ones from b.
- * These weave their low bytes, their high bytes, and their bits 7 to 14. */
-MXK_INLINE vec weave(vec even, vec odd) { return _mm256_blendv_epi8(odd, even, splat16(0xFF)); }
-MXK_INLINE vec weave_low(vec a, vec b) { return weave(a, shl16(b, 8)); }
-MXK_INLINE vec weave_high(vec a, vec b) { return weave(shr16(a, 8), b); }
-MXK_INLINE vec weave_exponents(vec a, vec b) { return weave(shr16(a, 7), add16(b, b)); }
+/* Interleaved bytes come from two vectors of 16-bit lanes: the even ones from a, the odd ones from
+ * b. These interleave their low bytes, their high bytes, and their bits 7 to 14. */
+MXK_INLINE vec interleave(vec even, vec odd) {
+    return _mm256_blendv_epi8(odd, even, splat16(0xFF));
+}
+MXK_INLINE vec interleave_low(vec a, vec b) { return interleave(a, shl16(b, 8)); }
+MXK_INLINE vec interleave_high(vec a, vec b) { return interleave(shr16(a, 8), b); }
+MXK_INLINE vec interleave_exponents(vec a, vec b) { return interleave(shr16(a, 7), add16(b, b)); }
 
 /* The even bytes, then the odd ones. */
-MXK_INLINE vec unweave(vec v) {
+MXK_INLINE vec deinterleave(vec v) {
     const vec within = pattern(0x06040200, 0x0E0C0A08, 0x07050301, 0x0F0D0B09);
     return _mm256_permute4x64_epi64(lookup16(v, within), 0xD8);
 }
 
-/* Woven 16-bit lanes: the low or the high half of each 32 bits of a and b. */
-MXK_INLINE vec weave_low_halves(vec a, vec b) { return _mm256_blend_epi16(a, shl32(b, 16), 0xAA); }
-MXK_INLINE vec weave_high_halves(vec a, vec b) { return _mm256_blend_epi16(shr32(a, 16), b, 0xAA); }
+/* Interleaved 16-bit lanes: the low or the high half of each 32 bits of a and b. */
+MXK_INLINE vec interleave_low_halves(vec a, vec b) {
+    return _mm256_blend_epi16(a, shl32(b, 16), 0xAA);
+}
+MXK_INLINE vec interleave_high_halves(vec a, vec b) {
+    return _mm256_blend_epi16(shr32(a, 16), b, 0xAA);
+}
 
 /* The even or the odd lanes of a, then of b. */
 MXK_INLINE vecf alternate_lanes(vecf a, vecf b, bool odd) {
@@ -139,14 +145,14 @@ MXK_INLINE vec in_order(vec v) {
     return _mm256_permutevar8x32_epi32(v, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
 }
 
-/* Likewise, but weaves a with b, and c with d. */
-MXK_INLINE vec in_woven_order(vec v) {
+/* Likewise, but interleaves a with b, and c with d. */
+MXK_INLINE vec in_interleaved_order(vec v) {
     const vec within = pattern(0x05010400, 0x07030602, 0x0D090C08, 0x0F0B0E0A);
     return _mm256_permute4x64_epi64(lookup16(v, within), 0xD8);
 }
 
 /* Byte 2 of each 32-bit lane, then byte 3 of each, in the first half of a vector. */
-MXK_INLINE vec unweave_upper(vec v) {
+MXK_INLINE vec deinterleave_upper(vec v) {
     return in_order(lookup16(v, pattern(0x0E0A0602, 0x0F0B0703, 0, 0)));
 }
 

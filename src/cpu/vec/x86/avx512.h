@@ -119,43 +119,43 @@ MXK_INLINE vecf decode_nibbles(vecf table, const uint8_t *p) {
 #define EVEN_BYTES byte_mask(0x5555555555555555U)
 #define ODD_BYTES byte_mask(0xAAAAAAAAAAAAAAAAU)
 
-MXK_INLINE vec weave_low(vec a, vec b) {
+MXK_INLINE vec interleave_low(vec a, vec b) {
     return _mm512_mask_shuffle_epi8(a, ODD_BYTES, b,
                                     pattern(0x02000000, 0x06000400, 0x0A000800, 0x0E000C00));
 }
 
-MXK_INLINE vec weave_high(vec a, vec b) {
+MXK_INLINE vec interleave_high(vec a, vec b) {
     return _mm512_mask_shuffle_epi8(b, EVEN_BYTES, a,
                                     pattern(0x030001, 0x070005, 0x0B0009, 0x0F000D));
 }
 
 #ifndef VEC_HAS_BYTE_TABLES /* avx512vbmi.h does these in fewer steps */
-MXK_INLINE vec weave_exponents(vec a, vec b) {
+MXK_INLINE vec interleave_exponents(vec a, vec b) {
     return _mm512_mask_mov_epi8(add16(b, b), EVEN_BYTES, shr16(a, 7));
 }
 
-MXK_INLINE vec unweave(vec v) {
+MXK_INLINE vec deinterleave(vec v) {
     const vec within = pattern(0x06040200, 0x0E0C0A08, 0x07050301, 0x0F0D0B09);
     return _mm512_permutexvar_epi64(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7), lookup16(v, within));
 }
 
-MXK_INLINE vec unweave_upper(vec v) {
+MXK_INLINE vec deinterleave_upper(vec v) {
     return in_order(lookup16(v, pattern(0x0E0A0602, 0x0F0B0703, 0, 0)));
 }
 #endif
 
-MXK_INLINE vec in_woven_order(vec v) {
+MXK_INLINE vec in_interleaved_order(vec v) {
     const vec within = pattern(0x05010400, 0x07030602, 0x0D090C08, 0x0F0B0E0A);
     return _mm512_permutexvar_epi64(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7), lookup16(v, within));
 }
 
 #define SWAP_HALVES pattern(0x01000302, 0x05040706, 0x09080B0A, 0x0D0C0F0E)
 
-MXK_INLINE vec weave_low_halves(vec a, vec b) {
+MXK_INLINE vec interleave_low_halves(vec a, vec b) {
     return _mm512_mask_shuffle_epi8(a, byte_mask(0xCCCCCCCCCCCCCCCCU), b, SWAP_HALVES);
 }
 
-MXK_INLINE vec weave_high_halves(vec a, vec b) {
+MXK_INLINE vec interleave_high_halves(vec a, vec b) {
     return _mm512_mask_shuffle_epi8(b, byte_mask(0x3333333333333333U), a, SWAP_HALVES);
 }
 

@@ -17,19 +17,19 @@ MXK_INLINE vecf lookup_floats(const vec table[2], vec index) {
     return as_floats(_mm512_permutex2var_epi32(table[0], index, table[1]));
 }
 
-MXK_INLINE vec weave_exponents(vec a, vec b) {
+MXK_INLINE vec interleave_exponents(vec a, vec b) {
     const vec first_bits = _mm512_set1_epi64(0x0037002700170007);
     return _mm512_mask_multishift_epi64_epi8(add16(b, b), EVEN_BYTES, first_bits, a);
 }
 
 #define RAMP8(first, step) RAMP4(first, step), RAMP4((first) + 4 * (step), step)
 
-MXK_INLINE vec unweave(vec v) {
+MXK_INLINE vec deinterleave(vec v) {
     return lookup64(v,
                     (vec)(__v16si){RAMP8(0x06040200, 0x08080808), RAMP8(0x07050301, 0x08080808)});
 }
 
-MXK_INLINE vec unweave_upper(vec v) {
+MXK_INLINE vec deinterleave_upper(vec v) {
     return lookup64(v,
                     (vec)(__v16si){RAMP4(0x0E0A0602, 0x10101010), RAMP4(0x0F0B0703, 0x10101010)});
 }
