@@ -26,6 +26,7 @@ nav:
       - docs/peers.md
       - docs/guarantees.md
       - docs/architecture.md
+      - CONTRIBUTING.md
       - CHANGELOG.md
   - Operators:
       - docs/operators/mx_quantize.md

@@ -22,7 +22,7 @@ typedef struct mxk_rect {
     uint8_t *target;
     int64_t source_pitch, target_pitch; /* bytes from one line to the next */
     int64_t lines, width;
-    /* The tensors are too large for the cache, so prefetch the source and write around the cache.
+    /* The tensors are too large for the cache, so prefetch the source and use non-temporal stores.
      * The caller ends its work with mxk_finish_streaming. */
     bool stream;
     int64_t next; /* bytes from `source` to what is read later, to prefetch */

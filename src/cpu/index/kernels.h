@@ -25,7 +25,7 @@ MXK_INLINE int64_t mxk_wrapped_index_at(const mxk_indices *indices, int64_t i) {
     return index < 0 ? index + indices->length : index;
 }
 
-/* The worst that some indices are. Negative ones in range wrap. */
+/* What a run of indices needs: nothing, wrapping of negative ones, or refusal. */
 typedef enum mxk_index_kind { MXK_INDICES_PLAIN, MXK_INDICES_WRAP, MXK_INDICES_BAD } mxk_index_kind;
 
 enum { MXK_UPDATE_BATCH = 16, MXK_PREFETCH_STEP = 4 };
@@ -117,7 +117,8 @@ typedef struct mxk_row_moves {
     bool stream;  /* as in mxk_rect, and only to assign rows that do not repeat an element */
 } mxk_row_moves;
 
-/* Rows lie anywhere, so the CPU cannot foresee them. Each prefetches the one this far on. */
+/* Rows are at random addresses, which the hardware prefetcher cannot predict. Each row prefetches
+ * the one this many rows later. */
 static inline int64_t mxk_rows_ahead(int64_t bytes) {
     return mxk_div_up(8192, mxk_round_up(bytes, 256));
 }

@@ -49,7 +49,7 @@ void mxk_index_prefetch_init(mxk_index_prefetch *upcoming, const mxk_index_sched
     upcoming->size_shift = __builtin_ctz((unsigned)schedule->size);
     upcoming->per_batch = 0;
     if (schedule->prefetches) list_share_of_lines(upcoming, schedule);
-    /* The CPU runs far enough ahead by itself through loads alone or stores alone. */
+    /* With only loads, or only stores, out-of-order execution already hides the latency. */
     upcoming->scattered = schedule->job->reduction.reduce != MXK_REDUCE_ASSIGN &&
                           !schedule->staged && !counts[MXK_LINES] &&
                           schedule->span * schedule->size > MOST_LINE_BYTES;

@@ -27,7 +27,7 @@ static void find_steps(mxk_index_schedule *schedule) {
         if (line_stride(schedule, d) == 0) schedule->steps |= 1U << d;
 }
 
-/* The dimension along which the operands move least goes innermost. */
+/* The dimension with the smallest strides goes innermost. */
 static void order_dimensions(mxk_index_schedule *schedule) {
     const mxk_index_job *job = schedule->job;
     const mxk_tensor *views = job->views;

@@ -31,7 +31,7 @@ typedef struct mxk_index_schedule {
     int64_t lowest, span; /* of the offsets that a whole group can reach, there or in place */
 
     int64_t groups, boxes; /* in the grid, and in a group */
-    bool splits_groups;    /* a take without a stage can: a unit of work is then a box */
+    bool splits_groups;    /* only a take without a stage may; a unit of work is then a box */
     int64_t units;         /* in one band */
     int tasks;
     /* Each task walks every unit, and applies the rows whose targets it owns, in ranges of

@@ -61,7 +61,8 @@ static void quantize_down(const mxk_tile *tile, void *state) {
     alignas(64) float multipliers[MXK_MAX_COLUMNS];
     alignas(64) uint8_t scales[MXK_MAX_COLUMNS];
 
-    /* Upwards for the peaks and downwards to encode, so that the top part is opened only once. */
+    /* A tall block comes in parts. Peaks are found from the last part to the first, and codes from
+     * the first to the last, so the first part is loaded only once. */
     for (int64_t i = 0; i < tile->width; i++) peaks[i] = MXK_NO_PEAK;
     mxk_rect rect;
     for (int part = tile->parts - 1; part >= 0; part--) {

@@ -5,10 +5,11 @@
 
 #include "cpu/mx/tiles.h"
 
-/* A block of 16 for each of the most scales that a piece may have. */
+/* The largest piece: 1024 scales, in the smallest blocks of 16. */
 enum { MXK_STREAM_ELEMENTS = 16 * 1024 };
 
-/* Checks the global scale. If that passes, writes all that does not depend on the values. */
+/* Checks the global scale. If that passes, writes what does not depend on the values: the padding
+ * and global_scale_out. */
 mxk_status mxk_quantize_stream_begin(mxk_tiling *tiling, const mxk_context *context,
                                      const mxk_mx_job *job);
 

@@ -39,7 +39,7 @@ static void advance(const mxk_scale_grid *grid, cursor *at, int64_t count) {
     if (at->block == grid->blocks) *at = (cursor){at->outer + 1, 0, 0};
 }
 
-/* One direction of travel between a flat array and the scales tensor. */
+/* A copy between a flat array and the scales tensor, in either direction. */
 typedef struct transfer {
     const mxk_tiling *tiling;
     bool store;
@@ -124,7 +124,8 @@ static void zero_line_ends(void *argument, int64_t begin, int64_t end) {
     }
 }
 
-/* Both bytes of each pair, which is faster than every other one. The scales are written later. */
+/* Zeroes both bytes of each pair, which is faster than skipping one. The real scales overwrite
+ * theirs later. */
 static void zero_last_pairs(void *argument, int64_t begin, int64_t end) {
     const mxk_mx_job *job = argument;
     const mxk_scale_grid *grid = &job->grid;

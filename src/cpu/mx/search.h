@@ -10,7 +10,8 @@ typedef struct mxk_columns {
     mxk_rect rect; /* part 0 */
     int64_t count; /* the columns after these are padding */
     int parts;
-    /* Only if there are more. It may reuse the memory of the part before. */
+    /* Loads another part, and is called only if there are several. It may reuse the memory of the
+     * part before. */
     mxk_rect (*open)(void *state, int part);
     void *state;
 } mxk_columns;

@@ -15,7 +15,8 @@ enum {
     THREAD_GRAIN_ELEMENTS = 128 * 1024,
 };
 
-/* Any block that covers a line gives the same bytes, and kernels are fastest at powers of two. */
+/* A block that is at least as long as the line gives the same bytes at any size, so use a power of
+ * two, at which kernels are fastest. */
 static int fitted_block(int block, int64_t length) {
     int fitted = 32;
     while (fitted < block && fitted < length) fitted *= 2;
@@ -193,7 +194,7 @@ static mxk_rect open_direct(const mxk_tile *tile) {
     const bool last_across = tiling->width - tile->column - tile->columns < MXK_COLUMN_STEP;
     const int64_t below =
         area.lines * source->lines.stride[0] - (tile->column % MXK_COLUMN_STEP ? 0 : tile->column);
-    /* Then most stores would split cache lines. */
+    /* If so, most stores would straddle two cache lines. */
     const bool is_narrow = tiling->width < MXK_SHORTEST_DIRECT_LINE;
     const int64_t next_tile = last_across ? below : tile->columns;
     return (mxk_rect){

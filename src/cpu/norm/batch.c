@@ -47,8 +47,9 @@ static mxk_rows next_batch(mxk_batch *batch, const mxk_plane *plane) {
     return (mxk_rows){mxk_row(own, batch->rows), own.pitch};
 }
 
-/* From DRAM, loads are what waits; an MX quantiser then prefetches the residual. From the
- * last-level cache the hardware keeps up with loads, and it is stores that wait for their lines. */
+/* From DRAM, loads are the bottleneck, so the inputs are prefetched (under MX, the quantiser does
+ * that for the residual). From the last-level cache the hardware keeps up with loads, and stores
+ * stall, so the outputs are prefetched. */
 static mxk_upcoming choose_upcoming(mxk_batch *batch) {
     const mxk_norm_schedule *schedule = batch->schedule;
     if (!schedule->stream)
@@ -93,7 +94,7 @@ static mxk_rows sum_piece(mxk_batch *batch, mxk_area piece, mxk_rows target,
         .upcoming = upcoming(batch, piece.column),
         .careful = schedule->odd_parameters,
     };
-    /* Work in place has its lines in cache already, so going around would save nothing. */
+    /* Work in place has its lines in cache already, so non-temporal stores would save nothing. */
     const bool streams = schedule->stream && !is_in_pieces(schedule) && target.data &&
                          target.data != pass.residual.data;
     if (streams && !is_ragged(target, piece, schedule->x.bits)) pass.streamed = target;

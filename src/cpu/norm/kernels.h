@@ -35,7 +35,7 @@ typedef struct mxk_sum_pass {
     mxk_rows x, residual;
     mxk_parameter bias;
     mxk_rows sum;      /* receives h; may be x or residual, and absent if h is x */
-    mxk_rows streamed; /* if present, receives h too, around the cache */
+    mxk_rows streamed; /* if present, receives h too, by non-temporal stores */
     mxk_upcoming upcoming;
     /* The bias may hold NaN. Even without this, a NaN in h is some NaN, of a tier's choosing. */
     bool careful;

@@ -7,9 +7,10 @@
 #include "cpu/norm/stats.h"
 
 enum {
-    /* Of h. Half of this measured slower, for the wait between the passes, and more no faster. */
+    /* The bytes of h in a batch. Half of this measured slower, because of the latency between the
+       passes, and more was no faster. */
     BATCH_BYTES = 16384,
-    THREAD_GRAIN_ELEMENTS = 64 * 1024, /* about as long as MX's grain takes */
+    THREAD_GRAIN_ELEMENTS = 64 * 1024, /* about as much time as the least work for a thread in MX */
 };
 
 static void init_plane(mxk_plane *plane, const mxk_tensor *tensor, int split) {

@@ -39,8 +39,8 @@ MXK_INLINE void look_up_nibbles(const nibble_rows *rows, const uint8_t *cell_sca
     }
 }
 
-/* widen_to_bf16 takes FP6 and FP8, under scales that keep every value normal. Lower ones, which
- * blocks of zeros have, it must watch. */
+/* widen_to_bf16 takes FP6 and FP8, under scales that keep every value normal. Blocks of zeros have
+ * lower scales, so under those it checks that every code is a zero. */
 typedef enum widening { CANNOT_WIDEN, WIDENS, WIDENS_ZEROS } widening;
 
 static inline widening widening_for(const mxk_mx_codec *codec, const uint8_t *scales,

@@ -5,7 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Cells of 16 serve every block size here: a second scale for a block costs only a load. */
+/* A cell is 16 elements under one scale. A larger block is several cells with copies of its scale,
+ * which costs only a load each, so one loop serves every block size. */
 enum { CELL_SHIFT = 4, CELL = 1 << CELL_SHIFT };
 
 /* `count` elements, a whole number of the loop's steps. */

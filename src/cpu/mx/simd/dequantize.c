@@ -64,7 +64,7 @@ static bool fill_nibble_rows(const mxk_mx_codec *codec, const uint8_t *scales, i
     alignas(VEC_BYTES) uint8_t values[VEC_LANES * CELL * 2];
     for (size_t i = 0; i < sizeof codes; i++) codes[i] = (uint8_t)(0x10 + 0x22 * (i % 8));
     for (int first = used.low & -VEC_LANES; first <= used.high; first += VEC_LANES) {
-        /* A larger scale that is not in use could cost the fast loop. */
+        /* An unused lane with a larger scale could rule out the fast loop. */
         for (int i = 0; i < VEC_LANES; i++) row_scales[i] = (uint8_t)mxk_min(first + i, used.high);
         decode_in_floats(
             codec, row_scales,

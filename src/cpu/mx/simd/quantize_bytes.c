@@ -18,13 +18,14 @@ enum {
     LAG = 2,
 };
 
-/* The scale of a sticky bf16 peak, unless it is extreme: ((peak + carry) >> 7) - emax. */
+/* A sticky bf16 is an f32 or f16 cut to bf16, with its last bit set if any lower bit was. For such
+ * a peak, unless it is extreme, the scale is ((peak + carry) >> 7) - emax. */
 typedef struct carry_rule {
     int carry, emax;
 } carry_rule;
 
-/* A ratio rule is one too, for its scale rises at the same fraction in every binade. False if that
- * fraction is not one that a sticky bf16 can be compared with. */
+/* A ratio rule can be written as a carry rule, since its scale steps up at the same mantissa under
+ * every exponent. False if that fraction is not one that a sticky bf16 can be compared with. */
 static bool find_carry_rule(const mxk_mx_codec *codec, carry_rule *rule) {
     uint32_t carry = codec->carry;
     rule->emax = codec->element.emax;
@@ -133,7 +134,8 @@ MXK_INLINE void run_variant(pipeline p, variant v, int64_t groups) {
     const int64_t primed = mxk_min(groups, LAG);
     for (int64_t i = 0; i < primed; i++) step(&p, v, i, true, false);
     int64_t next = LAG;
-    /* The same loop twice. In the first, the compiler knows the branches, which show in cache. */
+    /* The same loop twice. In the first the branches are constants, which is measurably faster when
+     * the data is in cache. */
     if (v.dtype == MXK_BF16 && p.mode == STORE_CACHED && p.encoder.bits != 6 && p.block_shift == 5)
         for (; next < groups; next++) step(&p, v, next, true, true);
     for (; next < groups; next++) step(&p, v, next, true, true);

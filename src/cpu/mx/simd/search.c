@@ -47,8 +47,8 @@ MXK_INLINE vecf nearest_to(const rounder *r, bool looks_up, vecf magnitude) {
     return mul_sub_from(binade, r->magic, mul_add(binade, r->magic, as_floats(bounded)));
 }
 
-/* Candidates go four together, which share each load, and since each sum waits for the one before.
- * Both rules have a multiple of four. */
+/* Four candidates go together: they share each load, and their independent sums hide the latency of
+ * an addition. Both rules have a multiple of four. */
 enum { TOGETHER = 4 };
 
 MXK_INLINE void add_errors_of(mxk_dtype dtype, bool looks_up, const mxk_mx_codec codec,

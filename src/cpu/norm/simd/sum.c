@@ -15,7 +15,8 @@ MXK_INLINE void accumulate(lanes *own, int i, pair v, bool centres) {
         (pair){mul_add(v.a, v.a, own->squares[i].a), mul_add(v.b, v.b, own->squares[i].b)};
 }
 
-/* Halving reaches even against odd last of all, so either order of a pair gives the same tree. */
+/* The tree of sums adds even lanes to odd ones last, so either order of a pair gives the same
+ * result. */
 MXK_INLINE double total_of(mxk_dtype dtype, pair parts[PAIRS]) {
     UNROLLED
     for (int half = PAIRS / 2; half > 0; half /= 2)
@@ -216,7 +217,7 @@ static bool all_finite(mxk_dtype dtype, const uint8_t *values, int64_t count) {
 #pragma GCC unroll 4
     for (int64_t at = 0; at < whole; at += VEC_BYTES)
         largest = max_u16(largest, vec_load(values + at) & field);
-    /* The field's lowest bit carries a full one into the sign. */
+    /* Adding 1 to an exponent field of all ones carries into the sign bit. */
     return !any_bit(add16(largest, and_not(field, shl16(field, 1))) & splat16(0x8000));
 }
 
