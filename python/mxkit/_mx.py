@@ -4,7 +4,7 @@ from typing import Any
 
 from mxkit._formats import Format, Rounding, ScaleLayout, ScaleRule
 from mxkit._frameworks import Array, dtype_name
-from mxkit._mx_tensor import MxTensor, as_scale, assemble, not_quantised
+from mxkit._mx_tensor import MxTensor, as_scale, assemble, check_out, not_quantised
 from mxkit._tracing import kernels_for
 
 
@@ -38,13 +38,14 @@ def mx_quantize(
             and "swizzled" is cuBLAS's.
         global_scale: For nvfp4. By default, the largest finite magnitude in `x` over 2688, or
             under "mse" over 1536.
-        out: An MxTensor of the same shape and format, to fill. It gets a new global scale.
+        out: An MxTensor of the same shape and format, to fill. It gets a new global scale,
+            but a slice must be given its own.
 
     Returns:
         `out`, or a new MxTensor of uint8 arrays in the framework of `x`.
     """
-    if out is not None and not isinstance(out, MxTensor):
-        raise not_quantised("out", out)
+    if out is not None and type(out) is not MxTensor:
+        check_out(out, global_scale)
     if global_scale is not None:
         global_scale = as_scale(global_scale)
     fields = kernels_for(x).mx_quantize(

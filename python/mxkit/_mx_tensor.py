@@ -1,10 +1,11 @@
 """The quantised tensor."""
 
+import ctypes
 import math
 import numbers
 import operator
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 from mxkit._formats import Format, ScaleLayout, row_of
 from mxkit._frameworks import Array, dtype_name
@@ -39,6 +40,7 @@ class MxTensor:
         "scales",
         "shape",
     )
+    __array_ufunc__ = None  # so that `array == q` is false, as for any other object
     shape: tuple[int, ...]
     block_size: int
 
@@ -69,6 +71,10 @@ class MxTensor:
     def __len__(self) -> int:
         return self.shape[0]
 
+    def __array__(self, *_: Any, **__: Any) -> NoReturn:
+        """Otherwise NumPy would take it for a list of rows."""
+        raise TypeError("an MxTensor is not an array; mx_dequantize gives its values")
+
     def __bool__(self) -> bool:
         """True even with no rows, so that `if q:` asks only whether there is one."""
         return True
@@ -84,17 +90,24 @@ class MxTensor:
         """The same tensor on another device, as its framework moves an array."""
 
         def move(array: Array) -> Array:
-            if not hasattr(array, "dtype"):  # a number or None, or bytes
-                return array
+            if not hasattr(array, "dtype"):
+                raise TypeError(f"to() needs arrays, but this tensor holds {type(array).__name__}")
             moved = (array.to if hasattr(array, "to") else array.to_device)(device, **options)
             if moved.dtype != array.dtype:
                 raise TypeError("to() takes a device; for another dtype, call mx_dequantize")
             return moved
 
-        arrays = move(self.data), move(self.scales), move(self.global_scale)
-        return self._with(*arrays, self.shape, self.axis)
+        data, scales, scale = move(self.data), move(self.scales), self.global_scale
+        if data is self.data and scales is self.scales:
+            return self
+        if type(scale) is type(self.data):  # any other stays, and is read where it lies
+            scale = move(scale)
+        fields = data, scales, scale, self.format, self.shape, self.block_size
+        return assemble(fields, self.axis, self.scale_layout)
 
     def __getitem__(self, rows: int | slice) -> "MxTensor":
+        if not isinstance(rows, slice) and not hasattr(rows, "__index__"):
+            raise TypeError(f"the index is {rows!r:.80}; it must be one row, or a slice of rows")
         if self.scale_layout == "swizzled":
             raise ValueError("swizzled scales mix the rows, so they cannot be sliced")
         ranks = len(_shape_of(self.data)), len(_shape_of(self.scales))
@@ -107,28 +120,51 @@ class MxTensor:
         else:
             rows = range(len(self))[operator.index(rows)]  # JAX would clamp one that is too large
             shape, axis = self.shape[1:], self.axis - (self.axis > 0)
-        return self._with(self.data[rows], self.scales[rows], self.global_scale, shape, axis)
+        return self._view(self.data[rows], self.scales[rows], shape, axis)
 
     def _whole_blocks(self, rows: int | slice) -> "MxTensor":
         """For blocks that run along the first dimension."""
         step = self.block_size * (2 if self.scale_layout == "paired" else 1)
-        kept = range(len(self))[rows] if isinstance(rows, slice) else range(0, 0, 2)
+        refusal = f"its blocks run along that dimension; slice at multiples of {step}"
+        if not isinstance(rows, slice):
+            raise ValueError(refusal)
+        kept = range(len(self))[rows]
         if kept.step != 1 or kept.start % step or (kept.stop % step and kept.stop != len(self)):
-            raise ValueError(f"its blocks run along that dimension; slice at multiples of {step}")
+            raise ValueError(refusal)
         per_byte = row_of(self.format).values_per_byte if len(self.shape) == 1 else 1
         data = self.data[kept.start // per_byte : kept.stop // per_byte]
         scales = self.scales[kept.start // step : -(-kept.stop // step)]
-        return self._with(data, scales, self.global_scale, (len(kept), *self.shape[1:]), self.axis)
+        return self._view(data, scales, (len(kept), *self.shape[1:]), self.axis)
 
-    def _with(
-        self, data: Array, scales: Array, global_scale: Any, shape: tuple[int, ...], axis: int
-    ) -> "MxTensor":
-        fields = data, scales, global_scale, self.format, shape, self.block_size
-        return assemble(fields, axis, self.scale_layout)
+    def _view(self, data: Array, scales: Array, shape: tuple[int, ...], axis: int) -> "MxTensor":
+        if self.global_scale is None:
+            fields = data, scales, None, self.format, shape, self.block_size
+            return assemble(fields, axis, self.scale_layout)
+        q = _Slice.__new__(_Slice)
+        q.whole = self.whole if isinstance(self, _Slice) else self
+        q.data, q.scales, q.shape, q.axis = data, scales, shape, axis
+        q.format, q.block_size, q.scale_layout = self.format, self.block_size, self.scale_layout
+        return q
 
 
-MxTensor.__module__ = "mxkit"  # the name that a pickle keeps
-allow_in_torch_load(MxTensor)
+class _Slice(MxTensor):
+    """It shares the global scale of the whole tensor, as it does the codes."""
+
+    __slots__ = ("whole",)
+    whole: MxTensor
+
+    @property
+    def global_scale(self) -> Any:
+        return self.whole.global_scale
+
+    @global_scale.setter
+    def global_scale(self, scale: Any) -> None:
+        self.whole.global_scale = scale
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy stands alone."""
+        fields = self.data, self.scales, self.global_scale, self.format, self.shape, self.block_size
+        return assemble, (fields, self.axis, self.scale_layout)
 
 
 def _shape_of(array: Array) -> tuple[int, ...]:
@@ -141,6 +177,29 @@ def assemble(fields: Sequence[Any], axis: int, layout: ScaleLayout) -> MxTensor:
     q.data, q.scales, q.global_scale, q.format, q.shape, q.block_size = fields
     q.axis, q.scale_layout = axis, layout
     return q
+
+
+# Saved files hold these two names, so neither can change.
+MxTensor.__module__ = assemble.__module__ = "mxkit._mx"
+allow_in_torch_load(MxTensor, assemble)
+
+
+def _same_scale(given: Any, own: Any) -> bool:
+    if given is own or given is None:
+        return given is own
+    scales = as_scale(given), own
+    a, b = (ctypes.c_float(s.item() if hasattr(s, "item") else s).value for s in scales)
+    return a == b
+
+
+def check_out(out: object, global_scale: Any) -> None:
+    if not isinstance(out, MxTensor):
+        raise not_quantised("out", out)
+    if isinstance(out, _Slice) and not _same_scale(global_scale, out.global_scale):
+        raise ValueError(
+            "out is a slice, and a new global scale would spoil the other rows; "
+            "pass global_scale=out.global_scale"
+        )
 
 
 def as_scale(scale: Any) -> Any:

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from mxkit._formats import Format, Rounding, ScaleLayout, ScaleRule
 from mxkit._frameworks import Array, dtype_name
-from mxkit._mx_tensor import MxTensor, as_scale, assemble, not_quantised
+from mxkit._mx_tensor import MxTensor, as_scale, assemble, check_out
 from mxkit._tracing import kernels_for, number_in
 
 
@@ -96,8 +96,10 @@ def _quant_arguments(quant: Mx | Static, out: object) -> dict[str, Any]:
         raise TypeError(
             f"quant is {quant!r:.80}; it must be mxkit.Mx(format) or mxkit.Static(dtype, scale)"
         )
-    if out is not None and not isinstance(out, MxTensor):
-        raise not_quantised("out", out)
+    if quant.format is None:  # which would ask for no codes
+        raise TypeError("format is None; it must be the name of one")
+    if out is not None and type(out) is not MxTensor:
+        check_out(out, quant.global_scale)
     return {
         "format": quant.format,
         "axis": quant.axis,
@@ -154,10 +156,10 @@ def rms_norm(
         out=out,
         bias=bias,
         residual=residual,
-        residual_out=True if residual_out is None and residual is not None else residual_out,
+        residual_out=... if residual_out is None and residual is not None else residual_out,
         weight=weight,
         norm_bias=norm_bias,
-        inv_std=True if stats else None,
+        inv_std=... if stats else None,
         eps=eps,
         begin_axis=begin_axis,
         residual_alpha=residual_alpha,
@@ -196,11 +198,11 @@ def layer_norm(
         out=out,
         bias=bias,
         residual=residual,
-        residual_out=True if residual_out is None and residual is not None else residual_out,
+        residual_out=... if residual_out is None and residual is not None else residual_out,
         weight=weight,
         norm_bias=norm_bias,
-        mean=True if stats else None,
-        inv_std=True if stats else None,
+        mean=... if stats else None,
+        inv_std=... if stats else None,
         eps=eps,
         begin_axis=begin_axis,
         residual_alpha=residual_alpha,

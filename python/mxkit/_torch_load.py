@@ -7,18 +7,19 @@ from typing import Any
 class _WaitForTorch:
     """Sees each import that follows, until PyTorch's loader is there. It finds no module itself."""
 
-    def __init__(self, kind: type) -> None:
-        self.waiting = [kind]
+    def __init__(self, allowed: list[Any]) -> None:
+        self.waiting = allowed
 
     def find_spec(self, *_: Any) -> None:
         serialization = sys.modules.get("torch.serialization") if self.waiting else None
         if hasattr(serialization, "add_safe_globals"):
-            sys.modules["torch.serialization"].add_safe_globals([self.waiting.pop()])
+            sys.modules["torch.serialization"].add_safe_globals(self.waiting)
+            self.waiting = []
 
 
-def allow_in_torch_load(kind: type) -> None:
-    """For a class that only holds data. Each call checks its fields again."""
-    finder = _WaitForTorch(kind)
+def allow_in_torch_load(*allowed: Any) -> None:
+    """For classes and functions that only store fields, which each call checks again."""
+    finder = _WaitForTorch(list(allowed))
     finder.find_spec()
     if finder.waiting:
         sys.meta_path.insert(0, finder)

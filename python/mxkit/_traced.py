@@ -92,7 +92,7 @@ def _norm(
     x: Tensor,
     out: Any,
     residual_out: Any,
-    inv_std: bool | None,
+    inv_std: Any,
     **arguments: Any,
 ) -> tuple[Any, ...]:
     for name in _NORM_NUMBERS:
@@ -108,16 +108,16 @@ def _norm(
         arguments["residual"], arguments["residual_alpha"] = torch.full_like(x, -0.0), 1.0
 
     options = {**arguments, **quant, "global_scale": used}
-    y, scales, h, mean, inverse = op(x, stats=bool(inv_std), **options)
+    y, scales, h, mean, inverse = op(x, stats=inv_std is ..., **options)
     if is_mx:
         y = _mx_fields(
             x, out, (y, scales, used if used is None else used.reshape(()).clone()), quant
         )
     else:
         y = _into(out, y, quant.get("format"))
-    if residual_out is not True:
+    if residual_out is not ...:
         h = None if residual_out is None else _into(residual_out, h)
-    return (y, h, mean, inverse) if inv_std else (y, h, None, None)
+    return (y, h, mean, inverse) if inv_std is ... else (y, h, None, None)
 
 
 def rms_norm(quant: dict[str, Any] | None, **arguments: Any) -> tuple[Any, ...]:

@@ -66,7 +66,12 @@ def _dequantize_shapes(data: Tensor, format: str, dtype: torch.dtype, **_: Any) 
 
 
 mx_quantize = define("mx_quantize", _quantize_shapes, _quantize, results=3)
-mx_dequantize = define("mx_dequantize", _dequantize_shapes, _dequantize)
+mx_dequantize = define(
+    "mx_dequantize",
+    _dequantize_shapes,
+    _dequantize,
+    slots=slots_of("mx_dequantize") | {"format": ("str", ...)},  # uint8 does not tell it
+)
 mx_fake_quantize = define("mx_fake_quantize", lambda x, **_: x.new_empty(x.shape))
 
 
@@ -79,7 +84,7 @@ def _define_norm(name: str, default_eps: float) -> Any:
         # The library refuses an option that it would ignore, so a default is left out.
         given = {k: v for k, v in arguments.items() if isinstance(v, Tensor) or v != own[k][1]}
         wanted = ["residual_out"] * ("residual" in given) + ["inv_std"] * stats
-        given |= dict.fromkeys(wanted + ["mean"] * (stats and has_mean), True)
+        given |= dict.fromkeys(wanted + ["mean"] * (stats and has_mean), ...)
         out, h, *statistics = getattr(_native, name)(x=x, **given)
         mean, inv_std = statistics[:2] if has_mean else (None, statistics[0])
         out, scales = out[:2] if isinstance(out, tuple) else (out, None)
@@ -97,7 +102,8 @@ def _define_norm(name: str, default_eps: float) -> Any:
     ) -> tuple[Tensor, ...]:
         out, scales = x.new_empty(x.shape), x.new_empty(0, dtype=torch.uint8)
         if scale is not None:
-            out = x.new_empty(x.shape, dtype=torch.int8 if format == "int8" else torch.uint8)
+            is_int8 = str(format).lower() == "int8"
+            out = x.new_empty(x.shape, dtype=torch.int8 if is_int8 else torch.uint8)
         elif format is not None:
             out, scales = _empty_mx(x, format, **options)
         mean, inv_std = (

@@ -54,7 +54,7 @@ static bool read_format(PyObject *const *fields, mxk_mx_tensor *q) {
     q->block_size = mxk_formats[format].block_size;
     q->global_scale.dtype = 0;
     if (fields[GLOBAL_SCALE] != Py_None && !mxk_has_global_scale(mxk_formats[format].scales))
-        return RAISE(ValueError, "global_scale is given, but only nvfp4 has one");
+        return RAISE(ValueError, "global_scale is given, but this format has none");
     if (!read_int("axis", fields[AXIS], &q->axis) ||
         (fields[BLOCK_SIZE] != Py_None &&
          !read_int("block_size", fields[BLOCK_SIZE], &q->block_size)))

@@ -24,19 +24,21 @@ typedef struct op_call {
     int quantised_count;
 } op_call;
 
+/* A bit for each other operand that the same MxTensor stands for. */
+static uint32_t parts_of_output(const mxk_slot *slot) {
+    if (slot->type != MXK_ARG_OUTPUT || !slot->scales_operand) return 0;
+    return 1U << slot->scales_operand | 1U << mxk_global_scale_out_operand(slot);
+}
+
 bool is_part_of_output(const mxk_op *op, int operand) {
-    for (int i = 0; i < op->operand_count; i++) {
-        const mxk_slot *slot = &op->signature.slots[i];
-        if (slot->type == MXK_ARG_OUTPUT && slot->scales &&
-            (operand == slot->scales || operand == slot->scales + 2))
-            return true;
-    }
-    return false;
+    uint32_t parts = 0;
+    for (int i = 0; i < op->operand_count; i++) parts |= parts_of_output(&op->signature.slots[i]);
+    return parts >> operand & 1;
 }
 
 static bool is_given(PyObject *value) { return value && value != Py_None; }
 
-static bool is_new(PyObject *value) { return !is_given(value) || value == Py_True; }
+static bool is_new(PyObject *value) { return !is_given(value) || value == Py_Ellipsis; }
 
 /* The library's message starts with an argument's name, which Python may spell otherwise. */
 static bool check(const op_call *o, mxk_status status) {
@@ -66,7 +68,7 @@ static bool read_input(op_call *o, int i) {
     if (!value || (value == Py_None && slot->flags & MXK_OPTIONAL))
         return slot->flags & MXK_OPTIONAL || o->launch.tensors[i] ||
                RAISE(TypeError, "%s is missing", slot->name);
-    if (slot->scales) {
+    if (slot->scales_operand) {
         mx_tensor *q = &o->quantised[o->quantised_count++];
         if (!read_mx_input(o->c, value, q)) return false;
         mxk_mx_route_input(&o->launch, i, &q->value);
@@ -84,7 +86,7 @@ static bool read_output(op_call *o, int i) {
     PyObject *value = o->values[i];
     if (!is_given(value) && slot->flags & MXK_OPTIONAL) return true;
     o->launch.tensors[i] = &o->views[i - is_in_place(o, i)];
-    return is_new(value) || is_in_place(o, i) || slot->scales ||
+    return is_new(value) || is_in_place(o, i) || slot->scales_operand ||
            borrow(o->c, slot->name, value, WRITE, &o->views[i]);
 }
 
@@ -129,15 +131,15 @@ static bool read_attribute(op_call *o, int i) {
 }
 
 static bool is_quantised(op_call *o, int i) {
-    return o->slots[i].scales && mx_options_of(o, i)->is_complete;
+    return o->slots[i].scales_operand && mx_options_of(o, i)->is_quantised;
 }
 
 /* The caller's tensor has the shape of the first input. */
 static bool read_quantised_output(op_call *o, int i) {
-    const int scales = o->slots[i].scales;
+    const int scales = o->slots[i].scales_operand,
+              global = mxk_global_scale_out_operand(&o->slots[i]);
     const mxk_mx_options *options = mx_options_of(o, i);
-    if (mxk_mx_has_global_scale(&options->params))
-        o->launch.tensors[scales + 2] = &o->views[scales + 2];
+    if (mxk_mx_has_global_scale(&options->params)) o->launch.tensors[global] = &o->views[global];
     if (is_new(o->values[i])) return true;
     mx_tensor *q = &o->quantised[o->quantised_count++];
     o->launch.tensors[i] = &q->value.data;
@@ -163,19 +165,20 @@ static bool make_output(op_call *o, int i, bool as_bytes) {
 }
 
 static bool open_quantised(op_call *o, int i) {
-    const int scales = o->slots[i].scales;
+    const int scales = o->slots[i].scales_operand,
+              global = mxk_global_scale_out_operand(&o->slots[i]);
     if (is_new(o->values[i]) && !(make_output(o, i, true) && make_output(o, scales, true)))
         return false;
     /* The global scale is new even for the caller's tensor, whose old one others may share. */
-    return !o->launch.tensors[scales + 2] || make_output(o, scales + 2, false);
+    return !o->launch.tensors[global] || make_output(o, global, false);
 }
 
 /* Codes under a static scale are uint8 too, if they are E4M3. */
 static bool open_output(op_call *o, int i) {
     if (is_quantised(o, i)) return open_quantised(o, i);
-    const bool as_bytes = o->slots[i].scales && o->launch.expected[i]->dtype == MXK_E4M3;
+    const bool as_bytes = o->slots[i].scales_operand && o->launch.expected[i]->dtype == MXK_E4M3;
     if (is_new(o->values[i])) return make_output(o, i, as_bytes);
-    if (!o->slots[i].scales || is_in_place(o, i)) return true;
+    if (!o->slots[i].scales_operand || is_in_place(o, i)) return true;
     if (!borrow(o->c, o->slots[i].name, o->values[i], WRITE, &o->views[i])) return false;
     if (as_bytes && o->views[i].dtype == MXK_U8) o->views[i].dtype = MXK_E4M3;
     return true;
@@ -204,9 +207,9 @@ static bool run(op_call *o) {
 }
 
 static PyObject *close_quantised(op_call *o, int i) {
-    const int scales = o->slots[i].scales;
-    PyObject *global = o->fresh[scales + 2] ? publish(o->c, o->fresh[scales + 2]) : Py_None;
-    if (!global) return NULL;
+    const int scales = o->slots[i].scales_operand;
+    PyObject *global = o->fresh[mxk_global_scale_out_operand(&o->slots[i])];
+    if (!(global = global ? publish(o->c, global) : Py_None)) return NULL;
     if (!o->fresh[i]) return set_global_scale(o->values[i], global) ? o->values[i] : NULL;
     PyObject *data = publish(o->c, o->fresh[i]);
     PyObject *blocks = data ? publish(o->c, o->fresh[scales]) : NULL;
@@ -243,7 +246,7 @@ PyObject *run_op(call *c, bound_op *bound, PyObject *const *values) {
         if (parts >> i & 1) continue;
         if (!(is_output ? read_output : read_input)(&o, i)) return NULL;
         if (is_output) outputs[count++] = i;
-        if (is_output && o.slots[i].scales) parts |= 5U << o.slots[i].scales;
+        parts |= parts_of_output(&o.slots[i]);
     }
     for (; i < op->signature.slot_count; i++)
         if (!read_attribute(&o, i)) return NULL;

@@ -2,7 +2,7 @@
  * keywords are the slots of its descriptor:
  *
  *   an input          an array, or an MxTensor where it holds codes
- *   an output         an array or MxTensor to fill, True for a new one, or None. None too gives a
+ *   an output         an array or MxTensor to fill, ... for a new one, or None. None too gives a
  *                     new one if the op always writes it
  *   an attribute      a number, a flag or a string; None if it has no default, to leave it out
  *

@@ -35,7 +35,7 @@ static PyObject *call_op(PyObject *capsule, PyObject *const *args, Py_ssize_t co
 
 static const char *kind_of(const mxk_slot *slot) {
     switch (slot->type) {
-    case MXK_ARG_INPUT: return slot->scales ? "codes" : "input";
+    case MXK_ARG_INPUT: return slot->scales_operand ? "codes" : "input";
     case MXK_ARG_OUTPUT: return "output";
     case MXK_ARG_INT: return slot->flags & MXK_BOOLEAN ? "bool" : "int";
     case MXK_ARG_FLOAT: return "float";

@@ -55,9 +55,8 @@ typedef struct mxk_slot {
     /* For a tensor. */
     uint64_t dtypes, strided_dtypes; /* for the listing: the op's `infer` does the checking */
     mxk_role role;
-    /* Where it may hold the codes of a quantised tensor: the operand for the scales. The global
-     * scale follows that, and in an output then the place for the one that was used. */
-    int scales;
+    int scales_operand; /* if it may hold a quantised tensor's codes: which operand has the scales
+                         */
 
     /* For an attribute. */
     const mxk_choices *choices;
@@ -66,6 +65,15 @@ typedef struct mxk_slot {
      * mxk_mx_options that go with codes. */
     size_t offset;
 } mxk_slot;
+
+/* The next two operands after the scales. Only an output has the second, for the one it used. */
+static inline int mxk_global_scale_operand(const mxk_slot *codes) {
+    return codes->scales_operand + 1;
+}
+
+static inline int mxk_global_scale_out_operand(const mxk_slot *codes) {
+    return codes->scales_operand + 2;
+}
 
 static inline bool mxk_has_default(const mxk_slot *slot) {
     return (slot->flags & MXK_DEFAULTS) == MXK_DEFAULTS;

@@ -168,15 +168,18 @@ def test_an_mx_tensor_moves_to_a_device_but_not_to_a_dtype():
     moved = q.to("meta")
     assert {t.device.type for t in (moved.data, moved.scales, moved.global_scale)} == {"meta"}
     assert repr(moved) == repr(q)
+    assert q.to("cpu") is q
     with pytest.raises(TypeError, match="mx_dequantize"):
         q.to(torch.bfloat16)
 
 
 @pytest.mark.parametrize("imports", ["torch, mxkit", "mxkit, torch"])
 def test_a_plain_torch_load_gives_an_mx_tensor_back(tmp_path, imports):
-    torch.save({"w": mxkit.mx_quantize(torch.full((2, 32), 10.5), "nvfp4")}, tmp_path / "w.pt")
+    q = mxkit.mx_quantize(torch.full((2, 32), 10.5), "nvfp4")
+    torch.save([q, q[1:]], tmp_path / "w.pt")
     code = f"""
         import {imports}
-        print(mxkit.mx_dequantize(torch.load({str(tmp_path / "w.pt")!r})["w"]).unique().tolist())
+        loaded = torch.load({str(tmp_path / "w.pt")!r})
+        print([mxkit.mx_dequantize(q).unique().item() for q in loaded])
     """
-    assert run_fresh(code) == "[10.5]"
+    assert run_fresh(code) == "[10.5, 10.5]"

@@ -135,5 +135,51 @@ def test_what_cannot_be_sliced():
         mxkit.mx_quantize(normal((3, 64)), "e4m3", scale_layout="swizzled")[:1]
     with pytest.raises(ValueError, match="flat"):
         mxkit.MxTensor(bytes(64), bytes(2), "e4m3", shape=(2, 32))[:1]
-    with pytest.raises(TypeError):
+    with pytest.raises(TypeError, match="one row, or a slice"):
         mxkit.mx_quantize(normal((3, 64)), "e4m3")[0, 1]
+
+
+def test_filling_a_slice_leaves_the_other_rows_alone():
+    x = normal((4, 64)) * np.float32([[1], [1], [100], [100]])
+    q = mxkit.mx_quantize(x, "nvfp4")
+    before = mxkit.mx_dequantize(q)
+    for other in None, 0.5:
+        with pytest.raises(ValueError, match="out is a slice"):
+            mxkit.mx_quantize(x[:2], "nvfp4", global_scale=other, out=q[:2])
+        with pytest.raises(ValueError, match="out is a slice"):
+            mxkit.rms_norm(x[0], quant=mxkit.Mx("nvfp4", global_scale=other), out=q[:2][0])
+    own = q.global_scale
+    for row, scale in (0, own), (1, own), (1, float(own)):
+        mxkit.mx_quantize(-x[row], "nvfp4", global_scale=scale, out=q[row])
+    assert_same(mxkit.mx_dequantize(q), before * np.float32([[-1], [-1], [1], [1]]))
+
+
+def test_a_slice_follows_its_whole_tensor_and_a_copy_of_it_does_not():
+    x = normal((4, 64))
+    q = mxkit.mx_quantize(x, "nvfp4")
+    before, rows = mxkit.mx_dequantize(q)[1:], q[1:]
+    copied = pickle.loads(pickle.dumps(rows))
+    mxkit.mx_quantize(x * 4, "nvfp4", out=q)
+    assert_same(mxkit.mx_dequantize(rows), before * 4)
+    assert_same(mxkit.mx_dequantize(copied), before)
+
+
+def test_a_pickle_of_the_first_release_opens():
+    written = bytes.fromhex(
+        "8004959c000000000000008c096d786b69742e5f6d78948c084d7854656e736f729493942981944e7d94288c"
+        "0461786973944affffffff8c0a626c6f636b5f73697a65944b208c04646174619443022143948c06666f726d"
+        "6174948c0465326d31948c0c676c6f62616c5f7363616c65944e8c0c7363616c655f6c61796f7574948c0570"
+        "6c61696e948c067363616c657394430180948c057368617065944b048594758694622e"
+    )
+    assert mxkit.mx_dequantize(pickle.loads(written)).tolist() == [1, 2, 3, 4]
+    assert b"mxkit._mx\nMxTensor" in pickle.dumps(mxkit.MxTensor, 2)  # torch.load goes by this name
+
+
+def test_numpy_does_not_take_it_for_an_array():
+    x = normal((3, 64))
+    q = mxkit.mx_quantize(x, "e4m3")
+    assert (x == q) is False
+    with pytest.raises(TypeError, match="mx_dequantize"):
+        np.asarray(q)
+    with pytest.raises(TypeError, match="holds bytes"):
+        mxkit.MxTensor(bytes(64), bytes(2), "e4m3", shape=(2, 32)).to("cuda")

@@ -14,7 +14,7 @@ static void bind(void *job, mxk_tensors tensors) {
 
 static const mxk_slot quantize_slots[] = {
     {"x", MXK_IN(MXK_FLOAT_DTYPES)},
-    {"data", MXK_DENSE_OUT(MXK_ELEMENT_DTYPES), .scales = MXK_MX_SCALES},
+    {"data", MXK_DENSE_OUT(MXK_ELEMENT_DTYPES), .scales_operand = MXK_MX_SCALES},
     {"scales", MXK_DENSE_OUT(MXK_SCALE_DTYPES)},
     MXK_MX_GLOBAL_SCALE_SLOT,
     MXK_MX_GLOBAL_SCALE_OUT_SLOT,
@@ -115,7 +115,7 @@ static const mxk_choices float_dtypes = {
 };
 
 static const mxk_slot dequantize_slots[] = {
-    {"data", MXK_IN(MXK_ELEMENT_DTYPES), .scales = MXK_MX_SCALES},
+    {"data", MXK_IN(MXK_ELEMENT_DTYPES), .scales_operand = MXK_MX_SCALES},
     {"out", MXK_DENSE_OUT(MXK_FLOAT_DTYPES)},
     {"scales", MXK_IN(MXK_SCALE_DTYPES)},
     MXK_MX_GLOBAL_SCALE_SLOT,
@@ -129,7 +129,10 @@ static const mxk_slot dequantize_slots[] = {
 
 static mxk_status complete_dequantize(mxk_launch *launch) {
     dequantize_options *options = mxk_options_of(launch);
-    options->mx.params.element = launch->tensors[MXK_MX_SOURCE]->dtype;
+    mxk_mx_params *params = &options->mx.params;
+    params->element = launch->tensors[MXK_MX_SOURCE]->dtype;
+    if (options->mx.format && mxk_was_given(launch, &params->scale_rule))
+        MXK_TRY(mxk_rule_for(options->mx.format, params->scale_rule, &params->scale_rule));
     return mxk_mx_complete(launch, &options->mx, MXK_MX_GLOBAL_SCALE);
 }
 

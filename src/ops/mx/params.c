@@ -10,15 +10,14 @@ const mxk_choices mxk_scale_layout_choices = {
 
 mxk_status mxk_mx_complete(mxk_launch *launch, mxk_mx_options *options, int global_scale) {
     mxk_mx_params *params = &options->params;
-    options->is_complete = true;
+    options->is_quantised = true;
     if (options->format) params->element = mxk_formats[options->format].element;
-    /* A rule that gives other scales than powers of two also says which, beside an element's name.
-     */
+    /* A name such as e2m1 gives only the element, and the rule then gives the kind of scale. */
     const mxk_scale_kind named = mxk_formats[options->format].scales;
     if (named != MXK_POWER_OF_TWO)
         MXK_TRY(mxk_rule_for(options->format, params->scale_rule, &params->scale_rule));
     if (launch->tensors[global_scale] && !mxk_mx_has_global_scale(params))
-        return MXK_FAIL(MXK_ERROR_VALUE, "global_scale is given, but only nvfp4 has one");
+        return MXK_FAIL(MXK_ERROR_VALUE, "global_scale is given, but this format has none");
     const mxk_format format = mxk_find_format(params->element, mxk_mx_scales(params));
     if (format && !mxk_was_given(launch, &params->block_size))
         params->block_size = mxk_formats[format].block_size;
@@ -29,8 +28,9 @@ void mxk_mx_route_input(mxk_launch *launch, int operand, const mxk_mx_tensor *q)
     const mxk_slot *slot = &launch->op->signature.slots[operand];
     mxk_mx_options *options = (mxk_mx_options *)(launch->options + slot->offset);
     launch->tensors[operand] = &q->data;
-    launch->tensors[slot->scales] = &q->scales;
-    launch->tensors[slot->scales + 1] = q->global_scale.dtype ? &q->global_scale : NULL;
+    launch->tensors[slot->scales_operand] = &q->scales;
+    launch->tensors[mxk_global_scale_operand(slot)] =
+        q->global_scale.dtype ? &q->global_scale : NULL;
     options->format = q->format;
     options->params.axis = q->axis;
     options->params.scale_layout = q->scale_layout;

@@ -9,7 +9,7 @@
 typedef struct mxk_mx_options {
     mxk_mx_params params;
     mxk_format format; /* by name, it stands for the element and the kind of scale; or 0 */
-    bool is_complete;  /* mxk_mx_complete has run, so this call has such a tensor */
+    bool is_quantised; /* this call has such a tensor; mxk_mx_complete sets it */
 } mxk_mx_options;
 
 #define MXK_MX_DEFAULTS \

@@ -17,7 +17,7 @@
     {"residual", MXK_IN(MXK_FLOAT_DTYPES), MXK_IF_GIVEN}
 #define NORM_OPERANDS                                                                              \
     {"x", MXK_IN(MXK_FLOAT_DTYPES)},                                                               \
-    {"out", MXK_FLOATS_OUT_OR(MXK_ELEMENT_DTYPES), .scales = MXK_NORM_SCALES, .offset = MX},       \
+    {"out", MXK_FLOATS_OUT_OR(MXK_ELEMENT_DTYPES), .scales_operand = MXK_NORM_SCALES, .offset = MX},       \
     TERMS,                                                                                         \
     {"residual_out", MXK_OUT_OR_IN_PLACE(MXK_FLOAT_DTYPES), MXK_IF_GIVEN},                         \
     {"weight", MXK_IN(MXK_FLOAT_DTYPES), MXK_IF_GIVEN},                                            \

@@ -95,7 +95,7 @@ mxk_status mxk_norm_complete(mxk_launch *launch) {
     mxk_norm_options *options = mxk_options_of(launch);
     const mxk_static_quant_params *quant = &options->static_quant;
     if (!options->mx.format) {
-        const char *reason = "element is not, and format is not";
+        const char *reason = "element is not, so the result has no codes";
         MXK_TRY(mxk_refuse_given(launch, quant, sizeof *quant + sizeof options->mx, reason));
         return refuse_mx_operands(launch, reason);
     }
