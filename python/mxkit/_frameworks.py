@@ -43,6 +43,8 @@ class Route(NamedTuple):
     empty: Callable[[tuple[int, ...], str, str], Array] | None = None
     # Refuses the call while the framework records. As a rule it runs once a call.
     trace_check: _guards.TraceCheck | None = None
+    # (array.dtype): its name, for the buffer protocol. It spares each array the call of `export`.
+    name_dtype: Callable[[Any], str] | None = None
 
 
 def dtype_name(dtype: Any) -> str:
@@ -55,10 +57,6 @@ def dtype_name(dtype: Any) -> str:
 
 # NumPy's str(dtype) takes microseconds. For a swapped byte order it gives a name that none matches.
 _numpy_dtype_name = functools.lru_cache(str)
-
-
-def _export_numpy(array: Array, name: str) -> str:
-    return _numpy_dtype_name(array.dtype)
 
 
 def _export_buffer(array: Array, name: str) -> str:
@@ -138,7 +136,7 @@ def _jax_route(jax: Any, exchange: object | None) -> Route:
 
 def _numpy_route(numpy: Any, exchange: object | None) -> Route:
     """NumPy's DLPack refuses the dtypes of ml_dtypes, and its buffers do not."""
-    return Route(None, None, _export_numpy, _adopt_numpy)
+    return Route(None, None, _export_buffer, _adopt_numpy, name_dtype=_numpy_dtype_name)
 
 
 _ARRAY_TYPES = (

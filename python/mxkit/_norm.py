@@ -83,15 +83,14 @@ def _quant_arguments(quant: Mx | Static, out: object) -> dict[str, Any]:
         dtype, rounding, scale = quant.dtype, quant.rounding, quant.scale
         if rounding not in ("rint", "round"):
             raise ValueError(f"rounding is {rounding!r:.80}; it must be 'rint' or 'round'")
-        return {
-            "format": dtype
-            if type(dtype) is str and dtype in ("int8", "e4m3")
-            else _static_format(dtype),
-            "rounding": rounding,
-            "scale": scale if type(scale) is float else _static_scale(scale),
-            "min": quant.min,
-            "max": quant.max,
-        }
+        if type(dtype) is not str or dtype not in ("int8", "e4m3"):
+            dtype = _static_format(dtype)
+        if type(scale) is not float:
+            scale = _static_scale(scale)
+        arguments = {"format": dtype, "rounding": rounding, "scale": scale}
+        if quant.min is not None or quant.max is not None:
+            arguments |= {"min": quant.min, "max": quant.max}
+        return arguments
     if not isinstance(quant, Mx):
         raise TypeError(
             f"quant is {quant!r:.80}; it must be mxkit.Mx(format) or mxkit.Static(dtype, scale)"

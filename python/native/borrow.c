@@ -163,7 +163,7 @@ bool borrow_array(PyObject *array, const char *name, bool writable, const array_
                (view->dtype == MXK_U8 || passes_guard(way, array, name, writable));
 
     if (!passes_guard(way, array, name, writable) ||
-        !(held->exported = PyObject_CallFunction(way->export, "Os", array, name)))
+        !(held->exported = export_array(way, array, name)))
         return false;
     if (PyUnicode_Check(held->exported))
         return view_buffer(array, held->exported, name, writable, &held->buffer, view);

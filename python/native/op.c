@@ -13,7 +13,6 @@ enum { MOST_QUANTISED = 3 };
 /* It points into itself, so it cannot be copied. */
 typedef struct op_call {
     call *c;
-    bound_op *bound;
     const mxk_slot *slots;
     PyObject *const *values;
     mxk_launch launch;
@@ -102,21 +101,6 @@ static bool match_output_dtype(op_call *o, const mxk_slot *slot, const double *g
                  dtype_name(dtype), slot->name, dtype_name((mxk_dtype)*given));
 }
 
-static bool read_number(bound_op *bound, int i, PyObject *value, double *number) {
-    const mxk_slot *slot = &bound->op->signature.slots[i];
-    PyObject *last = bound->last[i].object;
-    if (value == last) return *number = bound->last[i].number, true;
-    if (!read_value(python_name(slot), slot, value, number)) return false;
-    if (PyUnicode_CheckExact(value) || PyFloat_CheckExact(value) || PyLong_CheckExact(value) ||
-        PyBool_Check(value)) {
-        last = bound->last[i].object; /* reading it may have let another thread in */
-        bound->last[i].object = new_reference(value);
-        bound->last[i].number = *number;
-        Py_DecRef(last);
-    }
-    return true;
-}
-
 static bool read_attribute(op_call *o, int i) {
     const mxk_slot *slot = &o->slots[i];
     PyObject *value = o->values[i];
@@ -125,7 +109,7 @@ static bool read_attribute(op_call *o, int i) {
     if (!value) return is_optional || RAISE(TypeError, "%s is missing", python_name(slot));
     if (value == Py_None && is_optional && !mxk_has_default(slot)) return true;
     double number;
-    if (!read_number(o->bound, i, value, &number)) return false;
+    if (!read_value(python_name(slot), slot, value, &number)) return false;
     mxk_launch_set(&o->launch, slot, number);
     return !is_dtype || match_output_dtype(o, slot, &number);
 }
@@ -233,11 +217,9 @@ static PyObject *close_outputs(op_call *o, const int *outputs, int count) {
     return results;
 }
 
-PyObject *run_op(call *c, bound_op *bound, PyObject *const *values) {
-    const mxk_op *op = bound->op;
+PyObject *run_op(call *c, const mxk_op *op, PyObject *const *values) {
     op_call o; /* too large to clear */
-    o.c = c, o.bound = bound, o.slots = op->signature.slots, o.values = values,
-    o.quantised_count = 0;
+    o.c = c, o.slots = op->signature.slots, o.values = values, o.quantised_count = 0;
     memset(o.fresh, 0, sizeof o.fresh);
     mxk_launch_start(&o.launch, op);
     int outputs[MXK_MAX_OPERANDS], count = 0, i = 0;

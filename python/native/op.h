@@ -18,18 +18,13 @@ typedef struct bound_op {
     const mxk_op *op;
     PyObject *names[MXK_MAX_SLOTS]; /* interned */
     PyMethodDef method;
-    /* A call site passes the same constants each time, so each attribute's last one is kept. */
-    struct {
-        PyObject *object; /* immutable, and held; or NULL */
-        double number;
-    } last[MXK_MAX_SLOTS];
 } bound_op;
 
 /* Adds those functions, and `slots`: a dict of each one's, for PyTorch's schemas. */
 bool add_ops(PyObject *module);
 
 /* `values` has one for each slot, or NULL. Returns a borrowed reference. */
-PyObject *run_op(call *c, bound_op *bound, PyObject *const *values);
+PyObject *run_op(call *c, const mxk_op *op, PyObject *const *values);
 
 static inline const char *python_name(const mxk_slot *slot) {
     return slot->alias ? slot->alias : slot->name;

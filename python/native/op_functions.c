@@ -17,7 +17,7 @@ static bool place(const bound_op *bound, PyObject *name, PyObject *value, int *i
 
 static PyObject *call_op(PyObject *capsule, PyObject *const *args, Py_ssize_t count,
                          PyObject *keywords) {
-    bound_op *bound = PyCapsule_GetPointer(capsule, NULL);
+    const bound_op *bound = PyCapsule_GetPointer(capsule, NULL);
     PyObject *values[MXK_MAX_SLOTS], *name, *value, *more = count ? args[0] : Py_None;
     if (count > 1 || (more != Py_None && !PyDict_Check(more)))
         return PyErr_Format(PyExc_TypeError, "%s takes keywords", bound->method.ml_name);
@@ -30,7 +30,7 @@ static PyObject *call_op(PyObject *capsule, PyObject *const *args, Py_ssize_t co
         if (!place(bound, name, value, &index, values)) return NULL;
     call c;
     begin_call(&c);
-    return end_call(&c, run_op(&c, bound, values));
+    return end_call(&c, run_op(&c, bound->op, values));
 }
 
 static const char *kind_of(const mxk_slot *slot) {
@@ -75,7 +75,7 @@ static PyObject *describe_slots(const mxk_op *op) {
 
 /* It lasts as long as the process. */
 static PyObject *new_function(const mxk_op *op) {
-    bound_op *bound = PyMem_Calloc(1, sizeof *bound);
+    bound_op *bound = PyMem_Malloc(sizeof *bound);
     if (!bound) return PyErr_NoMemory();
     bound->op = op;
     bound->method = (PyMethodDef){op->signature.name, (PyCFunction)(void (*)(void))call_op,

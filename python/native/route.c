@@ -1,13 +1,13 @@
 #include "route.h"
 
-static PyObject *route_for;
+static PyObject *route_for, *dtype_attribute;
 
 bool init_routes(void) {
     PyObject *frameworks = PyImport_ImportModule("mxkit._frameworks");
     if (!frameworks) return false;
     route_for = PyObject_GetAttrString(frameworks, "route_for");
     Py_DecRef(frameworks);
-    return route_for;
+    return route_for && (dtype_attribute = PyUnicode_InternFromString("dtype"));
 }
 
 /* NULL, with no exception, unless the capsule has a table of our major version. */
@@ -35,7 +35,7 @@ static bool remember_route(PyObject *type) {
     last_type = new_reference(type);
     last = (route){fields,           field(fields, 0), exchange_in(field(fields, 1)),
                    field(fields, 2), field(fields, 3), field(fields, 4),
-                   field(fields, 5), field(fields, 6)};
+                   field(fields, 5), field(fields, 6), field(fields, 7)};
     Py_DecRef(old_type);
     Py_DecRef(old_fields);
     return true;
@@ -64,6 +64,14 @@ bool passes_trace_check(const route *way, PyObject *array, const char *name, boo
     *check_next = answer == Py_True;
     Py_DecRef(answer);
     return answer;
+}
+
+PyObject *export_array(const route *way, PyObject *array, const char *name) {
+    if (!way->name_dtype) return PyObject_CallFunction(way->export, "Os", array, name);
+    PyObject *dtype = PyObject_GetAttr(array, dtype_attribute);
+    PyObject *text = dtype ? PyObject_CallFunctionObjArgs(way->name_dtype, dtype, NULL) : NULL;
+    Py_DecRef(dtype);
+    return text;
 }
 
 bool check_array(PyObject *array, const char *name) {

@@ -9,7 +9,7 @@ typedef struct route {
     PyObject *guard;                   /* or NULL */
     const DLPackExchangeAPI *exchange; /* or NULL */
     PyObject *export, *adopt;
-    PyObject *written, *empty, *trace_check; /* or NULL */
+    PyObject *written, *empty, *trace_check, *name_dtype; /* or NULL */
 } route;
 
 bool init_routes(void);
@@ -21,7 +21,11 @@ bool find_route(PyObject *array, route *found);
 bool passes_guard(const route *way, PyObject *array, const char *name, bool writable);
 bool passes_trace_check(const route *way, PyObject *array, const char *name, bool *check_next);
 
-/* Both, for an array that is read in some other way than by borrowing it. */
+/* A new reference to a DLPack capsule, or to the name of the dtype for the buffer protocol. */
+PyObject *export_array(const route *way, PyObject *array, const char *name);
+
+/* The guard and the trace check, for an array that is read in some other way than by borrowing it.
+ */
 bool check_array(PyObject *array, const char *name);
 
 #endif
