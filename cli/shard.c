@@ -101,7 +101,7 @@ static void quantise_piece(task *t, mxk_scale_rule rule, const piece *part,
 static void fit_into_f16(const task *t, const mxk_tensor *values, const worker *by) {
     const float peak = mxk_f32_from_bits(
         (uint32_t)kernels_of(by)->finite_peak(values->dtype, values->data, values->shape[0]));
-    if (peak > (values->dtype == MXK_F32 ? 65536 : 65504))
+    if (peak > (values->dtype == MXK_F32 ? 65536.0F : 65504.0F))
         fatal("%s has values too large for f16; use --dtype bf16 or f32", t->from->name);
     float *wide = values->data;
     for (int64_t i = 0; peak > 65504 && i < values->shape[0]; i++)

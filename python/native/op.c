@@ -96,7 +96,7 @@ static bool match_output_dtype(op_call *o, const mxk_slot *slot, const double *g
     if (is_new(o->values[i])) return true;
     const mxk_dtype dtype = o->views[i].dtype;
     mxk_launch_set(&o->launch, slot, dtype);
-    return !given || *given == dtype ||
+    return !given || (mxk_dtype)*given == dtype ||
            RAISE(TypeError, "%s has dtype %s, but %s is %s; leave out one", o->slots[i].name,
                  dtype_name(dtype), slot->name, dtype_name((mxk_dtype)*given));
 }

@@ -58,13 +58,15 @@ double mxk_default_of(const mxk_signature *signature, const mxk_slot *slot);
 #define MXK_SLOTS(table) table, MXK_COUNT(table)
 
 /* A size, which does not compile if it is above `most`. */
-#define MXK_AT_MOST(most, size) (sizeof(char[(size_t)(size) <= (size_t)(most) ? 1 : -1]) * (size))
+#define MXK_AT_MOST(most, size) \
+    ((size) + 0 * sizeof(char[(size_t)(size) <= (size_t)(most) ? 1 : -1]))
 
 /* The fields of an mxk_op up to its functions. */
-#define MXK_OP(name, slots, operands, default_options, job_type)                              \
-    .signature = {name, NULL, {name}, slots, MXK_AT_MOST(MXK_MAX_SLOTS, MXK_COUNT(slots))},   \
-    .operand_count = MXK_AT_MOST(MXK_MAX_OPERANDS, operands), .defaults = &(default_options), \
-    .options_size = MXK_AT_MOST(MXK_OPTIONS_BYTES, sizeof(default_options)),                  \
+#define MXK_OP(name, slots, operands, default_options, job_type)                                 \
+    .signature = {name,       NULL, {name}, slots, MXK_AT_MOST(MXK_MAX_SLOTS, MXK_COUNT(slots)), \
+                  .map = NULL},                                                                  \
+    .operand_count = MXK_AT_MOST(MXK_MAX_OPERANDS, operands), .defaults = &(default_options),    \
+    .options_size = MXK_AT_MOST(MXK_OPTIONS_BYTES, sizeof(default_options)),                     \
     .job_size = MXK_AT_MOST(MXK_JOB_BYTES, sizeof(job_type))
 
 #endif

@@ -21,9 +21,9 @@ typedef struct mxk_rule_row {
     bool takes_dst_type_max, takes_max_low_bound;
 
     /* The fields of mxk_mx_codec. `adjust` sets those that are not constant, and may be NULL. */
+    bool flush;
     mxk_scale_formula formula;
     uint32_t carry;
-    bool flush;
     int steps_up, steps_down;
     void (*adjust)(mxk_mx_codec *codec, const mxk_rule_input *input);
 } mxk_rule_row;

@@ -139,7 +139,9 @@ static void finish(const mxk_reduction *reduction, const mxk_hit_counts *hits, u
             statement;                                                     \
         }                                                                  \
         const int left = (int)((width)-at);                                \
-        if (left) statement;                                               \
+        if (left) {                                                        \
+            statement;                                                     \
+        }                                                                  \
     } while (0)
 
 /* These three keep a pair's accumulators in the order of its dtype. */
