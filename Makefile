@@ -35,7 +35,7 @@ ROUTE ?= wheel
 FUZZ ?= -seed=1 -runs=150000
 VENVS ?= build
 RELEASE := build/release
-SOURCES = $(shell find bench cli examples include integrations python src tests -name '*.[ch]' \
+SOURCES = $(shell find bench cli convert examples include integrations python src tests -name '*.[ch]' \
 	-o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
 export PATH := $(PATH):$(CURDIR)/build/cuda/bin
 export MXKIT_VECTORS ?= $(CURDIR)/../shared/vectors

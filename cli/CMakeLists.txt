@@ -15,18 +15,21 @@ set_target_properties(json_c PROPERTIES
 
 # The tests and the sample generator read and write checkpoints too.
 add_library(mxkit_files STATIC
-  file_version.c files.c json_text.c output_file.c readers.c report.c safetensors_read.c
-  safetensors_write.c)
-target_include_directories(mxkit_files PUBLIC .)
+  ../convert/io/file_version.c ../convert/io/files.c ../convert/io/json_text.c ../convert/io/output_file.c ../convert/io/readers.c messages.c ../convert/containers/safetensors/read.c
+  ../convert/containers/safetensors/write.c)
+target_include_directories(mxkit_files PUBLIC . ../convert)
 target_link_libraries(mxkit_files PUBLIC mxkit_static json_c m Threads::Threads PRIVATE mxkit_internal)
 
-mxkit_add_tiers(mxkit_squares squares.c)
+mxkit_add_tiers(mxkit_squares ../convert/model/squares.c)
+foreach(tier IN LISTS MXKIT_TIERS)
+  target_include_directories(mxkit_squares_${tier} PRIVATE ../convert)
+endforeach()
 add_executable(mxkit_command
-  compare.c config.c conversion.c worker_pool.c dequantize.c destination.c encoding.c error_sum.c
-  expert_format.c expert_split.c experts.c families.c fused_sets.c help.c ignore_rules.c info.c
-  inspect.c json_file.c layouts.c loading.c main.c model.c options.c output_folder.c pieces.c
-  progress.c quantization_config.c quantize.c rules.c selection.c shard.c side_files.c
-  source_settings.c source_tensors.c squares.c staging.c resume_records.c summary.c weights.c
+  ../convert/compare.c ../convert/model/config.c ../convert/plan/conversion.c ../convert/run/worker_pool.c ../convert/plan/dequantize.c ../convert/run/destination.c ../convert/run/encoding.c ../convert/model/error_sum.c
+  ../convert/containers/compressed_tensors/expert_format.c ../convert/plan/expert_split.c ../convert/model/experts.c ../convert/model/families.c ../convert/plan/fused_sets.c help.c ../convert/plan/ignore_rules.c info.c
+  ../convert/inspect.c ../convert/io/json_file.c ../convert/model/layouts.c ../convert/containers/compressed_tensors/loading.c main.c ../convert/model/model.c options.c ../convert/run/output_folder.c ../convert/run/pieces.c
+  progress.c ../convert/containers/compressed_tensors/quantization_config.c ../convert/containers/compressed_tensors/quantize.c ../convert/model/rules.c ../convert/plan/selection.c ../convert/run/shard.c ../convert/model/side_files.c
+  ../convert/containers/compressed_tensors/source_settings.c ../convert/containers/compressed_tensors/source_tensors.c ../convert/model/squares.c ../convert/run/staging.c ../convert/run/resume_records.c summary.c ../convert/model/weights.c
   ${mxkit_squares_objects})
 set_target_properties(mxkit_command PROPERTIES OUTPUT_NAME mxkit)
 target_link_libraries(mxkit_command PRIVATE mxkit_files mxkit_internal m)

@@ -2,8 +2,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "messages.h"
 #include "options.h"
-#include "report.h"
 
 typedef struct line {
     char text[512];

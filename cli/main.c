@@ -2,8 +2,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "messages.h"
 #include "options.h"
-#include "report.h"
 
 static const command commands[] = {
     {"quantize", run_quantize, "fsitFpnjP", 2, "IN and OUT"},

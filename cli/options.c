@@ -6,8 +6,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "messages.h"
 #include "ops/mx/scale_rules.h"
-#include "report.h"
 
 static const layout *parse_format(const char *text) {
     for (int i = 0; i < LAYOUT_COUNT; i++)

@@ -6,8 +6,8 @@
 
 #include <mxkit/mxkit.h>
 
-#include "layouts.h"
-#include "report.h"
+#include "messages.h"
+#include "model/layouts.h"
 
 typedef struct ignore_rule {
     const char *text;

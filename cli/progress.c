@@ -5,7 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "report.h"
+#include "messages.h"
 
 enum { BAR_WIDTH = 24 };
 static const double REDRAW_SECONDS = 0.1;

@@ -2,7 +2,7 @@
 #ifndef MXKIT_CLI_SUMMARY_H
 #define MXKIT_CLI_SUMMARY_H
 
-#include "shard.h"
+#include "run/shard.h"
 
 void summarise(conversion *run, const outcome *done);
 

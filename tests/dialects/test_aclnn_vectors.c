@@ -11,7 +11,7 @@ static operand operand_like(const mxk_tensor *view, aclDataType dtype, void *dat
     return made;
 }
 
-static void check_case(const st_reader *file, json_object *one_case) {
+static void check_case(const input_shard *file, json_object *one_case) {
     static const aclDataType floats[] = {
         [MXK_F32] = ACL_FLOAT, [MXK_F16] = ACL_FLOAT16, [MXK_BF16] = ACL_BF16};
     json_object *attrs = field(one_case, "attrs");

@@ -5,8 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "report.h"
-#include "safetensors.h"
+#include "containers/safetensors/safetensors.h"
+#include "messages.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -17,30 +17,31 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 static void write_input(const char *path, const uint8_t *data, size_t size) {
     FILE *file = require_memory(fopen(path, "wb"));
     const uint8_t *newline = size && *data == '{' ? memchr(data, '\n', size) : NULL;
-    if (newline) fwrite(&(uint64_t){(uint64_t)(newline + 1 - data)}, ST_LENGTH_BYTES, 1, file);
+    if (newline)
+        fwrite(&(uint64_t){(uint64_t)(newline + 1 - data)}, SAFETENSORS_LENGTH_BYTES, 1, file);
     fwrite(data, 1, size, file);
     REQUIRE(fclose(file) == 0);
 }
 
-static void check_tensors(const st_reader *reader) {
+static void check_tensors(const input_shard *reader) {
     int64_t first = reader->file_bytes, bytes = 0;
-    for (const st_tensor *t = reader->tensors; t < reader->tensors + reader->count; t++) {
-        REQUIRE(t->offset > ST_LENGTH_BYTES && t->bytes >= 0);
+    for (const stored_tensor *t = reader->tensors; t < reader->tensors + reader->count; t++) {
+        REQUIRE(t->offset > SAFETENSORS_LENGTH_BYTES && t->bytes >= 0);
         REQUIRE(t->offset + t->bytes <= reader->file_bytes);
         REQUIRE(t->elements * t->dtype->bits == 8 * t->bytes);
-        REQUIRE(st_find(reader, t->name) == t);
+        REQUIRE(find_in_shard(reader, t->name) == t);
         if (t->offset < first) first = t->offset;
         bytes += t->bytes;
     }
     REQUIRE(first + bytes == reader->file_bytes);
 }
 
-static void rewrite(const st_reader *reader, const char *path) {
-    st_tensor *copies = require_memory(calloc(reader->count + 1, sizeof *copies));
-    st_tensor **order = require_memory(calloc(reader->count + 1, sizeof(st_tensor *)));
+static void rewrite(const input_shard *reader, const char *path) {
+    stored_tensor *copies = require_memory(calloc(reader->count + 1, sizeof *copies));
+    stored_tensor **order = require_memory(calloc(reader->count + 1, sizeof(stored_tensor *)));
     for (size_t i = 0; i < reader->count; i++) *(order[i] = &copies[i]) = reader->tensors[i];
     json_object *metadata = reader->metadata ? json_object_get(reader->metadata) : new_object();
-    const st_header header = st_lay_out(order, reader->count, metadata);
+    const file_header header = lay_out_safetensors(order, reader->count, metadata);
     FILE *file = require_memory(fopen(path, "wb"));
     fwrite(header.bytes, 1, (size_t)header.length, file);
     REQUIRE(fclose(file) == 0 && truncate(path, header.file_bytes) == 0);
@@ -48,11 +49,11 @@ static void rewrite(const st_reader *reader, const char *path) {
     free(header.bytes), free(order), free(copies);
 }
 
-static void check_rewritten(const st_reader *before, const char *path) {
-    st_reader after;
-    REQUIRE(st_open(&after, path) && after.count == before->count);
+static void check_rewritten(const input_shard *before, const char *path) {
+    input_shard after;
+    REQUIRE(open_safetensors(&after, path) && after.count == before->count);
     for (size_t i = 0; i < after.count; i++) {
-        const st_tensor *a = &before->tensors[i], *b = &after.tensors[i];
+        const stored_tensor *a = &before->tensors[i], *b = &after.tensors[i];
         REQUIRE(strcmp(a->name, b->name) == 0 && a->dtype == b->dtype);
         REQUIRE(json_object_equal(a->shape, b->shape));
     }
@@ -61,10 +62,10 @@ static void check_rewritten(const st_reader *before, const char *path) {
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static const char path[] = "fuzzed.safetensors";
-    st_reader reader;
+    input_shard reader;
     unlink(path); /* some file systems flush a file that is truncated and written again */
     write_input(path, data, size);
-    if (st_open(&reader, path)) {
+    if (open_safetensors(&reader, path)) {
         check_tensors(&reader);
         unlink(path);
         rewrite(&reader, path);

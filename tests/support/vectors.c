@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "report.h"
+#include "messages.h"
 
 json_object *field(json_object *object, const char *key) {
     json_object *value = json_object_object_get(object, key);
@@ -16,9 +16,9 @@ const char *text(json_object *object, const char *key) {
 
 int number(json_object *object, const char *key) { return json_object_get_int(field(object, key)); }
 
-mxk_tensor load(const st_reader *file, json_object *one_case, const char *part) {
+mxk_tensor load(const input_shard *file, json_object *one_case, const char *part) {
     char *name = format_text("%s/%s", text(one_case, "name"), part);
-    const st_tensor *tensor = st_find(file, name);
+    const stored_tensor *tensor = find_in_shard(file, name);
     free(name);
     if (!tensor) FAIL("a case has no %s", part);
     int64_t shape[MXK_MAX_RANK];
@@ -37,8 +37,8 @@ void check_each_case(const char *name, size_t expected_cases, case_check *check)
         print_message("there is no %s\n", path);
         exit(SKIP_STATUS);
     }
-    st_reader file;
-    assert_true(st_open(&file, path));
+    input_shard file;
+    assert_true(open_safetensors(&file, path));
     json_object *cases = json_tokener_parse(text(file.metadata, "cases"));
     assert_int_equal(json_object_array_length(cases), expected_cases);
     for (size_t i = 0; i < expected_cases; i++) {

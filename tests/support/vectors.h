@@ -3,10 +3,10 @@
 #ifndef MXKIT_TESTS_VECTORS_H
 #define MXKIT_TESTS_VECTORS_H
 
-#include "safetensors.h"
+#include "containers/safetensors/safetensors.h"
 #include "test.h"
 
-typedef void case_check(const st_reader *file, json_object *one_case);
+typedef void case_check(const input_shard *file, json_object *one_case);
 void check_each_case(const char *name, size_t expected_cases, case_check *check);
 
 json_object *field(json_object *object, const char *key);
@@ -14,6 +14,6 @@ const char *text(json_object *object, const char *key);
 int number(json_object *object, const char *key);
 
 /* One of a case's tensors, in guarded memory. */
-mxk_tensor load(const st_reader *file, json_object *one_case, const char *part);
+mxk_tensor load(const input_shard *file, json_object *one_case, const char *part);
 
 #endif

@@ -45,7 +45,7 @@ static void zero_nan_blocks(const mxk_tensor *codes, const mxk_tensor *scales) {
     }
 }
 
-static void check_case(const st_reader *file, json_object *one_case) {
+static void check_case(const input_shard *file, json_object *one_case) {
     json_object *attrs = field(one_case, "attrs");
     const mxk_tensor x = load(file, one_case, "x"), codes = load(file, one_case, "y"),
                      scales = load(file, one_case, "scale");

@@ -1,0 +1,87 @@
+#include "containers/compressed_tensors/loading.h"
+
+#include <string.h>
+
+#include "core/common.h"
+#include "model/config.h"
+#include "model/families.h"
+
+/* Other models have a c_attn too, but only a transposed one is three times as wide as tall. */
+static bool is_conv1d(const conversion *run, const weight *w) {
+    return is_weight_matrix(w) && strstr(w->name, "c_attn.weight") && elements_of(w) &&
+           (w->columns == 3 * w->rows || is_of_type(run->input.config, conv1d_types));
+}
+
+/* Its weight is a buffer, and transformers looks for a parameter in any tensor of that name. */
+static bool is_frozen_batch_norm(const conversion *run, const weight *w) {
+    if (!run->config || strcmp(leaf_of(w->name), "running_mean") != 0) return false;
+    const size_t stem = (size_t)(leaf_of(w->name) - w->name);
+    return find_tensor(&run->input, w->name, stem, "weight") &&
+           !find_tensor(&run->input, w->name, stem, "num_batches_tracked");
+}
+
+#define USE_THE_LIBRARY "run the model as it is, or simulate the format with mxkit.mx_quantize"
+
+void refuse_if_unloadable(const conversion *run) {
+    if (is_of_type(run->input.config, unloadable_types))
+        fatal("%s: transformers splits some weights of this model_type as it loads them, and "
+              "cannot do that in a quantised model; " USE_THE_LIBRARY,
+              run->input.path);
+    for (const weight *w = run->weights.items; w < run->weights.items + run->weights.count; w++) {
+        if (is_conv1d(run, w))
+            fatal("%s: %s is a GPT-2 Conv1D, which is stored transposed, so no quantised layout of "
+                  "it is right in both transformers and vLLM; " USE_THE_LIBRARY,
+                  run->input.path, w->name);
+        if (is_frozen_batch_norm(run, w))
+            fatal("%s: %s belongs to a frozen batch norm, which transformers cannot load from a "
+                  "quantised model; " USE_THE_LIBRARY,
+                  run->input.path, w->name);
+    }
+}
+
+bool must_load_packed(const conversion *run) {
+    return is_of_type(run->input.config, packed_loading_types);
+}
+
+/* A layer that is kept would have to be in `ignore` under the names of its parts. */
+const layout *format_to_load_packed(conversion *run) {
+    const layout *asked = run->given->format,
+                 *format = asked->has_global_scale ? &layouts[MXFP4] : asked;
+    bool are_bf16 = true;
+    for (const task *t = run->tasks; t < run->tasks + run->weights.count; t++) {
+        if (!is_weight_matrix(t->from)) continue;
+        if (t->keeps_its_set || (!t->reason && t->from->columns % format->block))
+            fatal("%s: transformers loads this model_type only if all its linear layers are in "
+                  "%s, and %s cannot be: %s; " USE_THE_LIBRARY,
+                  run->input.path, format->name, t->from->name,
+                  t->reason ? t->reason : "its width is not a multiple of 32");
+        are_bf16 &= t->reason || t->from->data->dtype->ours == MXK_BF16;
+    }
+    if (format != asked)
+        note(run,
+             "all is %s, not %s: transformers splits this model's matrices, and cannot split a "
+             "global scale",
+             format->name, asked->name);
+    make_bf16(run, are_bf16, "this model");
+    return format;
+}
+
+void make_bf16(conversion *run, bool are_bf16, const char *which) {
+    static const char *const keys[] = {"dtype", "torch_dtype"};
+    bool is_stated = false, has_changed = false;
+    for (size_t k = 0; k < MXK_COUNT(keys); k++) {
+        json_object *owners = objects_with(run->config, keys[k]);
+        for (size_t i = 0; i < json_object_array_length(owners); i++) {
+            json_object *owner = json_object_array_get_idx(owners, i);
+            if (has_text(owner, keys[k], "float16") || has_text(owner, keys[k], "float32")) {
+                put_text(owner, keys[k], "bfloat16");
+                has_changed = true;
+            }
+            is_stated |= owner == run->config && has_text(owner, keys[k], "bfloat16");
+        }
+        json_object_put(owners);
+    }
+    if (!is_stated && !are_bf16) put_text(run->config, "dtype", "bfloat16");
+    if (has_changed || (!is_stated && !are_bf16))
+        note(run, "the config's dtype is now bfloat16: transformers decodes %s to no other", which);
+}

@@ -1,0 +1,37 @@
+/* How compressed-tensors stores the weight [N, K] of a module M in each format. */
+#ifndef MXKIT_CONVERT_LAYOUTS_H
+#define MXKIT_CONVERT_LAYOUTS_H
+
+#include <mxkit/mx.h>
+
+/* Each follows "M.weight". The scales are [N, K / block], and the global scale is F32 [1]. */
+#define SCALE_SUFFIX "_scale"
+#define GLOBAL_SCALE_SUFFIX "_global_scale"
+
+typedef struct layout {
+    const char *name, *name_in_config;
+    mxk_dtype element;
+    const char *codes_suffix;
+    mxk_dtype codes_dtype, scale_dtype; /* in the file */
+    int block;
+    bool has_global_scale;
+} layout;
+
+enum { MXFP4, MXFP8, NVFP4, LAYOUT_COUNT };
+extern const layout layouts[LAYOUT_COUNT];
+
+/* E4M3 with an F32 multiplier for each row, and so no block. It is no choice of --format, but some
+ * experts need it. */
+extern const layout channel_fp8;
+
+static inline int codes_per_byte(const layout *format) {
+    return 8 / mxk_dtype_bits(format->element);
+}
+
+/* What follows the last dot, or all of it. */
+const char *leaf_of(const char *name);
+
+/* Whether `name` is M.weight, or a bare "weight", followed by `suffix`. */
+bool is_weight_name(const char *name, const char *suffix);
+
+#endif

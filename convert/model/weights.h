@@ -1,0 +1,76 @@
+/* A checkpoint's tensors as the values that they stand for: codes and their scales are one weight.
+ */
+#ifndef MXKIT_CONVERT_WEIGHTS_H
+#define MXKIT_CONVERT_WEIGHTS_H
+
+#include "model/layouts.h"
+#include "model/model.h"
+
+typedef enum encoding {
+    PLAIN,     /* a tensor of any dtype, or one expert's matrix within one */
+    BLOCK_FP8, /* E4M3, with a multiplier for each tile: a square, a row or the whole matrix */
+    PACKED,    /* in one of the layouts */
+} encoding;
+
+typedef struct weight {
+    char *name; /* as it is without quantisation */
+    encoding encoding;
+    const stored_tensor *data, *scales, *global_scale;
+    const layout *format;
+    int64_t tile_rows, tile_columns;
+
+    /* Unless it is a matrix, it has the shape of `data`, and counts as one row. */
+    bool is_matrix;
+    int64_t rows, columns;
+    /* For an expert: where it starts in `data`. If it lies there transposed, `pitch` is the
+     * distance between its columns. Otherwise that is 0. */
+    bool is_expert;
+    int64_t first, pitch;
+
+    /* Why `data` cannot be decoded, though it is part of a quantised weight. Else NULL. */
+    char *fault;
+} weight;
+
+static inline int64_t elements_of(const weight *w) { return w->rows * w->columns; }
+
+static inline bool has_values(const weight *w) {
+    return w->encoding != PLAIN || is_float_tensor(w->data);
+}
+
+/* A matrix named M.weight, which a runtime may take for a linear layer's. */
+static inline bool is_weight_matrix(const weight *w) {
+    return w->is_matrix && is_weight_name(w->name, "");
+}
+
+/* The name of the module that it belongs to, as a new string. */
+char *module_of(const weight *w);
+
+/* A new reference. */
+json_object *shape_of(const weight *w);
+
+/* Such as "mxfp4" or "BF16". */
+const char *encoding_name(const weight *w);
+
+int64_t stored_bytes(const weight *w);
+
+/* All of `data`, under a copy of its name. */
+weight plain_weight(const stored_tensor *data);
+
+typedef struct weight_list {
+    weight *items; /* by name, except while it is being changed */
+    size_t count, capacity;
+} weight_list;
+
+weight_list find_weights(const model *from);
+void free_weights(weight_list *list);
+
+/* Takes over its texts. */
+void add_weight(weight_list *list, weight added);
+
+/* Drops those whose `data` has been set to NULL, and sorts the rest. Two of one name are fatal. */
+void sort_weights(weight_list *list);
+
+/* NULL if there is none. */
+weight *find_weight(const weight_list *list, const char *name);
+
+#endif

@@ -1,0 +1,95 @@
+#include "run/encoding.h"
+
+#include <inttypes.h>
+
+#include "cpu/microkernels.h"
+#include "messages.h"
+
+static mxk_tensor slice_of(const mxk_tensor *values, int64_t at, int64_t count) {
+    return mxk_vector((uint8_t *)values->data + at * mxk_float_bytes(values->dtype), values->dtype,
+                      count);
+}
+
+static _Noreturn void refuse_value(const piece *part, int64_t at) {
+    fatal("%s has NaN, Inf or a value too large to scale, in row %" PRId64
+          "; --ignore keeps it as it is",
+          part->of->name, (part->first + at) / part->of->columns);
+}
+
+/* A NaN scale would silently turn its whole block into NaN. */
+static void require_finite(const piece *part, int64_t at, const mxk_tensor *scales) {
+    const uint8_t *bytes = scales->data;
+    const uint8_t *nan =
+        memchr(bytes, scales->dtype == MXK_E4M3 ? MXK_E4M3_NAN : MXK_E8M0_NAN, mxk_nbytes(scales));
+    if (nan) refuse_value(part, at + (nan - bytes) * part->of->format->block);
+}
+
+error_sum encode_blocks(const piece *part, mxk_scale_rule rule, const mxk_tensor *values,
+                        float *scratch, mxk_isa sum_isa) {
+    enum { RUN = 32 * 1024 }; /* short enough to stay in the nearest caches */
+    mxk_tensor global, codes, scales;
+    const mxk_mx_params decoding = decoding_params(part, &global);
+    mxk_mx_params params = decoding;
+    /* A search takes a multiplier. The last place of the reciprocal cannot matter to it. */
+    const mxk_tensor reciprocal =
+        mxk_vector(&(float){fmaxf(1 / part->in->global_scale, FLT_MIN)}, MXK_F32, 1);
+    if (!decoding.global_scale) {
+        params.scale_rule = rule;
+    } else if (rule == MXK_SCALE_MSE) {
+        params.scale_rule = MXK_SCALE_NVFP4_MSE;
+        params.global_scale = &reciprocal;
+    }
+
+    error_sum error = {0};
+    for (int64_t at = 0; at < part->count; at += RUN) {
+        const int64_t count = mxk_min(RUN, part->count - at);
+        const mxk_tensor x = slice_of(values, at, count), out = mxk_vector(scratch, MXK_F32, count);
+        view_codes(part, at, count, &codes, &scales);
+        require_ok(mxk_mx_quantize(part->context, &x, &params, &codes, &scales));
+        require_finite(part, at, &scales);
+        require_ok(mxk_mx_dequantize(part->context, &codes, &scales, &decoding, &out));
+        add_error(&error, sum_isa, &x, scratch);
+    }
+    return error;
+}
+
+/* The codes nearest to row / scale, by the kernel that gives each column a divisor. */
+static void encode_row(const mxk_microkernels *kernels, const mxk_tensor *row, float scale,
+                       uint8_t *codes) {
+    const mxk_mx_codec codec = {.element = *MXK_ELEMENT_E4M3,
+                                .dtype = row->dtype,
+                                .rounding = MXK_ROUNDING_RINT,
+                                .formula = MXK_FORMULA_NVFP4_DIVISOR};
+    const int64_t count = row->shape[0], whole = mxk_round_down(count, MXK_COLUMN_STEP);
+    enum { WIDTH = 4 * MXK_COLUMN_STEP };
+    alignas(MXK_CACHE_LINE) float divisors[WIDTH];
+    for (int i = 0; i < WIDTH; i++) divisors[i] = scale;
+    for (int64_t at = 0; at < whole; at += WIDTH) {
+        const mxk_tensor run = slice_of(row, at, mxk_min(WIDTH, whole - at));
+        const mxk_rect rect = {
+            .source = run.data, .target = codes + at, .lines = 1, .width = run.shape[0]};
+        kernels->encode_columns(&codec, &rect, divisors, false);
+    }
+    for (int64_t i = whole; i < count; i++)
+        codes[i] = mxk_encode_e4m3(mxk_load_float(row->dtype, row->data, i) / scale);
+}
+
+error_sum encode_rows(const piece *part, const mxk_tensor *values, float *scratch,
+                      mxk_isa sum_isa) {
+    const mxk_microkernels *kernels = mxk_microkernels_for(part->context->max_isa);
+    const int64_t columns = part->of->columns;
+    error_sum error = {0};
+    for (int64_t at = 0; at < part->count; at += columns) {
+        const mxk_tensor row = slice_of(values, at, columns);
+        if (!kernels->all_finite(row.dtype, row.data, columns)) refuse_value(part, at);
+        const float peak =
+            mxk_f32_from_bits((uint32_t)kernels->finite_peak(row.dtype, row.data, columns));
+        const float scale = peak == 0 ? 1 : fmaxf(peak / MXK_ELEMENT_E4M3->max, FLT_MIN);
+        mxk_store_float(MXK_F32, part->in->scales, at / columns, scale);
+        encode_row(kernels, &row, scale, part->in->codes + at);
+        decode_e4m3(part->context, part->in->codes + at, columns, scratch);
+        for (int64_t i = 0; i < columns; i++) scratch[i] *= scale;
+        add_error(&error, sum_isa, &row, scratch);
+    }
+    return error;
+}
