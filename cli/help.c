@@ -32,6 +32,7 @@ void print_help(void) {
         "  --force          replace OUT, if it is a file or a folder that mxkit wrote\n"
         "  --part I/N       convert share I of N of the shards; the last part to end completes "
         "OUT\n"
+        "  --shard-size S   cut shards of at most this size, such as 5GB; default: as the input's\n"
         "any command:\n"
         "  --json           print one JSON object instead (not info)\n"
         "  --threads N      default: MXKIT_NUM_THREADS, else all, up to 16\n"

@@ -18,7 +18,7 @@ static void print_kernels(const mxk_context *context) {
     say("%-17s%-8s%-12s%-12s%s", "op", "device", "dtype", "inputs", "kernel");
     for (int i = 0; i < mxk_kernel_count(); i++) {
         mxk_kernel_info info = MXK_KERNEL_INFO;
-        require_ok(mxk_kernel_describe(context, i, &info));
+        exit_unless_ok(mxk_kernel_describe(context, i, &info));
         say("%-17s%-8s%-12s%-12s%s%s", info.op, mxk_device_name(info.device),
             mxk_dtype_name(info.dtype), info.layout, info.variant, info.plugin ? " (plug-in)" : "");
     }
@@ -83,7 +83,7 @@ static void print_slot(const mxk_slot_info *slot) {
 
 static void print_op(int index) {
     mxk_op_info op = MXK_OP_INFO;
-    require_ok(mxk_op_describe(index, &op));
+    exit_unless_ok(mxk_op_describe(index, &op));
     line title = both_names(op.name, op.alias);
     if (strcmp(op.name, op.maps_to[0]) != 0) append(&title, " -> ", op.maps_to[0]);
     for (int i = 1; op.maps_to[i]; i++) append(&title, " or ", op.maps_to[i]);
@@ -91,7 +91,7 @@ static void print_op(int index) {
     say("%s", title.text);
     for (int i = 0; i < op.slot_count; i++) {
         mxk_slot_info slot = MXK_SLOT_INFO;
-        require_ok(mxk_slot_describe(index, i, &slot));
+        exit_unless_ok(mxk_slot_describe(index, i, &slot));
         print_slot(&slot);
     }
 }

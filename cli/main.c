@@ -1,25 +1,35 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #include "messages.h"
 #include "options.h"
 
 static const command commands[] = {
-    {"quantize", run_quantize, "fsitFpnjP", 2, "IN and OUT"},
-    {"dequantize", run_dequantize, "dtFpnjP", 2, "IN and OUT"},
+    {"quantize", run_conversion, "fsitFpnjPS", 2, "IN and OUT"},
+    {"dequantize", run_conversion, "dtFpnjPS", 2, "IN and OUT"},
     {"inspect", run_inspect, "tpj", 1, "a PATH"},
     {"compare", run_compare, "tpj", 2, "A and B"},
     {"info", run_info, "tp", 0, ""},
 };
+
+/* The converter keeps every shard of its input open. */
+static void allow_open_files(void) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
 
 static void run_command(int argc, char **argv) {
     static options parsed;
     for (size_t i = 0; i < sizeof commands / sizeof *commands; i++) {
         if (strcmp(argv[0], commands[i].name) != 0) continue;
         parse_options(&commands[i], argc, argv, &parsed);
+        allow_open_files();
         commands[i].run(&parsed);
-        free_options(&parsed);
+
         return;
     }
     fatal_usage(

@@ -1,28 +1,8 @@
 #include "messages.h"
 
-#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-void *require_memory(void *pointer) {
-    if (pointer) return pointer;
-    fputs("mxkit: out of memory\n", stderr);
-    exit(EXIT_FAILURE);
-}
-
-char *format_list(const char *format, va_list list) {
-    char *text;
-    return require_memory(vasprintf(&text, format, list) < 0 ? NULL : text);
-}
-
-char *format_text(const char *format, ...) {
-    va_list list;
-    va_start(list, format);
-    char *text = format_list(format, list);
-    va_end(list);
-    return text;
-}
 
 size_text format_size(double bytes) {
     static const char *const units[] = {"bytes", "kB", "MB", "GB", "TB"};
@@ -35,16 +15,17 @@ size_text format_size(double bytes) {
 
 void show_status(const char *text) {
     static bool showing;
-    flockfile(stderr);
     if (showing || *text) fprintf(stderr, "\r%s\033[K", text);
     showing = *text;
-    funlockfile(stderr);
 }
 
 __attribute__((format(printf, 2, 0))) static void write_line(FILE *stream, const char *format,
                                                              va_list list) {
-    char *text = format_list(format, list);
-    flockfile(stream);
+    char *text;
+    if (vasprintf(&text, format, list) < 0) {
+        fputs("mxkit: out of memory\n", stderr);
+        exit(EXIT_FAILURE);
+    }
     show_status("");
     if (stream == stderr) fputs("mxkit: ", stream);
     for (const unsigned char *c = (unsigned char *)text; *c; c++) {
@@ -53,7 +34,7 @@ __attribute__((format(printf, 2, 0))) static void write_line(FILE *stream, const
         fprintf(stream, c1_control || *c < ' ' || *c == 0x7F ? "\\x%02x" : "%c", *c);
     }
     fputc('\n', stream);
-    funlockfile(stream);
+
     free(text);
 }
 
@@ -68,19 +49,28 @@ void say(const char *format, ...) { WRITE_LINE(stdout); }
 void complain(const char *format, ...) { WRITE_LINE(stderr); }
 
 void fatal(const char *format, ...) {
-    /* Only one thread may exit. Any other that fails waits here for the end. */
-    static pthread_mutex_t exiting = PTHREAD_MUTEX_INITIALIZER;
-    pthread_mutex_lock(&exiting);
     WRITE_LINE(stderr);
     exit(EXIT_FAILURE);
 }
 
-void fatal_usage(const char *format, ...) {
-    WRITE_LINE(stderr);
+static _Noreturn void exit_for_usage(void) {
     fputs("See mxkit --help.\n", stderr);
     exit(EXIT_USAGE);
 }
 
-void require_ok(mxk_status status) {
+void fatal_usage(const char *format, ...) {
+    WRITE_LINE(stderr);
+    exit_for_usage();
+}
+
+void exit_unless_ok(mxk_status status) {
     if (status != MXK_OK) fatal("%s", mxk_last_error());
+}
+
+void exit_unless_done(mxk_convert_result result) {
+    if (result.status == MXK_CONVERT_OK) return;
+    complain("%s", result.message ? result.message : "out of memory");
+    free(result.message);
+    if (result.status == MXK_CONVERT_BAD_OPTION) exit_for_usage();
+    exit(EXIT_FAILURE);
 }

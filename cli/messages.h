@@ -2,11 +2,7 @@
 #ifndef MXKIT_CLI_MESSAGES_H
 #define MXKIT_CLI_MESSAGES_H
 
-#include <stdarg.h>
-#include <stdbool.h>
-#include <stddef.h>
-
-#include <mxkit/status.h>
+#include "convert.h"
 
 #define PRINTF_LIKE __attribute__((format(printf, 1, 2)))
 
@@ -31,19 +27,14 @@ void show_status(const char *text);
 _Noreturn void fatal(const char *format, ...) PRINTF_LIKE;
 _Noreturn void fatal_usage(const char *format, ...) PRINTF_LIKE;
 
-/* Fatal unless a library call succeeded, or an allocation did. */
-void require_ok(mxk_status status);
-void *require_memory(void *pointer) __attribute__((returns_nonnull));
+/* Each is fatal unless that call of the kernel library, or of the converter, succeeded. */
+void exit_unless_ok(mxk_status status);
+void exit_unless_done(mxk_convert_result result);
 
 /* Such as "12.3 MB", in powers of ten. */
 typedef struct size_text {
     char text[32];
 } size_text;
 size_text format_size(double bytes);
-
-/* A new string. */
-char *format_text(const char *format, ...) PRINTF_LIKE __attribute__((returns_nonnull));
-char *format_list(const char *format, va_list list)
-    __attribute__((format(printf, 1, 0), returns_nonnull));
 
 #endif

@@ -1,6 +1,5 @@
 #include "progress.h"
 
-#include <pthread.h>
 #include <stdio.h>
 #include <time.h>
 #include <unistd.h>
@@ -8,46 +7,27 @@
 #include "messages.h"
 
 enum { BAR_WIDTH = 24 };
-static const double REDRAW_SECONDS = 0.1;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static bool is_shown;
-static double total, done, started, next_draw;
-
-double now(void) {
+static double seconds_since_first_call(void) {
+    static struct timespec first;
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+    if (!first.tv_sec && !first.tv_nsec) first = time;
+    return (double)(time.tv_sec - first.tv_sec) + (double)(time.tv_nsec - first.tv_nsec) * 1e-9;
 }
 
-void progress_begin(int64_t bytes) {
-    is_shown = bytes > 0 && isatty(STDERR_FILENO);
-    total = (double)bytes;
-    done = 0;
-    started = next_draw = now();
-}
-
-static void draw(double seconds) {
-    const double share = done < total ? done / total : 1;
+bool draw_progress(void *state, int64_t done, int64_t total) {
+    (void)state;
+    if (!total || !isatty(STDERR_FILENO)) return true;
+    const double seconds = seconds_since_first_call();
+    if (!done || seconds == 0) return true;
+    const double share = done < total ? (double)done / (double)total : 1;
     const long left = (long)(seconds * (1 - share) / share + 0.5);
     const int filled = (int)(share * BAR_WIDTH);
     char line[128];
     snprintf(line, sizeof line, "[%.*s%*s] %3.0f%%  %s/s  %ld:%02ld left", filled,
              "########################", BAR_WIDTH - filled, "", 100 * share,
-             format_size(done / seconds).text, left / 60, left % 60);
+             format_size((double)done / seconds).text, left / 60, left % 60);
     show_status(line);
+    return true;
 }
-
-void progress_add(int64_t bytes) {
-    if (!is_shown || bytes == 0) return;
-    pthread_mutex_lock(&lock);
-    const double time = now();
-    done += (double)bytes;
-    if (time > next_draw) {
-        draw(time - started);
-        next_draw = time + REDRAW_SECONDS;
-    }
-    pthread_mutex_unlock(&lock);
-}
-
-void progress_end(void) { show_status(""); }

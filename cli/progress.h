@@ -2,17 +2,10 @@
 #ifndef MXKIT_CLI_PROGRESS_H
 #define MXKIT_CLI_PROGRESS_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
-/* In seconds. */
-double now(void);
-
-/* `bytes` of input are to be read. */
-void progress_begin(int64_t bytes);
-
-/* Any thread may call this. */
-void progress_add(int64_t bytes);
-
-void progress_end(void);
+/* For mxk_callbacks. It never cancels. */
+bool draw_progress(void *state, int64_t done, int64_t total);
 
 #endif

@@ -2,8 +2,9 @@
 #ifndef MXKIT_CLI_SUMMARY_H
 #define MXKIT_CLI_SUMMARY_H
 
-#include "run/shard.h"
+#include "convert.h"
 
-void summarise(conversion *run, const outcome *done);
+/* For mxk_callbacks. `state` is the options. */
+bool print_summary(void *state, const mxk_report *report);
 
 #endif

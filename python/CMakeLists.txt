@@ -18,6 +18,11 @@ add_library(mxkit_python MODULE
 target_compile_definitions(mxkit_python PRIVATE Py_LIMITED_API=0x030B0000)
 target_include_directories(mxkit_python SYSTEM PRIVATE "${tvm_ffi}/include")
 target_link_libraries(mxkit_python PRIVATE mxkit_static mxkit_internal Python::Module)
+if(MXKIT_CLI)
+  target_sources(mxkit_python PRIVATE native/convert.c)
+  target_compile_definitions(mxkit_python PRIVATE MXKIT_HAS_CONVERTER)
+  target_link_libraries(mxkit_python PRIVATE mxkit_convert)
+endif()
 # The process may hold another copy of the library, so this one exports none of its names.
 target_link_options(mxkit_python PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>)
 set_target_properties(mxkit_python PROPERTIES

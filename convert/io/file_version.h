@@ -15,7 +15,7 @@ typedef struct file_version {
 
 file_version version_of(const struct stat *status);
 
-/* Fatal unless `path` leads to that version. */
+/* Fails unless `path` leads to that version. */
 void require_version(const char *path, const file_version *expected);
 
 #endif

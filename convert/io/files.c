@@ -1,5 +1,6 @@
 #include "io/files.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
@@ -11,54 +12,48 @@
 #include <unistd.h>
 
 #include "core/platform.h"
-#include "messages.h"
 
 char *join_path(const char *folder, const char *name) {
     return format_text("%s%s%s", folder, ends_with(folder, "/") ? "" : "/", name);
 }
 
-bool starts_with(const char *text, const char *start) {
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
-bool ends_with(const char *text, const char *ending) {
-    const size_t length = strlen(text), count = strlen(ending);
-    return length >= count && strcmp(text + length - count, ending) == 0;
+char *real_path(const char *path) {
+    char *real = realpath(path, NULL);
+    return real ? own(real, free) : NULL;
 }
 
 bool has_entry(const char *folder, const char *name) {
-    char *path = join_path(folder, name);
     struct stat status;
-    const bool found = lstat(path, &status) == 0;
-    free(path);
-    return found;
+    return lstat(join_path(folder, name), &status) == 0;
 }
 
-static int is_own_entry(const struct dirent *entry) {
-    return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
-}
+static void close_folder(void *folder) { closedir(folder); }
 
-int list_folder(const char *path, struct dirent ***entries) {
-    const int count = scandir(path, entries, is_own_entry, alphasort);
-    if (count < 0) fatal("cannot list %s: %s", path, strerror(errno));
-    return count;
-}
-
-void free_entries(struct dirent **entries, int count) {
-    while (count > 0) free(entries[--count]);
-    free(entries);
+const char **list_folder(const char *path) {
+    DIR *folder = opendir(path);
+    if (!folder) fail_because(errno, "cannot list %s: %s", path, strerror(errno));
+    own(folder, close_folder);
+    json_object *found = new_array();
+    for (const struct dirent *entry; errno = 0, entry = readdir(folder);)
+        if (!is_listed(entry->d_name, " . .. ")) append_text(found, entry->d_name);
+    if (errno) fail_because(errno, "cannot list %s: %s", path, strerror(errno));
+    release(folder);
+    const size_t count = json_object_array_length(found);
+    const char **names = new_memory(count + 1, sizeof *names);
+    for (size_t i = 0; i < count; i++) names[i] = text_at(found, i);
+    qsort(names, count, sizeof *names, by_text);
+    return names;
 }
 
 bool is_within(const char *path, const char *folder) {
-    char *real = realpath(path, NULL);
+    const char *real = real_path(path);
     const size_t length = strcmp(folder, "/") == 0 ? 0 : strlen(folder);
-    const bool within =
-        real && strncmp(real, folder, length) == 0 && (!real[length] || real[length] == '/');
-    free(real);
-    return within;
+    return real && strncmp(real, folder, length) == 0 && (!real[length] || real[length] == '/');
 }
 
-void fail_to_write(const char *path) { fatal("cannot write %s: %s", path, strerror(errno)); }
+void fail_to_write(const char *path) {
+    fail_because(errno, "cannot write %s: %s", path, strerror(errno));
+}
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place) {
     (void)status, (void)kind, (void)place;
@@ -74,22 +69,21 @@ void make_folder(const char *path, readers allowed) {
     if (mkdir(path, 0777) != 0 && errno != EEXIST) fail_to_write(path);
     struct stat status;
     if (lstat(path, &status) != 0) return; /* another run has removed it; the next step will see */
-    if (!S_ISDIR(status.st_mode)) fatal("%s is in the way, and is not a folder", path);
+    if (!S_ISDIR(status.st_mode)) refuse("%s is in the way, and is not a folder", path);
     limit_readers(path, status.st_mode & 07777, allowed);
 }
 
 void sync_folder(const char *path) {
-    const int fd = open(path, O_RDONLY | O_DIRECTORY);
+    const int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0 && errno == EACCES) return; /* a folder that may be written, but not read */
-    if (fd < 0 || !mxk_sync_file(fd)) fail_to_write(path);
+    if (fd < 0) fail_to_write(path);
+    const int cause = mxk_sync_file(fd) ? 0 : errno;
     close(fd);
+    errno = cause;
+    if (cause) fail_to_write(path);
 }
 
-void sync_parent(const char *path) {
-    char *copy = format_text("%s", path);
-    sync_folder(dirname(copy));
-    free(copy);
-}
+void sync_parent(const char *path) { sync_folder(dirname(format_text("%s", path))); }
 
 bool try_lock(int fd, int kind) { return flock(fd, kind | LOCK_NB) == 0 || errno != EWOULDBLOCK; }
 
@@ -99,31 +93,38 @@ bool is_open_as(int fd, const char *path) {
            opened.st_ino == named.st_ino;
 }
 
-int open_regular(const char *path, struct stat *status) {
-    const int fd = open(path, O_RDONLY | O_NONBLOCK);
-    const bool opened = fd >= 0 && fstat(fd, status) == 0;
-    if (opened && S_ISREG(status->st_mode)) return fd;
-    complain("%s: %s", path, opened ? "not a regular file" : strerror(errno));
-    if (fd >= 0) close(fd);
-    return -1;
+static void close_input(void *resource) {
+    input_file *file = resource;
+    if (file->fd >= 0) close(file->fd);
+    free(file);
 }
 
-bool read_fully(int fd, const char *path, int64_t offset, void *bytes, int64_t count) {
+const input_file *open_input(const char *path) {
+    input_file *file = require_memory(malloc(sizeof *file));
+    *file = (input_file){.path = path, .fd = -1};
+    own(file, close_input);
+    struct stat status;
+    file->fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (file->fd < 0 || fstat(file->fd, &status) != 0)
+        fail_because(errno, "%s: %s", path, strerror(errno));
+    if (!S_ISREG(status.st_mode)) refuse("%s: not a regular file", path);
+    file->version = version_of(&status);
+    return file;
+}
+
+void read_input(const input_file *file, int64_t offset, void *bytes, int64_t count) {
     for (int64_t done = 0; done < count;) {
-        const ssize_t got = pread(fd, (char *)bytes + done, (size_t)(count - done), offset + done);
-        if (got <= 0) {
-            complain("%s: %s", path, got ? strerror(errno) : "truncated while being read");
-            return false;
-        }
-        done += got;
+        const ssize_t got =
+            pread(file->fd, (char *)bytes + done, (size_t)(count - done), offset + done);
+        if (got == 0) refuse("%s: truncated while being read", file->path);
+        if (got < 0 && errno != EINTR) fail_because(errno, "%s: %s", file->path, strerror(errno));
+        if (got > 0) done += got;
     }
-    return true;
 }
 
 json_object *peek_json(const char *folder, const char *name) {
     char *path = join_path(folder, name), mark[3];
-    const int fd = open(path, O_RDONLY | O_NONBLOCK);
-    free(path);
+    const int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0) return NULL;
     if (read(fd, mark, sizeof mark) != sizeof mark || memcmp(mark, UTF8_MARK, sizeof mark) != 0)
         lseek(fd, 0, SEEK_SET);
@@ -133,5 +134,5 @@ json_object *peek_json(const char *folder, const char *name) {
             ? json_object_from_fd(fd)
             : NULL;
     close(fd);
-    return found;
+    return own_json(found);
 }

@@ -1,27 +1,25 @@
-/* Paths, folders and locks. A failure is fatal, unless the function says otherwise. */
+/* Paths, folders and locks.  */
 #ifndef MXKIT_CONVERT_FILES_H
 #define MXKIT_CONVERT_FILES_H
 
-#include <dirent.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/stat.h>
 
+#include "io/file_version.h"
 #include "io/json_text.h"
 #include "io/readers.h"
 
-/* A new string. */
 char *join_path(const char *folder, const char *name) __attribute__((returns_nonnull));
 
-bool starts_with(const char *text, const char *start);
-bool ends_with(const char *text, const char *ending);
+/* With its links followed. NULL, with errno, if it leads nowhere. */
+char *real_path(const char *path);
 
 /* Whether `folder` has an entry of that name, be it only a broken link. */
 bool has_entry(const char *folder, const char *name);
 
-/* The entries but . and .., by name. free_entries releases them. */
-int list_folder(const char *path, struct dirent ***entries);
-void free_entries(struct dirent **entries, int count);
+/* The names but . and .., in order, and then NULL. */
+const char **list_folder(const char *path);
 
 /* Whether `path`, once its links are followed, is the real path `folder` or lies under it. */
 bool is_within(const char *path, const char *folder);
@@ -45,11 +43,17 @@ bool try_lock(int fd, int kind);
 /* Whether `path` still names the open file. A lock on one that has been removed guards nothing. */
 bool is_open_as(int fd, const char *path);
 
-/* Opens a regular file, and never waits as for a pipe. Else complains, and returns -1. */
-int open_regular(const char *path, struct stat *status);
+typedef struct input_file {
+    const char *path;
+    int fd;
+    file_version version; /* when it was opened */
+} input_file;
 
-/* Complains, and returns false, unless it gets them all. */
-bool read_fully(int fd, const char *path, int64_t offset, void *bytes, int64_t count);
+/* It must be a regular file, so this never waits as for a pipe. */
+const input_file *open_input(const char *path);
+
+/* Any thread may call this. */
+void read_input(const input_file *file, int64_t offset, void *bytes, int64_t count);
 
 /* The JSON in a file that may be missing or broken, in which case it is NULL. */
 json_object *peek_json(const char *folder, const char *name);

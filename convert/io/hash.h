@@ -4,6 +4,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #define HASH_START UINT64_C(0xCBF29CE484222325)
 
@@ -11,6 +12,10 @@ static inline uint64_t add_to_hash(uint64_t state, const void *bytes, size_t cou
     for (size_t i = 0; i < count; i++)
         state = (state ^ ((const uint8_t *)bytes)[i]) * UINT64_C(0x100000001B3);
     return state;
+}
+
+static inline uint64_t hash_of_text(const char *text) {
+    return add_to_hash(HASH_START, text, strlen(text));
 }
 
 #endif

@@ -5,8 +5,8 @@
 #include "io/file_version.h"
 #include "io/json_text.h"
 
-/* Its object, whose numbers and strings are printed as the file spelled them. A failure is fatal.
- */
-json_object *read_json_file(const char *path, file_version *version);
+/* Its object, whose numbers and strings are printed as the file spelled them, but for those
+ * under `replaced_key`, which may be NULL. */
+json_object *read_json_file(const char *path, const char *replaced_key, file_version *version);
 
 #endif

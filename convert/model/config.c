@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "messages.h"
+#include "io/text.h"
 
 json_object *config_value(json_object *config, const char *key) {
     json_object *value = json_object_object_get(config, key);
@@ -17,7 +17,7 @@ static void collect(json_object *value, const char *key, json_object *found) {
         for (size_t i = 0; i < json_object_array_length(value); i++)
             collect(json_object_array_get_idx(value, i), key, found);
     } else if (json_object_is_type(value, json_type_object)) {
-        if (json_object_object_get_ex(value, key, NULL)) append(found, json_object_get(value));
+        if (json_object_object_get_ex(value, key, NULL)) append(found, value);
         json_object_iter member;
         json_object_object_foreachC (value, member)
             if (!is_listed(member.key, " label2id id2label ")) collect(member.val, key, found);
@@ -34,17 +34,9 @@ json_object *values_of(json_object *config, const char *key) {
     json_object *owners = objects_with(config, key), *values = new_array();
     for (size_t i = 0; i < json_object_array_length(owners); i++) {
         json_object *value = json_object_object_get(json_object_array_get_idx(owners, i), key);
-        if (value) append(values, json_object_get(value));
+        if (value) append(values, value);
     }
-    json_object_put(owners);
     return values;
-}
-
-bool is_listed(const char *word, const char *words) {
-    char *spaced = format_text(" %s ", word);
-    const bool found = !strchr(word, ' ') && strstr(words, spaced);
-    free(spaced);
-    return found;
 }
 
 bool is_of_type(json_object *config, const char *types) {
@@ -52,6 +44,5 @@ bool is_of_type(json_object *config, const char *types) {
     bool found = false;
     for (size_t i = 0; i < json_object_array_length(own); i++)
         found |= is_listed(text_at(own, i), types);
-    json_object_put(own);
     return found;
 }

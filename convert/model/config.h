@@ -13,10 +13,7 @@ json_object *objects_with(json_object *config, const char *key);
 /* A new array of that key's values, likewise, without the nulls. */
 json_object *values_of(json_object *config, const char *key);
 
-/* Whether `word` is among some words, each of which has a space on both sides. */
-bool is_listed(const char *word, const char *words);
-
-/* Whether any model_type is among such words. */
+/* Whether any model_type is in a list for is_listed. */
 bool is_of_type(json_object *config, const char *types);
 
 #endif

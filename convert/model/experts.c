@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "io/files.h"
-#include "messages.h"
+#include "io/text.h"
 
 #define GATE_UP "gate_up_proj"
 
@@ -28,19 +28,18 @@ bool find_fused(const model *from, const stored_tensor *tensor, fused_experts *f
     const size_t stem = stem_of(tensor->name);
     const stored_tensor *down =
         stem ? find_tensor(from, tensor->name, stem, down_suffix(tensor->name)) : NULL;
-    if (!down || st_rank(tensor) != 3 || st_rank(down) != 3 || !is_float_tensor(tensor) ||
-        !is_float_tensor(down) || !tensor->elements ||
-        st_dimension(tensor, 0) != st_dimension(down, 0))
+    if (!down || tensor->rank != 3 || down->rank != 3 || !is_float_tensor(tensor) ||
+        !is_float_tensor(down) || !tensor->elements || tensor->shape[0] != down->shape[0])
         return false;
     for (int transposed = 0; transposed < 2; transposed++) {
         *found = (fused_experts){tensor,
                                  down,
                                  transposed,
-                                 st_dimension(down, 0),
-                                 st_dimension(down, 1 + transposed),
-                                 st_dimension(down, 2 - transposed)};
-        if (st_dimension(tensor, 1 + transposed) == 2 * found->inner &&
-            st_dimension(tensor, 2 - transposed) == found->hidden)
+                                 down->shape[0],
+                                 down->shape[1 + transposed],
+                                 down->shape[2 - transposed]};
+        if (tensor->shape[1 + transposed] == 2 * found->inner &&
+            tensor->shape[2 - transposed] == found->hidden)
             return true;
     }
     return false;
@@ -68,35 +67,35 @@ weight expert_part(const fused_experts *fused, int64_t index) {
                 .is_expert = true,
                 .first = expert * (part == DOWN ? size : 2 * size)};
     if (part == UP) w.first += fused->transposed ? fused->inner : size;
-    if (fused->transposed) w.pitch = st_dimension(w.data, 2);
+    if (fused->transposed) w.pitch = w.data->shape[2];
     return w;
 }
 
 void split_experts(weight_list *list, size_t sorted, const fused_experts *fused) {
     /* Each part becomes an entry in a header, of more than 64 bytes. */
     if (PARTS * fused->count > JSON_MAX_BYTES / 64)
-        fatal("%s has %" PRId64 " experts, which no header could list", fused->gate_up->name,
-              fused->count);
+        refuse("%s has %" PRId64 " experts, which no header could list", fused->gate_up->name,
+               fused->count);
     const weight_list before = {list->items, sorted, sorted};
     find_weight(&before, fused->gate_up->name)->data = NULL;
     find_weight(&before, fused->down->name)->data = NULL;
     for (int64_t i = 0; i < PARTS * fused->count; i++) add_weight(list, expert_part(fused, i));
 }
 
-static const weight *find_part(const weight_list *list, const char *gate_up, int64_t index) {
+const weight *find_part(const weight_list *list, const char *gate_up, int64_t index) {
     char *name = part_name(gate_up, index);
     const weight *found = find_weight(list, name);
-    free(name);
+    release(name);
     return found && found->is_matrix && has_values(found) ? found : NULL;
 }
 
 fused_experts rebuild_fused(const weight_list *list, const char *name, const char *arrangement,
-                            mxk_dtype dtype, stored_tensor *gate_up, stored_tensor *down) {
+                            mxk_dtype dtype) {
     const weight *first = stem_of(name) ? find_part(list, name, 0) : NULL;
     const bool transposed = strcmp(arrangement, "transposed") == 0;
     if (!first || (!transposed && strcmp(arrangement, "rows") != 0))
-        fatal("the metadata says that %s was split by \"%s\", but it has no such parts", name,
-              arrangement);
+        refuse("the metadata says that %s was split by \"%s\", but it has no such parts", name,
+               arrangement);
     const int64_t hidden = first->columns, inner = first->rows;
     int64_t count = 0;
     for (; find_part(list, name, PARTS * count); count++) {
@@ -104,16 +103,18 @@ fused_experts rebuild_fused(const weight_list *list, const char *name, const cha
             const weight *w = find_part(list, name, PARTS * count + part);
             if (!w || w->rows != (part == DOWN ? hidden : inner) ||
                 w->columns != (part == DOWN ? inner : hidden))
-                fatal("expert %" PRId64 " of %s lacks a matrix, or has one of another shape", count,
-                      name);
+                refuse("expert %" PRId64 " of %s lacks a matrix, or has one of another shape",
+                       count, name);
         }
     }
     const int64_t wide[] = {count, transposed ? hidden : 2 * inner,
                             transposed ? 2 * inner : hidden};
     const int64_t narrow[] = {count, transposed ? inner : hidden, transposed ? hidden : inner};
-    *gate_up =
-        st_new_tensor(format_text("%s", name), stored_dtype_for(dtype), st_new_shape(3, wide));
-    *down = st_new_tensor(format_text("%.*s%s", (int)stem_of(name), name, down_suffix(name)),
-                          stored_dtype_for(dtype), st_new_shape(3, narrow));
-    return (fused_experts){gate_up, down, transposed, count, hidden, inner};
+    const char *down = format_text("%.*s%s", (int)stem_of(name), name, down_suffix(name));
+    return (fused_experts){new_tensor(name, stored_dtype_for(dtype), 3, wide),
+                           new_tensor(down, stored_dtype_for(dtype), 3, narrow),
+                           transposed,
+                           count,
+                           hidden,
+                           inner};
 }

@@ -35,8 +35,11 @@ weight expert_part(const fused_experts *fused, int64_t index);
 void split_experts(weight_list *list, size_t sorted, const fused_experts *fused);
 
 /* The reverse of find_fused, for the name and value of a FUSED_KEY: makes the two tensors, in
- * `dtype`, from the parts in `list`. Fatal if those are not all there. */
+ * `dtype`, from the parts in `list`. Fails if those are not all there. */
 fused_experts rebuild_fused(const weight_list *list, const char *name, const char *arrangement,
-                            mxk_dtype dtype, stored_tensor *gate_up, stored_tensor *down);
+                            mxk_dtype dtype);
+
+/* Part `index` of the tensor named `gate_up`. NULL unless it is there, as a matrix of numbers. */
+const weight *find_part(const weight_list *list, const char *gate_up, int64_t index);
 
 #endif

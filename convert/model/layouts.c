@@ -4,13 +4,16 @@
 
 /* Loaders want U8 here, and not the F4 and F8_E8M0 that safetensors also has. */
 const layout layouts[LAYOUT_COUNT] = {
-    [MXFP4] = {"mxfp4", "mxfp4-pack-quantized", MXK_E2M1, "_packed", MXK_U8, MXK_U8, 32, false},
-    [MXFP8] = {"mxfp8", "mxfp8-quantized", MXK_E4M3, "", MXK_E4M3, MXK_U8, 32, false},
-    [NVFP4] = {"nvfp4", "nvfp4-pack-quantized", MXK_E2M1, "_packed", MXK_U8, MXK_E4M3, 16, true},
+    [MXFP4] = {"mxfp4", "mxfp4-pack-quantized", &mxk_formats[MXK_FORMAT_MXFP4], "_packed", MXK_U8,
+               MXK_U8},
+    [MXFP8] = {"mxfp8", "mxfp8-quantized", &mxk_formats[MXK_FORMAT_MXFP8], "", MXK_E4M3, MXK_U8},
+    [NVFP4] = {"nvfp4", "nvfp4-pack-quantized", &mxk_formats[MXK_FORMAT_NVFP4_DIVISOR], "_packed",
+               MXK_U8, MXK_E4M3},
 };
 
-const layout channel_fp8 = {"channel FP8", "float-quantized", MXK_E4M3, "",
-                            MXK_E4M3,      MXK_F32,           0,        false};
+static const mxk_format_row unblocked_e4m3 = {.element = MXK_E4M3};
+const layout channel_fp8 = {"channel FP8", "float-quantized", &unblocked_e4m3, "", MXK_E4M3,
+                            MXK_F32};
 
 const char *leaf_of(const char *name) {
     const char *dot = strrchr(name, '.');

@@ -2,7 +2,7 @@
 #ifndef MXKIT_CONVERT_LAYOUTS_H
 #define MXKIT_CONVERT_LAYOUTS_H
 
-#include <mxkit/mx.h>
+#include "ops/mx/formats.h"
 
 /* Each follows "M.weight". The scales are [N, K / block], and the global scale is F32 [1]. */
 #define SCALE_SUFFIX "_scale"
@@ -10,11 +10,10 @@
 
 typedef struct layout {
     const char *name, *name_in_config;
-    mxk_dtype element;
+    const mxk_format_row *row;
     const char *codes_suffix;
     mxk_dtype codes_dtype, scale_dtype; /* in the file */
-    int block;
-    bool has_global_scale;
+
 } layout;
 
 enum { MXFP4, MXFP8, NVFP4, LAYOUT_COUNT };
@@ -24,8 +23,15 @@ extern const layout layouts[LAYOUT_COUNT];
  * experts need it. */
 extern const layout channel_fp8;
 
+/* 0 for a scale for each row. */
+static inline int block_of(const layout *format) { return format->row->block_size; }
+
+static inline bool has_global_scale(const layout *format) {
+    return mxk_has_global_scale(format->row->scales);
+}
+
 static inline int codes_per_byte(const layout *format) {
-    return 8 / mxk_dtype_bits(format->element);
+    return 8 / mxk_dtype_bits(format->row->element);
 }
 
 /* What follows the last dot, or all of it. */

@@ -1,10 +1,25 @@
 #include "model/rules.h"
 
-#include "core/common.h"
-#include "messages.h"
+#include <stdlib.h>
 
-void compile_pattern(regex_t *regex, const char *pattern) {
-    if (regcomp(regex, pattern, REG_EXTENDED) != 0) require_memory(NULL);
+#include "core/common.h"
+#include "io/text.h"
+
+static void free_pattern(void *regex) {
+    regfree(regex);
+    free(regex);
+}
+
+const regex_t *compile_pattern(const char *pattern) {
+    regex_t *regex = require_memory(malloc(sizeof *regex));
+    const int error = regcomp(regex, pattern, REG_EXTENDED);
+    if (!error) return own(regex, free_pattern);
+    char why[128];
+    regerror(error, regex, why, sizeof why);
+    free(regex);
+    if (error == REG_ESPACE) fail_for_memory();
+    refuse_option("--ignore \"%s\" is no regular expression: %s", pattern,
+                  why); /* ours all compile */
 }
 
 bool matches(const regex_t *regex, const char *text) {

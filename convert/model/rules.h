@@ -11,7 +11,7 @@
 #define LAST(words) "(^|\\.)(" words ")$"
 #define ANY(words) "(^|\\.)(" words ")(\\.|$)"
 
-void compile_pattern(regex_t *regex, const char *pattern);
+const regex_t *compile_pattern(const char *pattern);
 bool matches(const regex_t *regex, const char *text);
 
 /* A rule that would leave nothing to quantise gives way, in this order: a ViT is all tower. */

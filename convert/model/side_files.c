@@ -5,12 +5,11 @@
 #include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "core/common.h"
 #include "io/files.h"
 #include "io/output_file.h"
-#include "messages.h"
+#include "io/text.h"
 
 /* clang-format off */
 static const char *const needed_files[] = {
@@ -74,7 +73,6 @@ static bool names_own_code(const char *folder) {
         json_object *config = peek_json(folder, configs[i]);
         found |= json_object_object_get(config, "auto_map") ||
                  json_object_object_get(config, "custom_pipelines");
-        json_object_put(config);
     }
     return found;
 }
@@ -104,7 +102,6 @@ static const char *why_unneeded(const search *s, const char *path, bool is_folde
 static bool is_hub_blob(const char *real) {
     char *copy = format_text("%s", real), *folder = dirname(copy);
     const bool found = ends_with(folder, "/blobs") && has_entry(folder, "../snapshots");
-    free(copy);
     return found;
 }
 
@@ -115,56 +112,49 @@ static bool is_needed_in(const search *s, const char *real, const char *folder) 
 
 /* A link may come from a stranger's archive, and lead to any file of the user's. */
 static bool may_follow(const search *s, const char *link) {
-    char *real = realpath(link, NULL);
+    char *real = real_path(link);
     const bool safe = real && (is_hub_blob(real) || is_needed_in(s, real, s->real_root) ||
                                is_needed_in(s, real, s->real_weights));
-    free(real);
     return safe;
 }
 
 /* NULL to copy it. */
 static const char *why_left_out(const search *s, const char *path, struct stat *status) {
     char *whole = join_path(s->root, path);
-    if (lstat(whole, status) != 0) fatal("cannot read %s: %s", whole, strerror(errno));
+    if (lstat(whole, status) != 0)
+        fail_because(errno, "cannot read %s: %s", whole, strerror(errno));
     const bool is_link = S_ISLNK(status->st_mode), is_broken = is_link && stat(whole, status) != 0;
     const bool is_folder = S_ISDIR(status->st_mode);
     const char *why = why_unneeded(s, path, is_folder);
-    if (!why && is_broken) fatal("cannot read %s: it is a broken link", whole);
+    if (!why && is_broken) refuse("cannot read %s: it is a broken link", whole);
     if (!why && is_link && (is_folder || !may_follow(s, whole)))
         why = "a link that leaves the model; copy it by hand if it belongs there";
     if (!why && !is_folder && !S_ISREG(status->st_mode)) why = "not a regular file";
-    free(whole);
     return why;
 }
 
-/* Takes over the path. */
 static void classify(search *s, char *path) {
     side_files *found = &s->found;
     struct stat status;
     const char *why = why_left_out(s, path, &status);
     if (why) {
         put_text(found->left_out, path, why);
-        free(path);
         return;
     }
-    found->copied = require_memory(realloc(found->copied, (found->count + 1) * sizeof(side_file)));
+    found->copied = resize_memory(found->copied, (found->count + 1) * sizeof(side_file));
     found->copied[found->count++] = (side_file){path, S_ISDIR(status.st_mode), version_of(&status)};
     if (!S_ISDIR(status.st_mode)) found->bytes += status.st_size;
 }
 
 static void scan(search *s, const char *folder) {
     char *whole = join_path(s->root, folder);
-    struct dirent **entries;
-    const int count = list_folder(whole, &entries);
-    for (int i = 0; i < count; i++) {
-        const char *name = entries[i]->d_name;
+    for (const char **names = list_folder(whole); *names; names++) {
+        const char *name = *names;
         if (*folder)
             classify(s, join_path(folder, name));
         else if (!json_object_object_get_ex(s->rewritten, name, NULL))
             classify(s, format_text("%s", name));
     }
-    free_entries(entries, count);
-    free(whole);
 }
 
 static char *real_folder_of_weights(const char *folder, json_object *rewritten) {
@@ -173,8 +163,7 @@ static char *real_folder_of_weights(const char *folder, json_object *rewritten) 
     json_object_object_foreachC (rewritten, file) {
         if (real || !ends_with(file.key, ".safetensors")) continue;
         char *path = join_path(folder, file.key);
-        if ((real = realpath(path, NULL))) *strrchr(real, '/') = '\0';
-        free(path);
+        if ((real = real_path(path))) *strrchr(real, '/') = '\0';
     }
     return real;
 }
@@ -182,7 +171,7 @@ static char *real_folder_of_weights(const char *folder, json_object *rewritten) 
 side_files find_side_files(const char *folder, json_object *rewritten) {
     search s = {
         .root = folder,
-        .real_root = realpath(folder, NULL),
+        .real_root = real_path(folder),
         .real_weights = real_folder_of_weights(folder, rewritten),
         .rewritten = rewritten,
         .modules = peek_json(folder, "modules.json"),
@@ -195,30 +184,22 @@ side_files find_side_files(const char *folder, json_object *rewritten) {
     scan(&s, "");
     for (size_t i = 0; i < s.found.count; i++)
         if (s.found.copied[i].is_folder) scan(&s, s.found.copied[i].path);
-    free(s.real_root), free(s.real_weights);
-    json_object_put(s.modules);
     return s.found;
 }
 
-void free_side_files(side_files *files) {
-    while (files->count) free(files->copied[--files->count].path);
-    free(files->copied);
-    json_object_put(files->left_out);
-}
-
 static void copy_file(const char *source, const char *target) {
-    static char buffer[256 * 1024];
-    struct stat status;
-    const int fd = open_regular(source, &status);
-    if (fd < 0) exit(EXIT_FAILURE);
-    output_open(target, NULL, status.st_size, readers_of(source));
-    for (int64_t at = 0; at < status.st_size; at += (int64_t)sizeof buffer) {
-        const int64_t count = mxk_min(status.st_size - at, sizeof buffer);
-        if (!read_fully(fd, source, at, buffer, count)) exit(EXIT_FAILURE);
-        output_write(at, buffer, count);
+    enum { BUFFER_BYTES = 256 * 1024 };
+    char *buffer = new_memory(BUFFER_BYTES, 1);
+    const input_file *from = open_input(source);
+    const int64_t bytes = from->version.bytes;
+    output_file *to = output_open(target, NULL, bytes, readers_of(source));
+    for (int64_t at = 0; at < bytes; at += BUFFER_BYTES) {
+        const int64_t count = mxk_min(bytes - at, BUFFER_BYTES);
+        read_input(from, at, buffer, count);
+        output_write(to, at, buffer, count);
     }
-    output_commit();
-    close(fd);
+    output_commit(to);
+    release(from), release(buffer);
 }
 
 void copy_side_files(const side_files *files, const char *from, const char *to) {
@@ -228,12 +209,10 @@ void copy_side_files(const side_files *files, const char *from, const char *to) 
             make_folder(target, readers_of(source));
         else
             copy_file(source, target);
-        free(source), free(target);
     }
     for (const side_file *file = files->copied; file < files->copied + files->count; file++) {
         char *target = join_path(to, file->path);
         if (file->is_folder) sync_folder(target);
-        free(target);
     }
 }
 
@@ -241,6 +220,5 @@ void require_same_side_files(const side_files *files, const char *from) {
     for (const side_file *file = files->copied; file < files->copied + files->count; file++) {
         char *source = join_path(from, file->path);
         require_version(source, &file->version);
-        free(source);
     }
 }

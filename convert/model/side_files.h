@@ -20,12 +20,11 @@ typedef struct side_files {
 
 /* `rewritten` is a set of the names to pass over: the config, the index and the shards. */
 side_files find_side_files(const char *folder, json_object *rewritten);
-void free_side_files(side_files *files);
 
 /* Copies what the links lead to, and waits until all is on the disk. */
 void copy_side_files(const side_files *files, const char *from, const char *to);
 
-/* Fatal if any has changed since it was found. */
+/* Fails if any has changed since it was found. */
 void require_same_side_files(const side_files *files, const char *from);
 
 #endif

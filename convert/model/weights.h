@@ -13,22 +13,18 @@ typedef enum encoding {
 } encoding;
 
 typedef struct weight {
-    char *name; /* as it is without quantisation */
+    const char *name; /* as it is without quantisation */
     encoding encoding;
+    bool is_matrix; /* if not, it has the shape of `data`, and counts as one row */
+    bool is_expert; /* one matrix within `data` */
     const stored_tensor *data, *scales, *global_scale;
     const layout *format;
-    int64_t tile_rows, tile_columns;
-
-    /* Unless it is a matrix, it has the shape of `data`, and counts as one row. */
-    bool is_matrix;
-    int64_t rows, columns;
+    int64_t rows, columns, tile_rows, tile_columns;
     /* For an expert: where it starts in `data`. If it lies there transposed, `pitch` is the
      * distance between its columns. Otherwise that is 0. */
-    bool is_expert;
     int64_t first, pitch;
-
     /* Why `data` cannot be decoded, though it is part of a quantised weight. Else NULL. */
-    char *fault;
+    const char *fault;
 } weight;
 
 static inline int64_t elements_of(const weight *w) { return w->rows * w->columns; }
@@ -45,7 +41,6 @@ static inline bool is_weight_matrix(const weight *w) {
 /* The name of the module that it belongs to, as a new string. */
 char *module_of(const weight *w);
 
-/* A new reference. */
 json_object *shape_of(const weight *w);
 
 /* Such as "mxfp4" or "BF16". */
@@ -53,7 +48,7 @@ const char *encoding_name(const weight *w);
 
 int64_t stored_bytes(const weight *w);
 
-/* All of `data`, under a copy of its name. */
+/* All of `data`. */
 weight plain_weight(const stored_tensor *data);
 
 typedef struct weight_list {
@@ -61,16 +56,23 @@ typedef struct weight_list {
     size_t count, capacity;
 } weight_list;
 
-weight_list find_weights(const model *from);
-void free_weights(weight_list *list);
-
-/* Takes over its texts. */
 void add_weight(weight_list *list, weight added);
 
-/* Drops those whose `data` has been set to NULL, and sorts the rest. Two of one name are fatal. */
+/* Drops those whose `data` has been set to NULL, and sorts the rest. It refuses two of one name. */
 void sort_weights(weight_list *list);
 
 /* NULL if there is none. */
 weight *find_weight(const weight_list *list, const char *name);
+
+/* The first whose name is not before `start`, and so the first of any that start with it. */
+const weight *first_from(const weight_list *list, const char *start);
+
+/* Another tensor of a weight's own module than its bias and its scales: the one after `previous`,
+ * or the first if that is NULL. NULL if there is no more. */
+const weight *next_extra(const weight_list *list, const weight *w, const weight *previous);
+
+static inline const weight *extra_beside(const weight_list *list, const weight *w) {
+    return next_extra(list, w, NULL);
+}
 
 #endif

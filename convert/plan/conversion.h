@@ -1,67 +1,89 @@
-/* What quantize and dequantize share: a plan with a task for each weight, and carrying it out. */
+/* The plan of a conversion: a task for each weight, and the shard that each goes to.
+ *
+ * A model may have 200,000 weights, so a task says only what becomes of one. The tensors that store
+ * it are worked out when they are needed, a shard at a time. */
 #ifndef MXKIT_CONVERT_CONVERSION_H
 #define MXKIT_CONVERT_CONVERSION_H
 
 #include "model/error_sum.h"
+#include "model/experts.h"
 #include "model/side_files.h"
-#include "options.h"
-#include "run/worker_pool.h"
+#include "plan/request.h"
+
+/* In the metadata of a dequantised folder's shards. Nothing else tells it from an original model,
+ * which --force must not delete. */
+#define DEQUANTISED_KEY "mxkit.dequantised"
+
+/* In elements. A row with a scale of its own must fit a thread's buffers. */
+enum { LONGEST_WHOLE_ROW = 512 * 1024 };
 
 typedef enum action {
     COPIED,    /* byte for byte */
-    QUANTISED, /* to `to.format` */
-    DECODED,   /* to plain floats, which may also be a mere change of shape */
+    QUANTISED, /* to `format` */
+    DECODED,   /* to plain floats of `dtype`, which may also be a mere change of shape */
 } action;
 
 typedef struct task {
     const weight *from;
-    weight to; /* whose name is borrowed */
     action action;
-    char *reason;
-    char *subtree;      /* the component of its name under which everything is kept, or NULL */
-    bool are_experts;   /* fused ones, which are kept so */
-    bool keeps_its_set; /* it is a linear layer that is kept */
+    int shard;
+    const layout *format;
+    const stored_dtype *dtype;
+    const fused_experts *fused; /* or NULL; it becomes that `part` of these */
+    int64_t part;
+
+    const char *reason;
+    const char *subtree; /* the component of its name under which everything is kept, or NULL */
+    bool are_experts;    /* fused ones, which are kept so */
+    bool keeps_its_set;  /* it is a linear layer that is kept */
     bool is_loaded_as_expert; /* see VIA_EXPERTS */
     bool needs_f32;           /* see F32_VIA_EXPERTS */
-    stored_tensor outputs[3]; /* which several tasks may fill */
-    int output_count, shard;
 
     /* For NVFP4. Those that share a global scale are a ring, which may be of one. */
-    struct task *partner;
     bool has_unit_scale; /* 1, whatever the peak */
     bool has_peak;
+    struct task *partner;
     _Atomic int32_t peak; /* the bits of the largest magnitude */
     float global_scale;
 
     error_sum error;
     _Atomic bool is_not_finite;
+    bool is_supplied; /* its codes are the caller's */
 } task;
 
+/* A task's weight as the output stores it. */
+typedef struct placement {
+    task *task;
+    weight to;
+    stored_tensor *tensors[3]; /* those that it adds to its shard; several tasks may fill one */
+    int tensor_count;
+} placement;
+
 typedef struct output_shard {
+    const char *name; /* within a folder */
+    json_object *metadata;
     task **tasks;
     size_t task_count;
-    json_object *metadata;
-    file_header header;
-    int64_t input_bytes; /* of its tasks */
+    int64_t input_bytes, data_bytes, file_bytes;
 } output_shard;
 
 typedef struct conversion {
-    const options *given;
+    const request *given;
+    const struct container_writer *writer;
+    progress *progress;
     model input;
     weight_list weights;
     task *tasks;          /* one for each weight */
-    output_shard *shards; /* one for each of the input's */
+    output_shard *shards; /* at first, one for each of the input's */
+    int shard_count;
+    uint64_t header_hash; /* of all the shards */
     json_object *config;  /* of the output, if it is a folder */
     side_files others;    /* likewise */
     json_object *dropped; /* the names of the tensors that the output does without */
     json_object *notes, *warnings;
-    double started;
 } conversion;
 
-/* Opens the input, and accounts for all of it. Every failure from here on is fatal. */
-void begin_conversion(conversion *run, const options *given);
-
-/* Once the list of weights is final. Each task starts in its weight's shard, with no outputs. */
+/* Once the list of weights is final. Each task starts in its weight's shard. */
 void make_tasks(conversion *run);
 task *task_for(const conversion *run, const weight *w);
 
@@ -69,13 +91,17 @@ void plan_copy(task *t);
 void plan_quantised(task *t, const layout *format);
 void plan_decoded(task *t, mxk_dtype dtype);
 
-/* Says it now, and keeps it for --json. */
-void warn(conversion *run, const char *format, ...) __attribute__((format(printf, 2, 3)));
+static inline bool needs_global_scale(const task *t) {
+    return t->format && has_global_scale(t->format);
+}
 
-/* For the summary: where the output is not quite what was asked for, and why. */
-void note(conversion *run, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* For a task that has been planned. Its tensors have no offsets yet. */
+placement place_task(const conversion *run, task *t);
 
-/* Lays the shards out. Then, unless it is a dry run, writes them and all that goes with them. */
-void finish_conversion(conversion *run);
+/* Tells the caller now, and keeps it for the report. */
+void add_warning(conversion *run, const char *text);
+
+/* For the report: where the output is not quite what was asked for, and why. */
+static inline void add_note(conversion *run, const char *text) { append_text(run->notes, text); }
 
 #endif

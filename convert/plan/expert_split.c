@@ -10,7 +10,7 @@
 #include "plan/ignore_rules.h"
 
 bool is_fused_experts(const weight *w, const regex_t *pattern) {
-    return !w->is_matrix && st_rank(w->data) == 3 && elements_of(w) && matches(pattern, w->name) &&
+    return !w->is_matrix && w->data->rank == 3 && elements_of(w) && matches(pattern, w->name) &&
            !strstr(w->name, "conv");
 }
 
@@ -36,7 +36,7 @@ static char *describe(const char *name, const char *why) {
 /* Those that would be kept anyway stay fused, where that loads. Returns any obstacle. */
 static const char *consider(conversion *run, size_t sorted, const fused_experts *fused) {
     const weight_list before = {run->weights.items, sorted, sorted};
-    const int block = run->given->format->block;
+    const int block = block_of(run->given->format);
     const bool kept = is_ignored(run->given, find_weight(&before, fused->gate_up->name), true) ||
                       is_ignored(run->given, find_weight(&before, fused->down->name), true) ||
                       fused->hidden % block || fused->inner % block;
@@ -44,9 +44,9 @@ static const char *consider(conversion *run, size_t sorted, const fused_experts 
     const char *obstacle = obstacle_to_split(&run->input, fused);
     if (obstacle) return obstacle;
     char *key = format_text(FUSED_KEY "%s", fused->gate_up->name);
-    put_text(run->shards[fused->gate_up->file - run->input.shards].metadata, key,
+    put_text(run->shards[fused->gate_up->shard - run->input.shards].metadata, key,
              fused->transposed ? "transposed" : "rows");
-    free(key);
+    release(key);
     split_experts(&run->weights, sorted, fused);
     return NULL;
 }
@@ -64,14 +64,11 @@ char *split_fused_experts(conversion *run) {
         if (obstacle && !refusal) refusal = describe(fused.gate_up->name, obstacle);
     }
     sort_weights(&run->weights);
-    regex_t pattern;
-    compile_pattern(&pattern, experts_pattern);
+    const regex_t *pattern = compile_pattern(experts_pattern);
     for (const weight *w = run->weights.items; w < run->weights.items + run->weights.count; w++)
-        if (!refusal && is_fused_experts(w, &pattern) &&
+        if (!refusal && is_fused_experts(w, pattern) &&
             !json_object_object_get_ex(known, w->name, NULL) && !is_ignored(run->given, w, true))
             refusal = describe(
                 w->name, "are fused in a layout that cannot be told from their names and shapes");
-    regfree(&pattern);
-    json_object_put(known);
     return refusal;
 }

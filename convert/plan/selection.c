@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "containers/compressed_tensors/source_tensors.h"
 #include "io/files.h"
 #include "model/config.h"
 #include "model/families.h"
@@ -14,11 +13,12 @@
 
 typedef struct selector {
     conversion *run;
-    regex_t *keep, experts;
-    regex_t *exceptions; /* compiled for those of this model's families */
+    const regex_t **keep, *experts;
+    const regex_t **exceptions; /* compiled for those of this model's families */
     const family_exception **exception_rows;
     size_t exception_count;
-    rule_scope widest; /* the rules of any later scope have given way */
+    const char *narrow, *kept_experts; /* the reasons that name the block size */
+    rule_scope widest;                 /* the rules of any later scope have given way */
 } selector;
 
 static bool has_rows_of(json_object *config, const keep_rule *rule, const weight *w) {
@@ -43,38 +43,37 @@ static const keep_rule *rule_that_keeps(const selector *s, task *t, const char *
         if (rule->scope > s->widest ||
             (rule->scope == OUTSIDE_LAYERS && !config_value(config, "architectures")) ||
             !has_rows_of(config, rule, t->from) ||
-            (regexec(&s->keep[i], module, rule->scope == TOWER ? 3 : 0, found, 0) == 0) ==
+            (regexec(s->keep[i], module, rule->scope == TOWER ? 3 : 0, found, 0) == 0) ==
                 rule->negated)
             continue;
         if (rule->scope != TOWER) return rule;
         char *tower =
             format_text("%.*s", (int)(found[2].rm_eo - found[2].rm_so), module + found[2].rm_so);
         if (!is_the_model_itself(config, tower)) return t->subtree = tower, rule;
-        free(tower);
+        release(tower);
     }
     return NULL;
 }
 
 static const family_exception *exception_for(const selector *s, const char *module) {
     for (size_t i = 0; i < s->exception_count; i++)
-        if (matches(&s->exceptions[i], module)) return s->exception_rows[i];
+        if (matches(s->exceptions[i], module)) return s->exception_rows[i];
     return NULL;
 }
 
 /* For a matrix that looks like a linear layer's. NULL to quantise it. */
-static char *reason_to_keep_linear(const selector *s, const weight *w,
-                                   const family_exception *exception) {
-    const int block = s->run->given->format->block;
+static const char *reason_to_keep_linear(const selector *s, const weight *w,
+                                         const family_exception *exception) {
+    const int block = block_of(s->run->given->format);
     if (exception)
-        return format_text(
-            exception->kind == UNQUANTISED
-                ? NOT_IN_VLLM
-                : "transformers splits or joins it on loading, which fails on codes");
-    if (!has_values(w)) return format_text("not f32, f16 or bf16");
-    if (w->columns % block) return format_text("its width is not a multiple of %d", block);
+        return exception->kind == UNQUANTISED
+                   ? NOT_IN_VLLM
+                   : "transformers splits or joins it on loading, which fails on codes";
+    if (!has_values(w)) return "not f32, f16 or bf16";
+    if (w->columns % block) return s->narrow;
     if (!w->is_expert && extra_beside(&s->run->weights, w))
-        return format_text("its module has more than a weight and a bias");
-    return elements_of(w) ? NULL : format_text("empty");
+        return "its module has more than a weight and a bias";
+    return elements_of(w) ? NULL : "empty";
 }
 
 static void decide(const selector *s, task *t) {
@@ -84,22 +83,20 @@ static void decide(const selector *s, task *t) {
         is_weight_name(w->name, "") ? exception_for(s, module) : NULL;
     t->needs_f32 = exception && exception->kind == F32_VIA_EXPERTS;
     t->is_loaded_as_expert = t->needs_f32 || (exception && exception->kind == VIA_EXPERTS);
-    t->are_experts = is_fused_experts(w, &s->experts);
+    t->are_experts = is_fused_experts(w, s->experts);
     const bool is_linear = is_weight_matrix(w),
                ignored =
                    (is_linear || t->are_experts) && is_ignored(s->run->given, w, t->are_experts);
     const keep_rule *rule = is_linear ? rule_that_keeps(s, t, module) : NULL;
-    free(module);
+    release(module);
     if (rule)
-        t->reason = format_text("%s", rule->reason);
+        t->reason = rule->reason;
     else if (ignored)
-        t->reason = format_text("matches --ignore");
+        t->reason = "matches --ignore";
     else if (t->are_experts)
-        t->reason =
-            format_text("fused experts, which are not all whole blocks of %d, or match --ignore",
-                        s->run->given->format->block);
+        t->reason = s->kept_experts;
     else if (!is_linear)
-        t->reason = format_text("not a linear layer's weight");
+        t->reason = "not a linear layer's weight";
     else
         t->reason = reason_to_keep_linear(s, w, exception);
     t->keeps_its_set = t->reason && !rule;
@@ -109,9 +106,10 @@ static void decide(const selector *s, task *t) {
 static bool decide_all(const selector *s) {
     const conversion *run = s->run;
     for (task *t = run->tasks; t < run->tasks + run->weights.count; t++) {
-        free(t->reason), free(t->subtree);
+
         t->reason = t->subtree = NULL;
         decide(s, t);
+        add_progress(run->progress, 0);
     }
     keep_whole_sets(run);
     for (const task *t = run->tasks; t < run->tasks + run->weights.count; t++)
@@ -120,26 +118,25 @@ static bool decide_all(const selector *s) {
 }
 
 static selector new_selector(conversion *run) {
-    selector s = {.run = run,
-                  .keep = require_memory(calloc(keep_rule_count, sizeof(regex_t))),
-                  .exceptions = require_memory(calloc(family_exception_count, sizeof(regex_t))),
-                  .exception_rows =
-                      require_memory(calloc(family_exception_count, sizeof(family_exception *))),
-                  .widest = TOWER};
-    for (size_t i = 0; i < keep_rule_count; i++) compile_pattern(&s.keep[i], keep_rules[i].module);
+    const int block = block_of(run->given->format);
+    selector s = {
+        .run = run,
+        .keep = new_memory(keep_rule_count, sizeof(regex_t *)),
+        .experts = compile_pattern(experts_pattern),
+        .exceptions = new_memory(family_exception_count, sizeof(regex_t *)),
+        .exception_rows = new_memory(family_exception_count, sizeof(family_exception *)),
+        .narrow = format_text("its width is not a multiple of %d", block),
+        .kept_experts = format_text(
+            "fused experts, which are not all whole blocks of %d, or match --ignore", block),
+        .widest = TOWER,
+    };
+    for (size_t i = 0; i < keep_rule_count; i++) s.keep[i] = compile_pattern(keep_rules[i].module);
     for (size_t i = 0; i < family_exception_count; i++) {
         if (!is_of_type(run->input.config, family_exceptions[i].types)) continue;
         s.exception_rows[s.exception_count] = &family_exceptions[i];
-        compile_pattern(&s.exceptions[s.exception_count++], family_exceptions[i].module);
+        s.exceptions[s.exception_count++] = compile_pattern(family_exceptions[i].module);
     }
     return s;
-}
-
-static void free_selector(selector *s) {
-    for (size_t i = 0; i < keep_rule_count; i++) regfree(&s->keep[i]);
-    for (size_t i = 0; i < s->exception_count; i++) regfree(&s->exceptions[i]);
-    regfree(&s->experts);
-    free(s->keep), free(s->exceptions), free(s->exception_rows);
 }
 
 /* A linear layer that --ignore, its width or the like has kept. While there is one, no rule gives
@@ -153,23 +150,24 @@ static const task *kept_linear_layer(const conversion *run) {
 _Noreturn void refuse_empty_selection(const conversion *run) {
     const task *example = kept_linear_layer(run);
     if (example)
-        fatal("%s has nothing to quantise: every matrix is kept, such as %s: %s", run->input.path,
-              example->from->name, example->reason);
-    fatal("%s has nothing to quantise: that takes a linear layer's matrix, named like M.weight",
-          run->input.path);
+        refuse("%s has nothing to quantise: every matrix is kept, such as %s: %s", run->input.path,
+               example->from->name, example->reason);
+    refuse("%s has nothing to quantise: that takes a linear layer's matrix, named like M.weight",
+           run->input.path);
 }
 
 bool select_weights(conversion *run) {
-    const options *given = run->given;
+    const request *given = run->given;
     make_tasks(run);
     selector s = new_selector(run);
-    compile_pattern(&s.experts, experts_pattern);
+
     bool has_work;
     while (!(has_work = decide_all(&s)) && s.widest != ALWAYS && !kept_linear_layer(run))
         s.widest--;
-    free_selector(&s);
-    for (int i = 0; i < given->ignored_count; i++)
+
+    for (size_t i = 0; i < given->ignored_count; i++)
         if (!given->ignored[i].is_used)
-            warn(run, "--ignore \"%s\" matches no weight matrix", given->ignored[i].text);
+            add_warning(run, format_text("--ignore \"%s\" matches no weight matrix",
+                                         given->ignored[i].text));
     return has_work;
 }

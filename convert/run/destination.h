@@ -6,17 +6,13 @@
 
 #define STAGING_SUFFIX ".mxkit-partial"
 
-/* In the metadata of a dequantised folder's shards. Nothing else tells it from an original model,
- * which --force must not delete. */
-#define DEQUANTISED_KEY "mxkit.dequantised"
-
-/* Fatal unless a single file may go to OUT. */
+/* Fails unless a single file may go to OUT. */
 void check_file_destination(const conversion *run);
 
-/* The real path of a folder OUT, as a new string. Fatal if writing it would touch the input. */
+/* The real path of a folder OUT, as a new string. Fails if writing it would touch the input. */
 char *locate_folder_destination(const conversion *run);
 
-/* Fatal unless that path is free, or holds an earlier conversion that --force may delete. Returns
+/* Fails unless that path is free, or holds an earlier conversion that --force may delete. Returns
  * whether it holds one. */
 bool check_folder_destination(const conversion *run, const char *out);
 

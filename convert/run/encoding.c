@@ -3,7 +3,8 @@
 #include <inttypes.h>
 
 #include "cpu/microkernels.h"
-#include "messages.h"
+
+enum { RUN = 32 * 1024 }; /* short enough to stay in the nearest caches */
 
 static mxk_tensor slice_of(const mxk_tensor *values, int64_t at, int64_t count) {
     return mxk_vector((uint8_t *)values->data + at * mxk_float_bytes(values->dtype), values->dtype,
@@ -11,9 +12,9 @@ static mxk_tensor slice_of(const mxk_tensor *values, int64_t at, int64_t count) 
 }
 
 static _Noreturn void refuse_value(const piece *part, int64_t at) {
-    fatal("%s has NaN, Inf or a value too large to scale, in row %" PRId64
-          "; --ignore keeps it as it is",
-          part->of->name, (part->first + at) / part->of->columns);
+    refuse("%s has NaN, Inf or a value too large to scale, in row %" PRId64
+           "; --ignore keeps it as it is",
+           part->of->name, (part->first + at) / part->of->columns);
 }
 
 /* A NaN scale would silently turn its whole block into NaN. */
@@ -21,19 +22,38 @@ static void require_finite(const piece *part, int64_t at, const mxk_tensor *scal
     const uint8_t *bytes = scales->data;
     const uint8_t *nan =
         memchr(bytes, scales->dtype == MXK_E4M3 ? MXK_E4M3_NAN : MXK_E8M0_NAN, mxk_nbytes(scales));
-    if (nan) refuse_value(part, at + (nan - bytes) * part->of->format->block);
+    if (nan) refuse_value(part, at + (nan - bytes) * block_of(part->of->format));
+}
+
+static void add_error_of_run(error_sum *error, const piece *part, int64_t at, const mxk_tensor *x,
+                             float *scratch, mxk_isa sum_isa) {
+    mxk_tensor global, codes, scales;
+    const mxk_mx_params decoding = decoding_params(part, &global);
+    const mxk_tensor out = mxk_vector(scratch, MXK_F32, x->shape[0]);
+    view_codes(part, at, x->shape[0], &codes, &scales);
+    require_ok(mxk_mx_dequantize(part->context, &codes, &scales, &decoding, &out));
+    add_error(error, sum_isa, x, scratch);
+}
+
+error_sum measure_blocks(const piece *part, const mxk_tensor *values, float *scratch,
+                         mxk_isa sum_isa) {
+    error_sum error = {0};
+    for (int64_t at = 0; at < part->count; at += RUN) {
+        const mxk_tensor x = slice_of(values, at, mxk_min(RUN, part->count - at));
+        add_error_of_run(&error, part, at, &x, scratch, sum_isa);
+    }
+    return error;
 }
 
 error_sum encode_blocks(const piece *part, mxk_scale_rule rule, const mxk_tensor *values,
                         float *scratch, mxk_isa sum_isa) {
-    enum { RUN = 32 * 1024 }; /* short enough to stay in the nearest caches */
+
     mxk_tensor global, codes, scales;
-    const mxk_mx_params decoding = decoding_params(part, &global);
-    mxk_mx_params params = decoding;
+    mxk_mx_params params = decoding_params(part, &global);
     /* A search takes a multiplier. The last place of the reciprocal cannot matter to it. */
     const mxk_tensor reciprocal =
         mxk_vector(&(float){fmaxf(1 / part->in->global_scale, FLT_MIN)}, MXK_F32, 1);
-    if (!decoding.global_scale) {
+    if (!params.global_scale) {
         params.scale_rule = rule;
     } else if (rule == MXK_SCALE_MSE) {
         params.scale_rule = MXK_SCALE_NVFP4_MSE;
@@ -43,12 +63,11 @@ error_sum encode_blocks(const piece *part, mxk_scale_rule rule, const mxk_tensor
     error_sum error = {0};
     for (int64_t at = 0; at < part->count; at += RUN) {
         const int64_t count = mxk_min(RUN, part->count - at);
-        const mxk_tensor x = slice_of(values, at, count), out = mxk_vector(scratch, MXK_F32, count);
+        const mxk_tensor x = slice_of(values, at, count);
         view_codes(part, at, count, &codes, &scales);
         require_ok(mxk_mx_quantize(part->context, &x, &params, &codes, &scales));
         require_finite(part, at, &scales);
-        require_ok(mxk_mx_dequantize(part->context, &codes, &scales, &decoding, &out));
-        add_error(&error, sum_isa, &x, scratch);
+        add_error_of_run(&error, part, at, &x, scratch, sum_isa);
     }
     return error;
 }

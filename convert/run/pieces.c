@@ -1,8 +1,6 @@
 #include "run/pieces.h"
 
 #include "cpu/microkernels.h"
-#include "io/output_file.h"
-#include "messages.h"
 
 /* A transposed weight goes in bands of whole rows or, if even one is too long, in parts of a row.
  * One that gets a scale for each row goes in whole rows too. */
@@ -18,7 +16,7 @@ static cutting cutting_of(const weight *a, const weight *b) {
     }
     if (!turned->pitch) return (cutting){PIECE_ELEMENTS, PIECE_ELEMENTS};
     /* Only while quantising is there no f32 on the way. */
-    const bool quantises = a->pitch && b->encoding == PACKED && !b->data->file;
+    const bool quantises = a->pitch && b->encoding == PACKED && !b->data->shard;
     const int64_t most = BAND_BYTES / (quantises ? a->data->dtype->bits / 8 : 4);
     if (turned->columns > most) return (cutting){turned->columns, most};
     const int64_t band = mxk_round_down(most, turned->columns);
@@ -38,19 +36,19 @@ int64_t piece_start(const weight *a, const weight *b, int64_t index) {
 
 /* Between memory and `count` elements of a tensor from `first` on: reads an input, or writes an
  * output. */
-static void transfer(const stored_tensor *tensor, int64_t first, int64_t count, void *memory) {
-    const int64_t offset = tensor->offset + first * tensor->dtype->bits / 8,
-                  bytes = count * tensor->dtype->bits / 8;
-    if (!tensor->file)
-        output_write(offset, memory, bytes);
-    else if (!st_read(tensor->file, offset, memory, bytes))
-        fatal("cannot read %s", tensor->name);
+static void transfer(const piece *part, const stored_tensor *tensor, int64_t first, int64_t count,
+                     void *memory) {
+    const int64_t at = first * tensor->dtype->bits / 8, bytes = count * tensor->dtype->bits / 8;
+    if (tensor->shard)
+        read_tensor(tensor, at, memory, bytes);
+    else
+        output_write(part->file, tensor->offset + at, memory, bytes);
 }
 
 static void transfer_plain(const piece *part, uint8_t *values) {
     const weight *w = part->of;
     if (!w->pitch) {
-        transfer(w->data, w->first + part->first, part->count, values);
+        transfer(part, w->data, w->first + part->first, part->count, values);
         return;
     }
     const mxk_microkernels *kernels = mxk_microkernels_for(part->context->max_isa);
@@ -59,19 +57,19 @@ static void transfer_plain(const piece *part, uint8_t *values) {
     const int64_t corner =
         w->first + part->first / w->columns + part->first % w->columns * w->pitch;
     uint8_t *band = part->in->band;
-    if (!w->data->file)
+    if (!w->data->shard)
         kernels->transpose(values, columns * size, band, rows * size, rows, columns, size);
     for (int64_t column = 0; column < columns; column++)
-        transfer(w->data, corner + column * w->pitch, rows, band + column * rows * size);
-    if (w->data->file)
+        transfer(part, w->data, corner + column * w->pitch, rows, band + column * rows * size);
+    if (w->data->shard)
         kernels->transpose(band, rows * size, values, columns * size, columns, rows, size);
 }
 
 mxk_mx_params decoding_params(const piece *part, mxk_tensor *global_scale) {
     const layout *format = part->of->format;
-    mxk_mx_params params = MXK_MX_PARAMS(format->element);
-    params.block_size = format->block;
-    if (!format->has_global_scale) return params;
+    mxk_mx_params params = MXK_MX_PARAMS(format->row->element);
+    params.block_size = block_of(format);
+    if (!has_global_scale(format)) return params;
     *global_scale = mxk_vector(&part->in->global_scale, MXK_F32, 1);
     params.scale_rule = MXK_SCALE_NVFP4_COMPRESSED_TENSORS;
     params.global_scale = global_scale;
@@ -81,19 +79,19 @@ mxk_mx_params decoding_params(const piece *part, mxk_tensor *global_scale) {
 void view_codes(const piece *part, int64_t at, int64_t count, mxk_tensor *codes,
                 mxk_tensor *scales) {
     const layout *format = part->of->format;
-    *codes = mxk_vector(part->in->codes + at / codes_per_byte(format), format->element, count);
-    *scales = mxk_vector(part->in->scales + at / format->block,
-                         format->has_global_scale ? MXK_E4M3 : MXK_E8M0, count / format->block);
+    *codes = mxk_vector(part->in->codes + at / codes_per_byte(format), format->row->element, count);
+    *scales = mxk_vector(part->in->scales + at / block_of(format),
+                         has_global_scale(format) ? MXK_E4M3 : MXK_E8M0, count / block_of(format));
 }
 
 static void transfer_codes(const piece *part) {
     const weight *w = part->of;
     const int per_byte = codes_per_byte(w->format),
-              block = w->format->block ? w->format->block : (int)w->columns;
-    transfer(w->data, part->first / per_byte, part->count / per_byte, part->in->codes);
-    transfer(w->scales, part->first / block, part->count / block, part->in->scales);
-    if (w->global_scale && (w->data->file || part->first == 0))
-        transfer(w->global_scale, 0, 1, &part->in->global_scale);
+              block = block_of(w->format) ? block_of(w->format) : (int)w->columns;
+    transfer(part, w->data, part->first / per_byte, part->count / per_byte, part->in->codes);
+    transfer(part, w->scales, part->first / block, part->count / block, part->in->scales);
+    if (w->global_scale && (w->data->shard || part->first == 0))
+        transfer(part, w->global_scale, 0, 1, &part->in->global_scale);
 }
 
 void write_codes(const piece *part) { transfer_codes(part); }
@@ -104,7 +102,7 @@ static void decode_packed(const piece *part, const mxk_tensor *values) {
     transfer_codes(part);
     view_codes(part, 0, part->count, &codes, &scales);
     if (mxk_mx_dequantize(part->context, &codes, &scales, &params, values) != MXK_OK)
-        fatal("%s: %s", part->of->name, mxk_last_error());
+        refuse("%s: %s", part->of->name, mxk_last_error());
 }
 
 /* Scale `index`, through a window of them that starts at `*window`, which is at first negative. */
@@ -113,7 +111,7 @@ static float tile_scale(const piece *part, int64_t index, int64_t *window) {
     const stored_tensor *scales = part->of->scales;
     uint8_t *bytes = part->in->band;
     if (*window < 0 || index < *window || index >= *window + WINDOW)
-        transfer(scales, *window = index, mxk_min(WINDOW, scales->elements - index), bytes);
+        transfer(part, scales, *window = index, mxk_min(WINDOW, scales->elements - index), bytes);
     if (is_float_tensor(scales)) return mxk_load_float(scales->dtype->ours, bytes, index - *window);
     return bytes[index - *window] == MXK_E8M0_NAN ? NAN : mxk_pow2(bytes[index - *window] - 127);
 }
@@ -135,7 +133,7 @@ void decode_e4m3(const mxk_context *context, const uint8_t *codes, int64_t count
 /* To f32. Whatever its name says, weight_scale_inv multiplies. */
 static void decode_block_fp8(const piece *part, const mxk_tensor *values) {
     const weight *w = part->of;
-    transfer(w->data, part->first, part->count, part->in->codes);
+    transfer(part, w->data, part->first, part->count, part->in->codes);
     decode_e4m3(part->context, part->in->codes, part->count, values->data);
 
     const int64_t across = mxk_div_up(w->columns, w->tile_columns);

@@ -1,18 +1,18 @@
 /* Reads and writes a weight a piece at a time, so that memory does not follow its size. A piece is
- * a run of its elements in row-major order, whatever their order in the file. Failures are fatal.
- */
+ * a run of its elements in row-major order, whatever their order in the file. */
 #ifndef MXKIT_CONVERT_PIECES_H
 #define MXKIT_CONVERT_PIECES_H
 
 #include <stdalign.h>
 
-#include "model/weights.h"
+#include "io/output_file.h"
+#include "plan/conversion.h"
 
 enum {
     PIECE_ELEMENTS = 128 * 1024,  /* stay in cache from being read to being written */
     BAND_BYTES = 2 * 1024 * 1024, /* of a transposed weight, each of whose columns takes a call */
-    LONGEST_WHOLE_ROW = BAND_BYTES / 4,
 };
+_Static_assert(LONGEST_WHOLE_ROW * sizeof(float) <= BAND_BYTES, "a piece may be one row");
 
 /* One thread's room for a piece. Most of it is never touched. */
 typedef struct piece_buffers {
@@ -27,6 +27,7 @@ typedef struct piece {
     int64_t first, count;
     piece_buffers *in;
     const mxk_context *context; /* of one thread */
+    output_file *file;          /* where it is written, if it is */
 } piece;
 
 /* How two weights of one shape are cut alike, in whole blocks. Piece `count_pieces` starts at the

@@ -17,18 +17,18 @@ typedef struct staging {
     char *out; /* a real path */
     char *folder, *model, *old, *lock_path, *job_path;
     int lock, job;
+    bool is_alone;        /* this run has the lock, and is no part of a job */
     uint64_t fingerprint; /* of the conversion */
 } staging;
 
-/* Fatal if OUT may not be written, or if another run is making something else of it. */
-void open_staging(staging *place, const conversion *run, uint64_t fingerprint);
+/* Fails if OUT may not be written, or if another run is making something else of it. Releasing it
+ * removes the folder, unless that has a finished shard. */
+const staging *open_staging(const conversion *run, uint64_t fingerprint);
 
 /* Waits until no other part is completing the job. False if one has done so meanwhile. */
-bool begin_completion(const staging *place);
+bool begin_completion(const staging *place, progress *made);
 
 /* Makes model/ into OUT, and removes the rest. Its files must be on the disk. */
 void publish_staging(const staging *place, conversion *run);
-
-void close_staging(staging *place);
 
 #endif

@@ -8,6 +8,7 @@
 typedef struct worker {
     piece_buffers buffers[2];
     mxk_context context; /* of one thread */
+    progress *progress;
 } worker;
 
 typedef struct worker_pool {
@@ -16,8 +17,7 @@ typedef struct worker_pool {
     int count;
 } worker_pool;
 
-worker_pool pool_create(const mxk_context *context);
-void pool_destroy(worker_pool *pool);
+worker_pool pool_create(const mxk_context *context, progress *made);
 
 /* Some items, each with any number of pieces. */
 typedef struct pool_job {
@@ -27,6 +27,7 @@ typedef struct pool_job {
     void (*work)(void *state, size_t item, int64_t index, worker *by);
 } pool_job;
 
+/* If a piece fails, no more are begun, and this fails too. */
 void pool_run(const worker_pool *pool, const pool_job *job);
 
 /* Piece `index` of `own`, which is one of `a` and `b`, in that worker's first buffers. */

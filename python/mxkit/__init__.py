@@ -1,6 +1,7 @@
 """Exact MX quantisation, fused norms and scatter, for NumPy, PyTorch, Paddle, JAX and DLPack."""
 
 from mxkit import compat
+from mxkit._convert import convert
 from mxkit._indexing import broadcast_tensors, put_along_axis, take_along_axis
 from mxkit._mx import mx_dequantize, mx_fake_quantize, mx_quantize
 from mxkit._mx_tensor import MxTensor
@@ -15,6 +16,7 @@ __all__ = [
     "__version__",
     "broadcast_tensors",
     "compat",
+    "convert",
     "get_num_threads",
     "layer_norm",
     "load_plugin",

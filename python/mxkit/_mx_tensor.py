@@ -184,7 +184,7 @@ MxTensor.__module__ = assemble.__module__ = "mxkit._mx"
 allow_in_torch_load(MxTensor, assemble)
 
 
-def _same_scale(given: Any, own: Any) -> bool:
+def same_scale(given: Any, own: Any) -> bool:
     if given is own or given is None:
         return given is own
     scales = as_scale(given), own
@@ -195,7 +195,7 @@ def _same_scale(given: Any, own: Any) -> bool:
 def check_out(out: object, global_scale: Any) -> None:
     if not isinstance(out, MxTensor):
         raise not_quantised("out", out)
-    if isinstance(out, _Slice) and not _same_scale(global_scale, out.global_scale):
+    if isinstance(out, _Slice) and not same_scale(global_scale, out.global_scale):
         raise ValueError(
             "out is a slice, and a new global scale would spoil the other rows; "
             "pass global_scale=out.global_scale"

@@ -62,6 +62,10 @@ static PyMethodDef methods[] = {
      "Adds the kernels of a shared library, for the life of the process.\n\n"
      "They come before mxkit's own."},
     {"check_array", py_check_array, METH_VARARGS, NULL},
+
+#ifdef MXKIT_HAS_CONVERTER
+    {"convert", py_convert, METH_VARARGS, NULL},
+#endif
     OPERATORS(METHOD){0}};
 
 PyMODINIT_FUNC PyInit__native(void);

@@ -18,4 +18,7 @@
 OPERATORS(DECLARE)
 #undef DECLARE
 
+/* Only in a build with MXKIT_HAS_CONVERTER. */
+PyObject *py_convert(PyObject *module, PyObject *args);
+
 #endif

@@ -14,7 +14,7 @@ endfunction()
 
 list(TRANSFORM MXKIT_TIERS REPLACE ".+" "$<TARGET_OBJECTS:mxkit_simd_\\0>" OUTPUT_VARIABLE tiers)
 add_instrumented(fuzzed_library mxkit_portable src ${tiers})
-add_instrumented(fuzzed_files mxkit_files cli)
+add_instrumented(fuzzed_files mxkit_files convert)
 target_link_libraries(fuzzed_files PUBLIC fuzzed_library json_c)
 
 add_executable(fuzz_calls EXCLUDE_FROM_ALL calls.c trial.c)

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "containers/safetensors/safetensors.h"
-#include "messages.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -15,7 +14,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 /* A mutation would seldom keep the header's length right, so an input that starts with a brace is a
  * header, a newline and the data. Any other is the file as it stands. */
 static void write_input(const char *path, const uint8_t *data, size_t size) {
-    FILE *file = require_memory(fopen(path, "wb"));
+    FILE *file = fopen(path, "wb");
+    REQUIRE(file);
     const uint8_t *newline = size && *data == '{' ? memchr(data, '\n', size) : NULL;
     if (newline)
         fwrite(&(uint64_t){(uint64_t)(newline + 1 - data)}, SAFETENSORS_LENGTH_BYTES, 1, file);
@@ -24,53 +24,56 @@ static void write_input(const char *path, const uint8_t *data, size_t size) {
 }
 
 static void check_tensors(const input_shard *reader) {
-    int64_t first = reader->file_bytes, bytes = 0;
+    int64_t first = reader->file->version.bytes, bytes = 0;
     for (const stored_tensor *t = reader->tensors; t < reader->tensors + reader->count; t++) {
         REQUIRE(t->offset > SAFETENSORS_LENGTH_BYTES && t->bytes >= 0);
-        REQUIRE(t->offset + t->bytes <= reader->file_bytes);
+        REQUIRE(t->offset + t->bytes <= reader->file->version.bytes);
         REQUIRE(t->elements * t->dtype->bits == 8 * t->bytes);
         REQUIRE(find_in_shard(reader, t->name) == t);
         if (t->offset < first) first = t->offset;
         bytes += t->bytes;
     }
-    REQUIRE(first + bytes == reader->file_bytes);
+    REQUIRE(first + bytes == reader->file->version.bytes);
 }
 
 static void rewrite(const input_shard *reader, const char *path) {
-    stored_tensor *copies = require_memory(calloc(reader->count + 1, sizeof *copies));
-    stored_tensor **order = require_memory(calloc(reader->count + 1, sizeof(stored_tensor *)));
+    stored_tensor *copies = new_memory(reader->count, sizeof *copies);
+    stored_tensor **order = new_memory(reader->count, sizeof(stored_tensor *));
     for (size_t i = 0; i < reader->count; i++) *(order[i] = &copies[i]) = reader->tensors[i];
-    json_object *metadata = reader->metadata ? json_object_get(reader->metadata) : new_object();
+    json_object *metadata = reader->metadata ? reader->metadata : new_object();
     const file_header header = lay_out_safetensors(order, reader->count, metadata);
     FILE *file = require_memory(fopen(path, "wb"));
     fwrite(header.bytes, 1, (size_t)header.length, file);
     REQUIRE(fclose(file) == 0 && truncate(path, header.file_bytes) == 0);
-    json_object_put(metadata);
-    free(header.bytes), free(order), free(copies);
 }
 
-static void check_rewritten(const input_shard *before, const char *path) {
+static const char fuzzed_path[] = "fuzzed.safetensors";
+
+static void check_accepted(void *shard) {
+    const input_shard *before = shard;
+    check_tensors(before);
+    unlink(fuzzed_path);
+    rewrite(before, fuzzed_path);
     input_shard after;
-    REQUIRE(open_safetensors(&after, path) && after.count == before->count);
+    open_safetensors(&after, fuzzed_path);
+    REQUIRE(after.count == before->count);
     for (size_t i = 0; i < after.count; i++) {
         const stored_tensor *a = &before->tensors[i], *b = &after.tensors[i];
-        REQUIRE(strcmp(a->name, b->name) == 0 && a->dtype == b->dtype);
-        REQUIRE(json_object_equal(a->shape, b->shape));
+        REQUIRE(strcmp(a->name, b->name) == 0 && a->dtype == b->dtype && a->rank == b->rank);
+        REQUIRE(memcmp(a->shape, b->shape, (size_t)a->rank * sizeof *a->shape) == 0);
     }
-    st_close(&after);
+}
+
+static void open_and_check(void *unused) {
+    (void)unused;
+    input_shard shard;
+    open_safetensors(&shard, fuzzed_path);
+    REQUIRE(succeeds(check_accepted, &shard));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    static const char path[] = "fuzzed.safetensors";
-    input_shard reader;
-    unlink(path); /* some file systems flush a file that is truncated and written again */
-    write_input(path, data, size);
-    if (open_safetensors(&reader, path)) {
-        check_tensors(&reader);
-        unlink(path);
-        rewrite(&reader, path);
-        check_rewritten(&reader, path);
-    }
-    st_close(&reader);
+    unlink(fuzzed_path); /* some file systems flush a file that is truncated and written again */
+    write_input(fuzzed_path, data, size);
+    succeeds(open_and_check, NULL);
     return 0;
 }

@@ -2,8 +2,6 @@
 
 #include <unistd.h>
 
-#include "messages.h"
-
 json_object *field(json_object *object, const char *key) {
     json_object *value = json_object_object_get(object, key);
     if (!value) FAIL("a case has no %s", key);
@@ -19,14 +17,30 @@ int number(json_object *object, const char *key) { return json_object_get_int(fi
 mxk_tensor load(const input_shard *file, json_object *one_case, const char *part) {
     char *name = format_text("%s/%s", text(one_case, "name"), part);
     const stored_tensor *tensor = find_in_shard(file, name);
-    free(name);
+
     if (!tensor) FAIL("a case has no %s", part);
-    int64_t shape[MXK_MAX_RANK];
-    for (int d = 0; d < st_rank(tensor); d++) shape[d] = st_dimension(tensor, d);
-    mxk_tensor view = mxk_contiguous(NULL, tensor->dtype->ours, (int)st_rank(tensor), shape);
+    mxk_tensor view = mxk_contiguous(NULL, tensor->dtype->ours, tensor->rank, tensor->shape);
     allocate(&view);
-    assert_true(st_read(file, tensor->offset, view.data, tensor->bytes));
+    read_tensor(tensor, 0, view.data, tensor->bytes);
     return view;
+}
+
+typedef struct case_file {
+    const char *path;
+    size_t expected_cases;
+    case_check *check;
+} case_file;
+
+static void check_file(void *argument) {
+    const case_file *given = argument;
+    input_shard file;
+    open_safetensors(&file, given->path);
+    json_object *cases = own_json(json_tokener_parse(text(file.metadata, "cases")));
+    assert_int_equal(json_object_array_length(cases), given->expected_cases);
+    for (size_t i = 0; i < given->expected_cases; i++) {
+        given->check(&file, json_object_array_get_idx(cases, i));
+        free_guarded();
+    }
 }
 
 void check_each_case(const char *name, size_t expected_cases, case_check *check) {
@@ -37,14 +51,7 @@ void check_each_case(const char *name, size_t expected_cases, case_check *check)
         print_message("there is no %s\n", path);
         exit(SKIP_STATUS);
     }
-    input_shard file;
-    assert_true(open_safetensors(&file, path));
-    json_object *cases = json_tokener_parse(text(file.metadata, "cases"));
-    assert_int_equal(json_object_array_length(cases), expected_cases);
-    for (size_t i = 0; i < expected_cases; i++) {
-        check(&file, json_object_array_get_idx(cases, i));
-        free_guarded();
-    }
-    json_object_put(cases);
-    st_close(&file);
+    const mxk_convert_result result =
+        attempt(check_file, &(case_file){path, expected_cases, check});
+    if (result.status != MXK_CONVERT_OK) FAIL("%s", result.message);
 }

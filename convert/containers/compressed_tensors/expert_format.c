@@ -8,6 +8,7 @@
 #include "model/experts.h"
 #include "model/families.h"
 #include "run/encoding.h"
+#include "run/worker_pool.h"
 
 typedef struct census {
     size_t quantised;            /* experts' matrices */
@@ -26,10 +27,10 @@ static census take_census(const conversion *run) {
             if (!found.kept && (t->is_loaded_as_expert || experts_prefix(w))) found.kept = w;
         } else if (experts_prefix(w)) {
             found.quantised++;
-            found.experts_fit &= w->columns % layouts[MXFP4].block == 0;
+            found.experts_fit &= w->columns % block_of(&layouts[MXFP4]) == 0;
             found.is_bf16 &= w->encoding != PLAIN || w->data->dtype->ours == MXK_BF16;
         } else {
-            found.dense_fit &= w->columns % layouts[MXFP4].block == 0;
+            found.dense_fit &= w->columns % block_of(&layouts[MXFP4]) == 0;
         }
     }
     return found;
@@ -41,7 +42,7 @@ static double sample_error(const weight *w, const layout *format, mxk_scale_rule
     piece part = piece_of(w, w, w, 0, by);
     if (!w->pitch) part.count = mxk_min(part.count, most);
     mxk_tensor values = read_values(&part, MXK_F32);
-    values.shape[0] = part.count = mxk_round_down(part.count, layouts[MXFP4].block);
+    values.shape[0] = part.count = mxk_round_down(part.count, block_of(&layouts[MXFP4]));
     if (!part.count) return 0;
     part.of = &(weight){.name = w->name, .format = format, .columns = w->columns};
     part.in->global_scale = 1;
@@ -56,14 +57,14 @@ static double sample_error(const weight *w, const layout *format, mxk_scale_rule
 static bool unit_scale_beats_mxfp4(const conversion *run, size_t matrices) {
     enum { SAMPLE_ELEMENTS = 4 * 1024 * 1024, LEAST = 1024 };
     const int64_t each = mxk_round_down(mxk_max(SAMPLE_ELEMENTS / (int64_t)matrices, LEAST), LEAST);
-    worker_pool pool = pool_create(&run->given->context);
+    worker_pool pool = pool_create(&run->given->context, run->progress);
     double excess = 0;
     for (const task *t = run->tasks; t < run->tasks + run->weights.count; t++)
         if (is_quantised_expert(t))
             excess +=
                 sample_error(t->from, &layouts[NVFP4], MXK_SCALE_MSE, each, pool.workers) -
                 sample_error(t->from, &layouts[MXFP4], run->given->scale_rule, each, pool.workers);
-    pool_destroy(&pool);
+    release(pool.workers);
     return excess <= 0;
 }
 
@@ -79,37 +80,38 @@ format_choice choose_formats(conversion *run) {
     if (must_load_packed(run)) return (format_choice){.dense = format_to_load_packed(run)};
     if (!run->config || is_of_type(run->config, expert_module_types)) return choice;
     const census found = take_census(run);
-    const bool is_4_bit = asked->element == MXK_E2M1, may_differ = is_sure_to_stack(run->config);
+    const bool is_4_bit = asked->row->element == MXK_E2M1,
+               may_differ = is_sure_to_stack(run->config);
     if (!found.quantised) {
         if (found.kept && is_4_bit) choice.experts = &channel_fp8;
         return choice;
     }
 
-    char *why = NULL;
+    const char *why = NULL;
     choice.experts = asked;
     if (!is_4_bit) {
         choice.experts = &channel_fp8;
-        why = format_text("transformers cannot load mxfp8 experts");
+        why = "transformers cannot load mxfp8 experts";
     } else if (found.kept) {
         choice.experts = &channel_fp8;
         why = format_text("beside 4-bit experts, transformers cannot load %s", found.kept->name);
-    } else if (asked->has_global_scale && !unit_scale_beats_mxfp4(run, found.quantised)) {
+    } else if (has_global_scale(asked) && !unit_scale_beats_mxfp4(run, found.quantised)) {
         const bool fits = found.experts_fit && (may_differ || found.dense_fit);
         choice.experts = fits ? &layouts[MXFP4] : &channel_fp8;
-        why = format_text("transformers drops an expert's global scale, and without one these "
-                          "weights lose more in nvfp4");
-    } else if (asked->has_global_scale) {
+        why = "transformers drops an expert's global scale, and without one these "
+              "weights lose more in nvfp4";
+    } else if (has_global_scale(asked)) {
         choice.has_unit_scale = true;
-        note(
+        add_note(
             run,
             "the experts have a global scale of 1, and the mse rule: transformers drops any other");
     }
     if (!may_differ) choice.dense = choice.experts;
     if (why)
-        note(run, "%s %s, not %s: %s%s", may_differ ? "the experts are" : "all is",
-             choice.experts->name, asked->name, why,
-             may_differ ? "" : "; and this model's code may allow only one format");
-    free(why);
+        add_note(run, format_text(
+                          "%s %s, not %s: %s%s", may_differ ? "the experts are" : "all is",
+                          choice.experts->name, asked->name, why,
+                          may_differ ? "" : "; and this model's code may allow only one format"));
     /* bf16 also keeps vLLM off its f16 kernel, which zeroes the small scales that a global scale of
      * 1 gives. */
     if (choice.experts != &channel_fp8) make_bf16(run, found.is_bf16, "4-bit experts");

@@ -24,18 +24,19 @@ static bool is_frozen_batch_norm(const conversion *run, const weight *w) {
 
 void refuse_if_unloadable(const conversion *run) {
     if (is_of_type(run->input.config, unloadable_types))
-        fatal("%s: transformers splits some weights of this model_type as it loads them, and "
-              "cannot do that in a quantised model; " USE_THE_LIBRARY,
-              run->input.path);
+        refuse("%s: transformers splits some weights of this model_type as it loads them, and "
+               "cannot do that in a quantised model; " USE_THE_LIBRARY,
+               run->input.path);
     for (const weight *w = run->weights.items; w < run->weights.items + run->weights.count; w++) {
         if (is_conv1d(run, w))
-            fatal("%s: %s is a GPT-2 Conv1D, which is stored transposed, so no quantised layout of "
-                  "it is right in both transformers and vLLM; " USE_THE_LIBRARY,
-                  run->input.path, w->name);
+            refuse(
+                "%s: %s is a GPT-2 Conv1D, which is stored transposed, so no quantised layout of "
+                "it is right in both transformers and vLLM; " USE_THE_LIBRARY,
+                run->input.path, w->name);
         if (is_frozen_batch_norm(run, w))
-            fatal("%s: %s belongs to a frozen batch norm, which transformers cannot load from a "
-                  "quantised model; " USE_THE_LIBRARY,
-                  run->input.path, w->name);
+            refuse("%s: %s belongs to a frozen batch norm, which transformers cannot load from a "
+                   "quantised model; " USE_THE_LIBRARY,
+                   run->input.path, w->name);
     }
 }
 
@@ -46,22 +47,24 @@ bool must_load_packed(const conversion *run) {
 /* A layer that is kept would have to be in `ignore` under the names of its parts. */
 const layout *format_to_load_packed(conversion *run) {
     const layout *asked = run->given->format,
-                 *format = asked->has_global_scale ? &layouts[MXFP4] : asked;
+                 *format = has_global_scale(asked) ? &layouts[MXFP4] : asked;
     bool are_bf16 = true;
     for (const task *t = run->tasks; t < run->tasks + run->weights.count; t++) {
         if (!is_weight_matrix(t->from)) continue;
-        if (t->keeps_its_set || (!t->reason && t->from->columns % format->block))
-            fatal("%s: transformers loads this model_type only if all its linear layers are in "
-                  "%s, and %s cannot be: %s; " USE_THE_LIBRARY,
-                  run->input.path, format->name, t->from->name,
-                  t->reason ? t->reason : "its width is not a multiple of 32");
+        if (t->keeps_its_set || (!t->reason && t->from->columns % block_of(format)))
+            refuse("%s: transformers loads this model_type only if all its linear layers are in "
+                   "%s, and %s cannot be: %s; " USE_THE_LIBRARY,
+                   run->input.path, format->name, t->from->name,
+                   t->reason ? t->reason : "its width is not a multiple of 32");
         are_bf16 &= t->reason || t->from->data->dtype->ours == MXK_BF16;
     }
     if (format != asked)
-        note(run,
-             "all is %s, not %s: transformers splits this model's matrices, and cannot split a "
-             "global scale",
-             format->name, asked->name);
+        add_note(
+            run,
+            format_text(
+                "all is %s, not %s: transformers splits this model's matrices, and cannot split a "
+                "global scale",
+                format->name, asked->name));
     make_bf16(run, are_bf16, "this model");
     return format;
 }
@@ -79,9 +82,10 @@ void make_bf16(conversion *run, bool are_bf16, const char *which) {
             }
             is_stated |= owner == run->config && has_text(owner, keys[k], "bfloat16");
         }
-        json_object_put(owners);
     }
     if (!is_stated && !are_bf16) put_text(run->config, "dtype", "bfloat16");
     if (has_changed || (!is_stated && !are_bf16))
-        note(run, "the config's dtype is now bfloat16: transformers decodes %s to no other", which);
+        add_note(run, format_text(
+                          "the config's dtype is now bfloat16: transformers decodes %s to no other",
+                          which));
 }

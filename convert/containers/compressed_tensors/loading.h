@@ -4,13 +4,13 @@
 
 #include "plan/conversion.h"
 
-/* Fatal if no layout of this model would load. */
+/* Fails if no layout of this model would load. */
 void refuse_if_unloadable(const conversion *run);
 
 /* Whether transformers must build the model with packed layers, and so without "dequantize". */
 bool must_load_packed(const conversion *run);
 
-/* The format for such a model, whose tasks have been selected. Fatal if it would load in none. */
+/* The format for such a model, whose tasks have been selected. Fails if it would load in none. */
 const layout *format_to_load_packed(conversion *run);
 
 /* Sets the dtype in the output's config, for weights that transformers decodes to bf16 alone.

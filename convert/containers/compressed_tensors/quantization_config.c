@@ -13,18 +13,27 @@
 #include <string.h>
 
 #include "containers/compressed_tensors/loading.h"
-#include "io/files.h"
+#include "io/hash.h"
 #include "model/experts.h"
 #include "model/rules.h"
 
 typedef struct ignore_list {
     json_object *entries;
-    json_object *seen;      /* the same, as a set */
-    json_object *quantised; /* every ending of such a module's name */
+    json_object *seen; /* the same, as a set */
+    /* The hashes of every ending of a quantised module's name, in order. Were one taken for
+     * another, a pattern would only be longer than it need be. */
+    uint64_t *quantised;
+    size_t quantised_count;
 } ignore_list;
 
+static int by_value(const void *a, const void *b) {
+    const uint64_t x = *(const uint64_t *)a, y = *(const uint64_t *)b;
+    return (x > y) - (x < y);
+}
+
 static bool is_free(const ignore_list *list, const char *ending) {
-    return !json_object_object_get_ex(list->quantised, ending, NULL);
+    const uint64_t hash = hash_of_text(ending);
+    return !bsearch(&hash, list->quantised, list->quantised_count, sizeof hash, by_value);
 }
 
 static void add_entry(ignore_list *list, const char *entry) {
@@ -35,12 +44,12 @@ static void add_entry(ignore_list *list, const char *entry) {
 
 static void add_pattern(ignore_list *list, const char *before, const char *name,
                         const char *after) {
-    char *escaped = require_memory(calloc(2 * strlen(name) + 1, 1)), *end = escaped;
+    char *escaped = new_memory(2 * strlen(name) + 1, 1), *end = escaped;
     for (; *name; *end++ = *name++)
         if (ispunct((unsigned char)*name) && *name != '_') *end++ = '\\';
     char *entry = format_text("re:%s%s%s$", before, escaped, after);
     add_entry(list, entry);
-    free(entry), free(escaped);
+    release(entry), release(escaped);
 }
 
 #define ANY_START "(.*\\.)?"
@@ -76,26 +85,36 @@ static void add_task(ignore_list *list, const task *t) {
     /* A name with no dot could pass for a class. */
     if (is_weight_matrix(t->from) && !experts && strchr(module, '.') && !starts_with(module, "re:"))
         add_entry(list, module);
-    free(module);
+    release(module);
 }
 
-static json_object *new_ignore_list(const conversion *run) {
-    ignore_list list = {new_array(), new_object(), new_object()};
+static void hash_quantised(const conversion *run, ignore_list *list) {
     const task *const end = run->tasks + run->weights.count;
+    size_t dots = 0;
+    for (const task *t = run->tasks; t < end; t++)
+        for (const char *c = t->from->name; *c; c++) dots += *c == '.';
+    list->quantised = new_memory(dots, sizeof *list->quantised);
     for (const task *t = run->tasks; t < end; t++) {
         if (t->action != QUANTISED) continue;
         char *module = module_of(t->from);
         for (const char *c = module; *c; c++)
-            if (c == module || c[-1] == '.') put(list.quantised, c, NULL);
-        free(module);
+            if (c == module || c[-1] == '.')
+                list->quantised[list->quantised_count++] = hash_of_text(c);
+        release(module);
     }
+    qsort(list->quantised, list->quantised_count, sizeof *list->quantised, by_value);
+}
+
+static json_object *new_ignore_list(const conversion *run) {
+    ignore_list list = {.entries = new_array(), .seen = new_object()};
+    const task *const end = run->tasks + run->weights.count;
+    hash_quantised(run, &list);
     add_entry(&list, "lm_head");
     for (const char *const *head = tied_heads; *head; head++)
         if (is_free(&list, *head)) add_pattern(&list, ANY_START, *head, "");
     for (const task *t = run->tasks; t < end; t++)
         if (t->action != QUANTISED) add_task(&list, t);
-    json_object_put(list.seen);
-    json_object_put(list.quantised);
+    release(list.quantised), release(list.seen);
     return list.entries;
 }
 
@@ -113,18 +132,18 @@ static json_object *new_group(const char *target, const layout *format) {
     json_object *group = new_object();
     append_text(put(group, "targets", new_array()), target);
     put_text(group, "format", format->name_in_config);
-    const char *strategy = !format->block             ? "channel"
-                           : format->has_global_scale ? "tensor_group"
+    const char *strategy = !block_of(format)          ? "channel"
+                           : has_global_scale(format) ? "tensor_group"
                                                       : "group";
-    json_object *weights =
-        put(group, "weights", new_float_scheme(mxk_dtype_bits(format->element), strategy, false));
-    if (format->block) {
-        put_int(weights, "group_size", format->block);
+    json_object *weights = put(
+        group, "weights", new_float_scheme(mxk_dtype_bits(format->row->element), strategy, false));
+    if (block_of(format)) {
+        put_int(weights, "group_size", block_of(format));
         put_text(weights, "scale_dtype",
-                 format->has_global_scale ? "torch.float8_e4m3fn" : "torch.uint8");
+                 has_global_scale(format) ? "torch.float8_e4m3fn" : "torch.uint8");
     }
     /* vLLM has no FP8 experts without FP8 activations. */
-    put(group, "input_activations", format->block ? NULL : new_float_scheme(8, "token", true));
+    put(group, "input_activations", block_of(format) ? NULL : new_float_scheme(8, "token", true));
     return group;
 }
 

@@ -1,3 +1,5 @@
+#include "containers/compressed_tensors/quantize.h"
+
 #include "containers/compressed_tensors/expert_format.h"
 #include "containers/compressed_tensors/loading.h"
 #include "containers/compressed_tensors/quantization_config.h"
@@ -6,7 +8,6 @@
 #include "plan/expert_split.h"
 #include "plan/fused_sets.h"
 #include "plan/selection.h"
-#include "run/destination.h"
 
 /* FP8 releases are taken as originals, since their makers publish no other. */
 static void refuse_if_quantised(const conversion *run) {
@@ -15,9 +16,9 @@ static void refuse_if_quantised(const conversion *run) {
     for (const weight *w = run->weights.items; w < run->weights.items + run->weights.count; w++)
         is_quantised |= w->encoding == PACKED && method != FP8_METHOD;
     if (is_quantised)
-        fatal("%s is quantised already; convert from the unquantised model, or run mxkit "
-              "dequantize on it first",
-              run->input.path);
+        refuse("%s is quantised already; convert from the unquantised model, or run mxkit "
+               "dequantize on it first",
+               run->input.path);
 }
 
 /* A quantised weight that is kept cannot stay without its scales. */
@@ -25,7 +26,7 @@ static void plan_tasks(const conversion *run, const format_choice *choice) {
     for (task *t = run->tasks; t < run->tasks + run->weights.count; t++) {
         const bool is_expert = experts_prefix(t->from);
         if (!t->reason) {
-            t->reason = format_text(is_expert ? "an expert's linear layer" : "a linear layer");
+            t->reason = is_expert ? "an expert's linear layer" : "a linear layer";
             t->has_unit_scale = is_expert && choice->has_unit_scale;
             plan_quantised(t, is_expert && choice->experts ? choice->experts : choice->dense);
         } else if (t->needs_f32 && has_values(t->from)) {
@@ -39,22 +40,19 @@ static void plan_tasks(const conversion *run, const format_choice *choice) {
     link_partners(run);
 }
 
-void run_quantize(const options *given) {
-    static conversion run;
-    begin_conversion(&run, given);
-    refuse_if_quantised(&run);
-    refuse_if_unloadable(&run);
-    const char *obstacle = split_fused_experts(&run);
-    const bool has_work = select_weights(&run);
+void plan_quantising(conversion *run) {
+    refuse_if_quantised(run);
+    refuse_if_unloadable(run);
+    const char *obstacle = split_fused_experts(run);
+    const bool has_work = select_weights(run);
     if (obstacle)
-        fatal("%s: %s; %s", run.input.path, obstacle,
-              has_work ? "--ignore experts keeps them as they are, and converts the rest"
-                       : "without them it has nothing to quantise");
-    if (!has_work) refuse_empty_selection(&run);
-    const format_choice choice = choose_formats(&run);
-    plan_tasks(&run, &choice);
-    if (run.config) put(run.config, "quantization_config", new_quantization_config(&run, &choice));
-    for (int i = 0; i < run.input.shard_count; i++)
-        json_object_object_del(run.shards[i].metadata, DEQUANTISED_KEY);
-    finish_conversion(&run);
+        refuse("%s: %s; %s", run->input.path, obstacle,
+               has_work ? "--ignore experts keeps them as they are, and converts the rest"
+                        : "without them it has nothing to quantise");
+    if (!has_work) refuse_empty_selection(run);
+    const format_choice choice = choose_formats(run);
+    plan_tasks(run, &choice);
+    if (run->config) put(run->config, "quantization_config", new_quantization_config(run, &choice));
+    for (int i = 0; i < run->shard_count; i++)
+        json_object_object_del(run->shards[i].metadata, DEQUANTISED_KEY);
 }

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "core/common.h"
-#include "messages.h"
+#include "io/text.h"
 #include "model/config.h"
 
 /* Where writers put their settings. "quantization" is MLX's. */
@@ -53,7 +53,7 @@ static void require_known(const model *from, const char *where, json_object *set
                           const setting *known) {
     if (!settings) return;
     if (!json_object_is_type(settings, json_type_object))
-        fatal("%s: the %s in " CONFIG_FILE " is not a JSON object", from->path, where);
+        refuse("%s: the %s in " CONFIG_FILE " is not a JSON object", from->path, where);
     json_object_iter member;
     json_object_object_foreachC (settings, member) {
         const setting *row = known;
@@ -63,16 +63,17 @@ static void require_known(const model *from, const char *where, json_object *set
                       (is_empty(member.val) && strcmp(row->key, "symmetric") != 0)
                 : row->key || is_empty(member.val))
             continue;
-        fatal("%s: the %s in " CONFIG_FILE " has \"%s\": %.80s, which mxkit cannot decode; convert "
-              "from the unquantised model",
-              from->path, where, member.key, compact_json(member.val));
+        refuse("%s: the %s in " CONFIG_FILE
+               " has \"%s\": %.80s, which mxkit cannot decode; convert "
+               "from the unquantised model",
+               from->path, where, member.key, compact_json(member.val));
     }
 }
 
 static void check_groups(const model *from, json_object *groups) {
     if (!groups) return;
     if (!json_object_is_type(groups, json_type_object))
-        fatal("%s: the config_groups in " CONFIG_FILE " is not a JSON object", from->path);
+        refuse("%s: the config_groups in " CONFIG_FILE " is not a JSON object", from->path);
     json_object_iter group;
     json_object_object_foreachC (groups, group) {
         require_known(from, group.key, group.val, group_settings);
@@ -88,9 +89,9 @@ static source_method check_settings(const model *from, const char *key, json_obj
     }
     json_object *method = json_object_object_get(settings, "quant_method");
     if (!has_text(settings, "quant_method", "compressed-tensors"))
-        fatal("%s is quantised already, in a way that mxkit cannot decode: its " CONFIG_FILE
-              " has a %s, for %s; convert from the unquantised model",
-              from->path, key, method ? json_object_get_string(method) : "an unnamed method");
+        refuse("%s is quantised already, in a way that mxkit cannot decode: its " CONFIG_FILE
+               " has a %s, for %s; convert from the unquantised model",
+               from->path, key, method ? json_object_get_string(method) : "an unnamed method");
     require_known(from, key, settings, compressed_tensors_settings);
     check_groups(from, json_object_object_get(settings, "config_groups"));
     return COMPRESSED_TENSORS;
@@ -106,7 +107,6 @@ source_method check_source_settings(const model *from) {
                 is_empty(settings) ? NO_METHOD : check_settings(from, settings_keys[k], settings);
             if (own > method) method = own;
         }
-        json_object_put(found);
     }
     return method;
 }
@@ -122,12 +122,12 @@ static void remove_everywhere(json_object *config, const char *key) {
     json_object *owners = objects_with(config, key);
     for (size_t i = 0; i < json_object_array_length(owners); i++)
         json_object_object_del(json_object_array_get_idx(owners, i), key);
-    json_object_put(owners);
 }
 
 json_object *config_without_quantisation(const model *from) {
     json_object *config = NULL;
-    if (json_object_deep_copy(from->config, &config, NULL) != 0) require_memory(NULL);
+    if (json_object_deep_copy(from->config, &config, NULL) != 0) fail_for_memory();
+    own_json(config);
     for (size_t k = 0; k < MXK_COUNT(settings_keys); k++)
         remove_everywhere(config, settings_keys[k]);
     /* DeepSeek-V4 has this one beside the others. */

@@ -11,7 +11,7 @@ typedef enum source_method {
     COMPRESSED_TENSORS, /* if any part of the model is */
 } source_method;
 
-/* Fatal unless every setting is understood, at any depth of the config. */
+/* Fails unless every setting is understood, at any depth of the config. */
 source_method check_source_settings(const model *from);
 
 /* Whether the release that wrote format 1 could have written it. A single file does not say. */

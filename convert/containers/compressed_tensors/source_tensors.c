@@ -6,7 +6,7 @@
 #include "containers/compressed_tensors/source_settings.h"
 #include "core/common.h"
 #include "io/files.h"
-#include "messages.h"
+#include "io/text.h"
 #include "model/config.h"
 
 /* By the last part of their names. */
@@ -17,69 +17,39 @@ static const char parts_of_other_encodings[] =
     " weight_packed weight_scale weight_scale_inv weight_scale_2 weight_global_scale "
     "weight_zero_point weight_g_idx qweight qzeros g_idx absmax SCB W_q bitmask trellis ";
 
-/* The first weight whose name is not before `start`, and so the first of any that start with it. */
-static const weight *first_from(const weight_list *list, const char *start) {
-    size_t low = 0, high = list->count;
-    while (low < high) {
-        const size_t middle = (low + high) / 2;
-        if (strcmp(list->items[middle].name, start) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return list->items + low;
-}
-
-/* The first if `previous` is NULL. */
-static const weight *next_extra(const weight_list *list, const weight *w, const weight *previous) {
-    const size_t length = (size_t)(leaf_of(w->name) - w->name);
-    char *start = format_text("%.*s", (int)(length ? length : strlen(w->name)), w->name);
-    const weight *found = NULL;
-    for (const weight *other = previous ? previous + 1 : first_from(list, start);
-         !found && other < list->items + list->count && starts_with(other->name, start); other++)
-        if (other != w && leaf_of(other->name) == other->name + length &&
-            strcmp(leaf_of(other->name), "bias") != 0)
-            found = other;
-    free(start);
-    return found;
-}
-
-const weight *extra_beside(const weight_list *list, const weight *w) {
-    return next_extra(list, w, NULL);
-}
-
 /* Scales are named after their codes: X_scale_inv for X, and X_scales for X_blocks. */
 static const weight *scales_named_after(const weight_list *list, const weight *w) {
     const size_t length = strlen(w->name) - (ends_with(w->name, "_blocks") ? strlen("_blocks") : 0);
     char *start = format_text("%.*s_scale", (int)length, w->name);
     const weight *next = first_from(list, start);
     const bool found = next < list->items + list->count && starts_with(next->name, start);
-    free(start);
+    release(start);
     return found ? next : NULL;
 }
 
-static _Noreturn void refuse(const model *from, const char *why) {
-    fatal("%s is quantised already, in a way that mxkit cannot decode: %s; convert from the "
-          "unquantised model",
-          from->path, why);
+static _Noreturn void refuse_encoding(const model *from, const char *why) {
+    refuse("%s is quantised already, in a way that mxkit cannot decode: %s; convert from the "
+           "unquantised model",
+           from->path, why);
 }
 
 static void check_plain(const model *from, source_method method, const weight_list *list,
                         const weight *w) {
     const char *dtype = w->data->dtype->name;
     if (is_listed(leaf_of(w->name), parts_of_other_encodings))
-        refuse(from, format_text("it has %s", w->name));
-    if (st_rank(w->data) < 2) return;
+        refuse_encoding(from, format_text("it has %s", w->name));
+    if (w->data->rank < 2) return;
     const bool may_be_codes =
         is_listed(dtype, " I8 U8 I16 U16 I32 U32 ") || (*dtype == 'F' && w->data->dtype->bits <= 8);
     const weight *other = may_be_codes || method == FP8_METHOD ? scales_named_after(list, w) : NULL;
     if (!other && may_be_codes && is_weight_name(w->name, "")) other = extra_beside(list, w);
-    if (other) refuse(from, format_text("%s is %s, beside %s", w->name, dtype, other->name));
+    if (other)
+        refuse_encoding(from, format_text("%s is %s, beside %s", w->name, dtype, other->name));
     if (may_be_codes && w->data->dtype->bits <= 8 && method == FP8_METHOD)
-        refuse(from, format_text("%s is %s, with no scales", w->name, dtype));
+        refuse_encoding(from, format_text("%s is %s, with no scales", w->name, dtype));
     if (method == FP8_METHOD && is_weight_name(w->name, "") && (other = extra_beside(list, w)) &&
         strcmp(leaf_of(other->name), "scale") == 0)
-        refuse(from, format_text("%s is %s, beside %s", w->name, dtype, other->name));
+        refuse_encoding(from, format_text("%s is %s, beside %s", w->name, dtype, other->name));
 }
 
 /* A few models have a vector named k_scale among their own parameters. */
@@ -97,7 +67,6 @@ static json_object *drop_activation_scales(const model *from, weight_list *list)
         append_text(dropped, w->name);
         w->data = NULL;
     }
-    json_object_put(cache_schemes);
     sort_weights(list);
     return dropped;
 }
@@ -116,14 +85,14 @@ static bool is_own_parameter(const model *from, const weight *w, const weight *e
 static void check_encoded(const model *from, const weight_list *list, const weight *w) {
     for (const weight *extra = NULL; (extra = next_extra(list, w, extra));)
         if (!is_own_parameter(from, w, extra))
-            refuse(from, format_text("it has %s, beside %s", extra->name, w->data->name));
+            refuse_encoding(from, format_text("it has %s, beside %s", extra->name, w->data->name));
 }
 
 json_object *account_for_source(const model *from, weight_list *list) {
     const source_method method = check_source_settings(from);
     bool is_quantised = false;
     for (const weight *w = list->items; w < list->items + list->count; w++) {
-        if (w->fault) refuse(from, w->fault);
+        if (w->fault) refuse_encoding(from, w->fault);
         is_quantised |= w->encoding != PLAIN;
     }
     json_object *dropped = is_quantised ? drop_activation_scales(from, list) : new_array();

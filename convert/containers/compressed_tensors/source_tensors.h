@@ -9,7 +9,4 @@
  * nothing to a plain layer, and returns a new array of their names. */
 json_object *account_for_source(const model *from, weight_list *list);
 
-/* Another tensor of a weight's own module than its bias and its scales. NULL if there is none. */
-const weight *extra_beside(const weight_list *list, const weight *w);
-
 #endif

@@ -1,63 +1,11 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "containers/safetensors/safetensors.h"
-#include "io/files.h"
-#include "messages.h"
 
-static const stored_dtype dtypes[] = {
-    {"F32", 32, MXK_F32},
-    {"F16", 16, MXK_F16},
-    {"BF16", 16, MXK_BF16},
-    {"F8_E4M3", 8, MXK_E4M3},
-    {"F8_E5M2", 8, MXK_E5M2},
-    {"F8_E8M0", 8, MXK_E8M0},
-    {"I8", 8, MXK_I8},
-    {"U8", 8, MXK_U8},
-    {"F4", 4, 0},
-    {"F6_E2M3", 6, 0},
-    {"F6_E3M2", 6, 0},
-    {"BOOL", 8, 0},
-    {"F8_E4M3FNUZ", 8, 0},
-    {"F8_E5M2FNUZ", 8, 0},
-    {"I16", 16, 0},
-    {"U16", 16, 0},
-    {"I32", 32, 0},
-    {"U32", 32, 0},
-    {"C64", 64, 0},
-    {"F64", 64, 0},
-    {"I64", 64, 0},
-    {"U64", 64, 0},
-    {NULL, 0, 0},
-};
-
-const stored_dtype *stored_dtype_for(mxk_dtype dtype) {
-    const stored_dtype *row = dtypes;
-    while (row->name && row->ours != dtype) row++;
-    return row;
-}
-
-static const stored_dtype *dtype_named(const char *name) {
-    for (const stored_dtype *row = dtypes; row->name; row++)
-        if (strcmp(row->name, name) == 0) return row;
-    return NULL;
-}
-
-int64_t st_rank(const stored_tensor *tensor) {
-    return (int64_t)json_object_array_length(tensor->shape);
-}
-
-int64_t st_dimension(const stored_tensor *tensor, int64_t index) {
-    return json_object_get_int64(json_object_array_get_idx(tensor->shape, (size_t)index));
-}
-
-#define REFUSE(reader, format, ...) (complain("%s: " format, (reader)->path, __VA_ARGS__), false)
-
-bool st_read(const input_shard *reader, int64_t offset, void *bytes, int64_t count) {
-    return read_fully(reader->fd, reader->path, offset, bytes, count);
-}
+#define METADATA_KEY "__metadata__"
+#define REFUSE(shard, format, ...) refuse("%s: " format, (shard)->file->path, __VA_ARGS__)
 
 static bool is_list_of_sizes(json_object *list) {
     if (!json_object_is_type(list, json_type_array)) return false;
@@ -73,8 +21,8 @@ static bool is_list_of_sizes(json_object *list) {
 static bool count_elements(stored_tensor *tensor) {
     int64_t product = 1;
     bool empty = false;
-    for (int64_t d = 0; d < st_rank(tensor); d++) {
-        const int64_t size = st_dimension(tensor, d);
+    for (int64_t d = 0; d < tensor->rank; d++) {
+        const int64_t size = tensor->shape[d];
         empty |= size == 0;
         if (size && __builtin_mul_overflow(product, size, &product)) return false;
     }
@@ -82,45 +30,75 @@ static bool count_elements(stored_tensor *tensor) {
     return product <= INT64_MAX / 128;
 }
 
-static bool read_entry(const input_shard *reader, json_object *entry, stored_tensor *tensor) {
+/* `sizes` has room for its shape. */
+static void read_entry(const input_shard *shard, json_object *entry, int64_t *sizes,
+                       stored_tensor *tensor) {
     json_object *dtype = json_object_object_get(entry, "dtype");
     json_object *offsets = json_object_object_get(entry, "data_offsets");
-    tensor->shape = json_object_object_get(entry, "shape");
+    json_object *shape = json_object_object_get(entry, "shape");
     if (!json_object_is_type(dtype, json_type_string))
-        return REFUSE(reader, "tensor %s has no dtype", tensor->name);
-    tensor->dtype = dtype_named(json_object_get_string(dtype));
+        REFUSE(shard, "tensor %s has no dtype", tensor->name);
+    tensor->dtype = stored_dtype_named(json_object_get_string(dtype));
     if (!tensor->dtype)
-        return REFUSE(reader, "tensor %s has the unknown dtype %s", tensor->name,
-                      json_object_get_string(dtype));
-    if (!is_list_of_sizes(tensor->shape))
-        return REFUSE(reader, "tensor %s needs a shape of whole numbers from 0", tensor->name);
+        REFUSE(shard, "tensor %s has the unknown dtype %s", tensor->name,
+               json_object_get_string(dtype));
+    if (!is_list_of_sizes(shape))
+        REFUSE(shard, "tensor %s needs a shape of whole numbers from 0", tensor->name);
+    tensor->rank = (int)json_object_array_length(shape);
+    tensor->shape = sizes;
+    for (int d = 0; d < tensor->rank; d++)
+        sizes[d] = json_object_get_int64(json_object_array_get_idx(shape, (size_t)d));
     if (!count_elements(tensor))
-        return REFUSE(reader, "tensor %s has a shape whose size overflows", tensor->name);
+        REFUSE(shard, "tensor %s has a shape whose size overflows", tensor->name);
     if (!is_list_of_sizes(offsets) || json_object_array_length(offsets) != 2)
-        return REFUSE(reader, "tensor %s needs data_offsets of two whole numbers from 0",
-                      tensor->name);
+        REFUSE(shard, "tensor %s needs data_offsets of two whole numbers from 0", tensor->name);
 
     tensor->offset = json_object_get_int64(json_object_array_get_idx(offsets, 0));
     tensor->bytes = json_object_get_int64(json_object_array_get_idx(offsets, 1)) - tensor->offset;
     const int64_t bits = tensor->elements * tensor->dtype->bits;
     if (bits % 8 || bits / 8 != tensor->bytes)
-        return REFUSE(reader,
-                      "tensor %s has %" PRId64 " elements of %s, but data_offsets give it %" PRId64
-                      " bytes",
-                      tensor->name, tensor->elements, tensor->dtype->name, tensor->bytes);
-    return true;
+        REFUSE(shard,
+               "tensor %s has %" PRId64 " elements of %s, but data_offsets give it %" PRId64
+               " bytes",
+               tensor->name, tensor->elements, tensor->dtype->name, tensor->bytes);
 }
 
-static bool read_metadata(input_shard *reader, json_object *metadata) {
-    reader->metadata = metadata;
-    if (!metadata) return true;
+static void read_metadata(input_shard *shard, json_object *metadata) {
+    if (!metadata) return;
     bool valid = json_object_is_type(metadata, json_type_object);
     json_object_iter item;
     if (valid) {
         json_object_object_foreachC (metadata, item)
             valid &= json_object_is_type(item.val, json_type_string);
     }
-    return valid || REFUSE(reader, "%s", "__metadata__ must map strings to strings");
+    if (!valid) REFUSE(shard, "%s must map strings to strings", METADATA_KEY);
+    shard->metadata = own_json(json_object_get(metadata));
+}
+
+/* The parsed header takes ten times the memory of the tensors, so they keep nothing of it. */
+static void read_entries(input_shard *shard, json_object *header) {
+    size_t dimensions = 0, letters = 0;
+    json_object_iter entry;
+    json_object_object_foreachC (header, entry) {
+        json_object *shape = json_object_object_get(entry.val, "shape");
+        if (json_object_is_type(shape, json_type_array))
+            dimensions += json_object_array_length(shape);
+        letters += strlen(entry.key) + 1;
+    }
+    int64_t *sizes = new_memory(dimensions, sizeof *sizes);
+    char *names = new_memory(letters, 1);
+    shard->tensors = new_memory((size_t)json_object_object_length(header), sizeof(stored_tensor));
+    json_object_object_foreachC (header, entry) {
+        if (strcmp(entry.key, METADATA_KEY) == 0) {
+            read_metadata(shard, entry.val);
+            continue;
+        }
+        stored_tensor *tensor = &shard->tensors[shard->count++];
+        *tensor = (stored_tensor){.name = names, .shard = shard};
+        names = stpcpy(names, entry.key) + 1;
+        read_entry(shard, entry.val, sizes, tensor);
+        sizes += tensor->rank;
+    }
 }
 
 static int by_position(const void *a, const void *b) {
@@ -129,39 +107,25 @@ static int by_position(const void *a, const void *b) {
     return (x->bytes > y->bytes) - (x->bytes < y->bytes);
 }
 
-static int by_name(const void *a, const void *b) {
-    return strcmp(((const stored_tensor *)a)->name, ((const stored_tensor *)b)->name);
-}
-
 /* The tensors must cover the data exactly. Turns their offsets into the file's. */
-static bool check_coverage(input_shard *reader, int64_t data_start) {
-    const int64_t data_bytes = reader->file_bytes - data_start;
+static void check_coverage(input_shard *shard, int64_t data_start) {
+    const int64_t data_bytes = shard->file->version.bytes - data_start;
     int64_t end = 0;
-    qsort(reader->tensors, reader->count, sizeof *reader->tensors, by_position);
-    for (stored_tensor *tensor = reader->tensors; tensor < reader->tensors + reader->count;
-         tensor++) {
+    qsort(shard->tensors, shard->count, sizeof *shard->tensors, by_position);
+    for (stored_tensor *tensor = shard->tensors; tensor < shard->tensors + shard->count; tensor++) {
         if (tensor->offset < end)
-            return REFUSE(reader, "tensor %s overlaps tensor %s", tensor->name, tensor[-1].name);
+            REFUSE(shard, "tensor %s overlaps tensor %s", tensor->name, tensor[-1].name);
         if (tensor->offset > end)
-            return REFUSE(reader, "there is a gap in the data before tensor %s", tensor->name);
+            REFUSE(shard, "there is a gap in the data before tensor %s", tensor->name);
         end += tensor->bytes;
         if (end > data_bytes)
-            return REFUSE(reader,
-                          "truncated: the file ends %" PRId64 " bytes before tensor %s does",
-                          end - data_bytes, tensor->name);
+            REFUSE(shard, "truncated: the file ends %" PRId64 " bytes before tensor %s does",
+                   end - data_bytes, tensor->name);
         tensor->offset += data_start;
     }
-    qsort(reader->tensors, reader->count, sizeof *reader->tensors, by_name);
-    return end == data_bytes ||
-           REFUSE(reader, "the last %" PRId64 " bytes belong to no tensor", data_bytes - end);
-}
-
-static bool parse_header(input_shard *reader, int length) {
-    char *text = require_memory(calloc((size_t)length + 1, 1));
-    if (st_read(reader, SAFETENSORS_LENGTH_BYTES, text, length))
-        reader->header = parse_object(text, length, reader->path, "the header");
-    free(text);
-    return reader->header;
+    qsort(shard->tensors, shard->count, sizeof *shard->tensors, by_tensor_name);
+    if (end != data_bytes)
+        REFUSE(shard, "the last %" PRId64 " bytes belong to no tensor", data_bytes - end);
 }
 
 /* What people have in its place, by its first bytes. NULL if it is none of those. */
@@ -177,60 +141,35 @@ static const char *other_kind(const char start[SAFETENSORS_LENGTH_BYTES]) {
     return NULL;
 }
 
-static bool read_header_length(input_shard *reader, int *length) {
-    struct stat status;
-    if ((reader->fd = open_regular(reader->path, &status)) < 0) return false;
-    reader->file_bytes = status.st_size;
-    reader->version = version_of(&status);
-    if (reader->file_bytes < SAFETENSORS_LENGTH_BYTES)
-        return REFUSE(reader, "truncated: %" PRId64 " bytes cannot hold a safetensors header",
-                      reader->file_bytes);
+static int read_header_length(const input_shard *shard) {
+    const int64_t file_bytes = shard->file->version.bytes;
+    if (file_bytes < SAFETENSORS_LENGTH_BYTES)
+        REFUSE(shard, "truncated: %" PRId64 " bytes cannot hold a safetensors header", file_bytes);
 
     char bytes[SAFETENSORS_LENGTH_BYTES];
-    if (!st_read(reader, 0, bytes, sizeof bytes)) return false;
+    read_input(shard->file, 0, bytes, sizeof bytes);
     uint64_t claimed = 0;
     for (int i = 0; i < SAFETENSORS_LENGTH_BYTES; i++)
         claimed |= (uint64_t)(uint8_t)bytes[i] << 8 * i;
-    if (claimed > JSON_MAX_BYTES && other_kind(bytes))
-        return REFUSE(reader, "%s", other_kind(bytes));
+    if (claimed > JSON_MAX_BYTES && other_kind(bytes)) REFUSE(shard, "%s", other_kind(bytes));
     if (claimed > JSON_MAX_BYTES)
-        return REFUSE(reader,
-                      "not a safetensors file: its header would take %" PRIu64
-                      " bytes, and the limit is %d",
-                      claimed, JSON_MAX_BYTES);
-    *length = (int)claimed;
-    return *length <= reader->file_bytes - SAFETENSORS_LENGTH_BYTES ||
-           REFUSE(reader, "truncated: the file ends inside its header of %d bytes", *length);
+        REFUSE(shard,
+               "not a safetensors file: its header would take %" PRIu64
+               " bytes, and the limit is %d",
+               claimed, JSON_MAX_BYTES);
+    if ((int64_t)claimed > file_bytes - SAFETENSORS_LENGTH_BYTES)
+        REFUSE(shard, "truncated: the file ends inside its header of %d bytes", (int)claimed);
+    return (int)claimed;
 }
 
-bool open_safetensors(input_shard *reader, const char *path) {
-    *reader = (input_shard){.path = path};
-    int length;
-    if (!read_header_length(reader, &length) || !parse_header(reader, length)) return false;
-
-    const size_t entries = (size_t)json_object_object_length(reader->header);
-    reader->tensors = require_memory(calloc(entries + 1, sizeof *reader->tensors));
-    json_object_iter entry;
-    json_object_object_foreachC (reader->header, entry) {
-        if (strcmp(entry.key, "__metadata__") == 0) {
-            if (!read_metadata(reader, entry.val)) return false;
-            continue;
-        }
-        stored_tensor *tensor = &reader->tensors[reader->count++];
-        tensor->name = entry.key;
-        tensor->file = reader;
-        if (!read_entry(reader, entry.val, tensor)) return false;
-    }
-    return check_coverage(reader, SAFETENSORS_LENGTH_BYTES + length);
-}
-
-const stored_tensor *find_in_shard(const input_shard *reader, const char *name) {
-    return bsearch(&(stored_tensor){.name = name}, reader->tensors, reader->count,
-                   sizeof(stored_tensor), by_name);
-}
-
-void st_close(input_shard *reader) {
-    if (reader->fd >= 0) close(reader->fd);
-    json_object_put(reader->header);
-    free(reader->tensors);
+void open_safetensors(input_shard *shard, const char *path) {
+    *shard = (input_shard){.file = open_input(path)};
+    const int length = read_header_length(shard);
+    char *text = new_memory((size_t)length + 1, 1);
+    read_input(shard->file, SAFETENSORS_LENGTH_BYTES, text, length);
+    json_object *header = parse_object(text, length, path, "the header");
+    release(text);
+    read_entries(shard, header);
+    release(header);
+    check_coverage(shard, SAFETENSORS_LENGTH_BYTES + length);
 }
