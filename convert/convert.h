@@ -40,7 +40,7 @@ typedef enum mxk_supply { MXK_NOT_SUPPLIED, MXK_SUPPLIED, MXK_SUPPLY_CANCELLED }
 typedef struct mxk_callbacks {
     void *state;
     /* In bytes of input. `total` is 0 until the plan is made. False cancels the call, which then
-     * keeps the finished shards for the next one, and leaves no other file. */
+     * leaves OUT as it was, and the finished shards for the next call. */
     bool (*progress)(void *state, int64_t done, int64_t total);
     void (*warn)(void *state, const char *text);
     /* Once, at the end of a call that succeeded. False stands for a lack of memory. */

@@ -105,6 +105,9 @@ const input_file *open_input(const char *path) {
     own(file, close_input);
     struct stat status;
     file->fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (file->fd < 0 && errno == EMFILE)
+        fail_because(errno, "%s: %s; every shard stays open, so raise `ulimit -n`", path,
+                     strerror(errno));
     if (file->fd < 0 || fstat(file->fd, &status) != 0)
         fail_because(errno, "%s: %s", path, strerror(errno));
     if (!S_ISREG(status.st_mode)) refuse("%s: not a regular file", path);

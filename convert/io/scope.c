@@ -45,6 +45,7 @@ void in_scope(step_fn *step, void *argument) {
 
 bool succeeds(step_fn *step, void *argument) {
     const mxk_convert_result result = attempt(step, argument);
+    if (result.status == MXK_CONVERT_CANCELLED) fail_with(result);
     free(result.message);
     return result.status == MXK_CONVERT_OK;
 }

@@ -20,7 +20,7 @@ mxk_convert_result attempt(step_fn *step, void *argument);
 /* The same, but if the step fails then so does this. */
 void in_scope(step_fn *step, void *argument);
 
-/* The same, but a failure is forgotten. */
+/* The same, but any failure other than a cancellation is forgotten. */
 bool succeeds(step_fn *step, void *argument);
 
 /* It takes over the message. */

@@ -187,7 +187,7 @@ side_files find_side_files(const char *folder, json_object *rewritten) {
     return s.found;
 }
 
-static void copy_file(const char *source, const char *target) {
+static void copy_file(const char *source, const char *target, progress *made) {
     enum { BUFFER_BYTES = 256 * 1024 };
     char *buffer = new_memory(BUFFER_BYTES, 1);
     const input_file *from = open_input(source);
@@ -197,18 +197,19 @@ static void copy_file(const char *source, const char *target) {
         const int64_t count = mxk_min(bytes - at, BUFFER_BYTES);
         read_input(from, at, buffer, count);
         output_write(to, at, buffer, count);
+        add_progress(made, 0);
     }
     output_commit(to);
     release(from), release(buffer);
 }
 
-void copy_side_files(const side_files *files, const char *from, const char *to) {
+void copy_side_files(const side_files *files, const char *from, const char *to, progress *made) {
     for (const side_file *file = files->copied; file < files->copied + files->count; file++) {
         char *source = join_path(from, file->path), *target = join_path(to, file->path);
         if (file->is_folder)
             make_folder(target, readers_of(source));
         else
-            copy_file(source, target);
+            copy_file(source, target, made);
     }
     for (const side_file *file = files->copied; file < files->copied + files->count; file++) {
         char *target = join_path(to, file->path);

@@ -22,7 +22,7 @@ typedef struct side_files {
 side_files find_side_files(const char *folder, json_object *rewritten);
 
 /* Copies what the links lead to, and waits until all is on the disk. */
-void copy_side_files(const side_files *files, const char *from, const char *to);
+void copy_side_files(const side_files *files, const char *from, const char *to, progress *made);
 
 /* Fails if any has changed since it was found. */
 void require_same_side_files(const side_files *files, const char *from);

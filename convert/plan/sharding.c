@@ -104,6 +104,20 @@ static void measure_shard(void *argument) {
     m->run->header_hash = add_to_hash(m->run->header_hash, header.bytes, (size_t)header.length);
 }
 
+/* As when its experts go back into another shard. No index would name it, so it is left out. */
+static void drop_empty_shards(conversion *run) {
+    int count = 0;
+    for (int i = 0; i < run->shard_count; i++)
+        if (run->shards[i].task_count) run->shards[count++] = run->shards[i];
+    if (count == run->shard_count) return;
+    run->shard_count = count;
+    for (int i = 0; i < count; i++) {
+        output_shard *shard = &run->shards[i];
+        shard->name = run->writer->name_shard(i, count);
+        for (size_t j = 0; j < shard->task_count; j++) shard->tasks[j]->shard = i;
+    }
+}
+
 void settle_shards(conversion *run) {
     if (run->given->shard_bytes) cut_shards(run);
     task *const end = run->tasks + run->weights.count;
@@ -117,6 +131,7 @@ void settle_shards(conversion *run) {
         shard->tasks[shard->task_count++] = t;
         shard->input_bytes += stored_bytes(t->from);
     }
+    drop_empty_shards(run);
     run->header_hash = HASH_START;
     for (int i = 0; i < run->shard_count; i++) {
         in_scope(measure_shard, &(measuring){run, &run->shards[i]});

@@ -28,6 +28,7 @@ void check_file_destination(const conversion *run) {
     } else if (!run->given->force) {
         fail_because(EEXIST, "%s exists; --force replaces it", path);
     }
+    writable_parent(path, path);
 }
 
 /* It need not exist. */

@@ -50,6 +50,7 @@ void write_resume_record(const staging *place, const output_shard *shard, uint64
 
 typedef struct summing {
     const char *path;
+    progress *made;
     uint64_t sum;
 } summing;
 
@@ -62,26 +63,27 @@ static void sum_file(void *argument) {
         const int64_t count = mxk_min(file->version.bytes - at, BUFFER_BYTES);
         read_input(file, at, buffer, count);
         of->sum += sum_of_bytes(buffer, count);
+        add_progress(of->made, 0);
     }
 }
 
-static bool has_byte_sum(const char *path, int64_t expected) {
-    summing of = {path, 0};
+bool is_undamaged(const staging *place, const output_shard *shard, progress *made) {
+    json_object *record = own_json(json_object_from_file(record_path(place, shard)));
+    const int64_t expected = json_object_get_int64(json_object_object_get(record, "byte_sum"));
+    release(record);
+    summing of = {join_path(place->model, shard->name), made, 0};
     return succeeds(sum_file, &of) && (int64_t)of.sum == expected;
 }
 
-bool read_resume_record(const staging *place, const output_shard *shard, bool verify) {
+bool read_resume_record(const staging *place, const output_shard *shard) {
     const char *file = join_path(place->model, shard->name);
     json_object *record = own_json(json_object_from_file(record_path(place, shard))),
                 *results = json_object_object_get(record, "results");
     struct stat status;
-    const bool is_finished =
-        json_object_get_int64(json_object_object_get(record, "fingerprint")) ==
-            (int64_t)place->fingerprint &&
-        json_object_is_type(results, json_type_array) && stat(file, &status) == 0 &&
-        status.st_size == shard->file_bytes &&
-        (!verify ||
-         has_byte_sum(file, json_object_get_int64(json_object_object_get(record, "byte_sum"))));
+    const bool is_finished = json_object_get_int64(json_object_object_get(record, "fingerprint")) ==
+                                 (int64_t)place->fingerprint &&
+                             json_object_is_type(results, json_type_array) &&
+                             stat(file, &status) == 0 && status.st_size == shard->file_bytes;
     for (size_t i = 0; is_finished && i < shard->task_count; i++) {
         double fields[FIELDS];
         for (size_t j = 0; j < FIELDS; j++)

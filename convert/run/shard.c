@@ -154,6 +154,8 @@ static void require_same_sources(const output_shard *shard) {
 void write_shard(const conversion *run, const output_shard *shard, const worker_pool *pool,
                  output_file *file) {
     const shard_layout laid_out = lay_out_shard(run, shard);
+    for (size_t i = 0; i < shard->task_count; i++) /* they may have those of a damaged copy */
+        shard->tasks[i]->error = (error_sum){0};
     output_write(file, 0, laid_out.header.bytes, laid_out.header.length);
     find_global_scales(run, shard, pool);
     batch work = {run, pool, file, laid_out.placements, NULL};

@@ -54,13 +54,19 @@ static void join_job(staging *place, const request *given, progress *made) {
     flock(place->job, LOCK_UN);
 }
 
+/* Closing alone would leave the lock with any child that the caller has forked meanwhile. */
+static void unlock_and_close(int fd) {
+    if (fd < 0) return;
+    flock(fd, LOCK_UN);
+    close(fd);
+}
+
 /* On NFS and FUSE a file that is unlinked while open stays in its folder under another name, until
  * a moment after its last close. Another part may have it open, and then that part removes the
  * folder. */
 static void close_and_remove_if_empty(const staging *place) {
     enum { TRIES = 20, PAUSE_MICROSECONDS = 5000 };
-    if (place->lock >= 0) close(place->lock);
-    if (place->job >= 0) close(place->job);
+    unlock_and_close(place->lock), unlock_and_close(place->job);
     for (int i = 0; i < TRIES && access(place->lock_path, F_OK) != 0; i++) {
         if (rmdir(place->folder) == 0 || errno == ENOENT) return;
         usleep(PAUSE_MICROSECONDS);

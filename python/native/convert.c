@@ -1,6 +1,12 @@
 /* _native.convert, which mxkit/_convert.py wraps. Only the callbacks hold the GIL. */
-#include "convert.h"
 #include "mx_tensor.h"
+
+#include <locale.h>
+#ifdef __APPLE__
+#include <xlocale.h>
+#endif
+
+#include "convert.h"
 #include "operators.h"
 
 typedef struct caller {
@@ -10,6 +16,12 @@ typedef struct caller {
     bool has_raised;
 } caller;
 
+/* The caller's code gets its own locale back, by which Python picks a file's encoding. */
+static locale_t enter_callers_code(const caller *c) {
+    PyEval_RestoreThread(c->thread);
+    return uselocale(LC_GLOBAL_LOCALE);
+}
+
 static bool leave_python(caller *c) {
     c->has_raised = PyErr_Occurred();
     c->thread = PyEval_SaveThread();
@@ -18,9 +30,10 @@ static bool leave_python(caller *c) {
 
 static bool on_progress(void *state, int64_t done, int64_t total) {
     caller *c = state;
-    PyEval_RestoreThread(c->thread);
+    locale_t converters = enter_callers_code(c);
     if (PyErr_CheckSignals() == 0 && total && c->progress != Py_None)
         Py_DecRef(PyObject_CallFunction(c->progress, "LL", (long long)done, (long long)total));
+    uselocale(converters);
     return leave_python(c);
 }
 
@@ -60,7 +73,7 @@ static bool copy_codes(PyObject *object, const char *name, const mxk_mx_tensor *
 
 static mxk_supply on_supply(void *state, const char *name, const mxk_mx_tensor *codes) {
     caller *c = state;
-    PyEval_RestoreThread(c->thread);
+    locale_t converters = enter_callers_code(c);
     const float *global = codes->global_scale.data;
     PyObject *answer = PyObject_CallFunction(
         c->supply, "ss(LL)N", name, mxk_formats[codes->format].name,
@@ -68,6 +81,7 @@ static mxk_supply on_supply(void *state, const char *name, const mxk_mx_tensor *
         global ? PyFloat_FromDouble((double)*global) : new_reference(Py_None));
     const bool is_supplied = answer && answer != Py_None && copy_codes(answer, name, codes);
     Py_DecRef(answer);
+    uselocale(converters);
     return !leave_python(c) ? MXK_SUPPLY_CANCELLED : is_supplied ? MXK_SUPPLIED : MXK_NOT_SUPPLIED;
 }
 

@@ -1,7 +1,8 @@
 set(kernels
   copy.cu indexing.cu mx_blocks.cu mx_dequantize.cu mx_quantize.cu norm.cu put_atomic.cu
   put_ordered.cu)
-add_library(mxkit_cuda MODULE ${kernels} module.cu norm_any.cu runtime.cu sort.cu walk.cu)
+add_library(mxkit_cuda MODULE ${kernels} module.cu mx_fake_quantize.cu norm_any.cu runtime.cu
+  sort.cu walk.cu)
 target_link_libraries(mxkit_cuda PRIVATE mxkit_cuda_views)
 target_link_options(mxkit_cuda PRIVATE LINKER:--exclude-libs,ALL)
 # A fused multiply-add would change the bytes.

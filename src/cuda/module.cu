@@ -25,6 +25,7 @@ void mxk_set_message(const char *format, ...) {
 }
 
 static int device_of(const mxk_mx_job &job) { return job.source->device.index; }
+static int device_of(const mxk_fake_quantize_job &job) { return job.out->device.index; }
 static int device_of(const mxk_norm_job &job) { return job.x->device.index; }
 static int device_of(const mxk_copy_job &job) { return job.source->device.index; }
 static int device_of(const mxk_index_job &job) { return job.out->device.index; }
@@ -69,6 +70,11 @@ static size_t index_scratch(const mxk_context *, const void *given) {
     return status == MXK_OK && bytes ? scratch_need(bytes) : 0;
 }
 
+static size_t fake_quantize_scratch(const mxk_context *, const void *job) {
+    return scratch_need(
+        fake_quantize_scratch_bytes(*static_cast<const mxk_fake_quantize_job *>(job)));
+}
+
 #define KERNEL(dtype, op, job, driver, scratch) \
     {{op, MXK_DEVICE_CUDA, MXK_LAYOUT_STRIDED, dtype}, on_its_device<job, driver>, NULL, scratch},
 
@@ -76,6 +82,8 @@ static size_t index_scratch(const mxk_context *, const void *given) {
 static const mxk_kernel kernels[] = {
     MXK_EACH_FLOAT(KERNEL, MXK_OP_MX_QUANTIZE, mxk_mx_job, run_mx_quantize, NULL)
     MXK_EACH_FLOAT(KERNEL, MXK_OP_MX_DEQUANTIZE, mxk_mx_job, run_mx_dequantize, NULL)
+    MXK_EACH_FLOAT(KERNEL, MXK_OP_MX_FAKE_QUANTIZE, mxk_fake_quantize_job, run_mx_fake_quantize,
+                   fake_quantize_scratch)
     MXK_EACH_FLOAT(KERNEL, MXK_OP_RMS_NORM, mxk_norm_job, run_norm, NULL)
     MXK_EACH_FLOAT(KERNEL, MXK_OP_LAYER_NORM, mxk_norm_job, run_norm, NULL)
     MXK_EACH_FLOAT(KERNEL, MXK_OP_RESIDUAL_ADD, mxk_norm_job, run_norm, NULL)

@@ -16,12 +16,13 @@ def layer_of(path):
 
 def test_includes_point_down():
     edges = set()
-    for folder in "cli", "include", "integrations", "python/native", "src":
+    for folder in "cli", "convert", "include", "integrations", "python/native", "src":
         for path in (ROOT / folder).rglob("*.[ch]*"):
             for name in re.findall(r'^#include "(.*)"', read(path), re.M):
-                if (ROOT / "src" / name).exists():
-                    edges.add((layer_of(path), layer_of(ROOT / "src" / name)))
-    assert ("src/ops/", "src/core/") in edges
+                for root in ROOT / "src", ROOT / "convert":
+                    if (root / name).exists():
+                        edges.add((layer_of(path), layer_of(root / name)))
+    assert {("src/ops/", "src/core/"), ("convert/run/", "convert/plan/")} <= edges
     for user, used in edges:
         # Micro-kernels fill in the table that their drivers declare.
         if not (user.startswith("src/cpu/") and used == "src/cpu/"):

@@ -60,6 +60,20 @@ def test_experts_are_fused_again_from_any_shards(tmp_path):
     assert as_bytes(tmp_path / "back").keys() == tensors.keys()
 
 
+def test_no_shard_is_left_empty(tmp_path):
+    shapes = {"gate_up_proj": (3, 64, 32), "down_proj": (3, 32, 32)}
+    tensors = {
+        f"model.layers.{i}.mlp.experts.{name}": normal(shape, ck.BF16, i)
+        for i in range(2)
+        for name, shape in shapes.items()
+    }
+    model = ck.write_model(tmp_path / "m", tensors, model_type="qwen3_moe")
+    cut = ck.quantize(model, "mxfp4", "--shard-size=1200")
+    for _ in range(2):
+        ck.run("dequantize", cut, tmp_path / "back", "--force")
+        assert check_shards(tmp_path / "back", 20000) == 2
+
+
 def test_a_single_file_has_no_shards(tmp_path):
     source = ck.write_model(tmp_path / "m", *ck.layers(1)) / "model.safetensors"
     options = "--format=mxfp4", "--shard-size=1GB"

@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import json
+import locale
 import os
 import signal
 
@@ -136,6 +137,40 @@ def test_calls_may_run_side_by_side_and_within_each_other(model, out):
         assert ck.contents(out.with_name(f"own-{format}")) == ck.contents(
             ck.quantize(model, format)
         )
+
+
+def test_callbacks_have_the_callers_locale(model, out):
+    seen = set()
+
+    def look(*_):
+        seen.add(locale.nl_langinfo(locale.CODESET))
+
+    mxkit.convert(model, out, "mxfp4", progress=look, codes=look)
+    assert seen == {locale.nl_langinfo(locale.CODESET)}
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_child_that_was_forked_meanwhile_keeps_no_lock(model, out):
+    children = []
+
+    def fork_and_stop(done, total):
+        if done > total / 2:
+            children.append(os.fork() or signal.pause() or os._exit(0))
+            raise KeyboardInterrupt
+
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            mxkit.convert(model, out, "mxfp4", progress=fork_and_stop)
+        assert mxkit.convert(model, out, "mxfp4")["shards_reused"] >= 2
+    finally:
+        for child in children:
+            os.kill(child, signal.SIGKILL)
+            os.waitpid(child, 0)
+
+
+def test_a_dry_run_of_a_file_needs_the_outputs_folder(model, out):
+    with pytest.raises(FileNotFoundError):
+        mxkit.convert(next(model.glob("*.safetensors")), out / "file", "mxfp4", dry_run=True)
 
 
 def test_parts_make_one_folder(model, out):

@@ -47,6 +47,21 @@ def test_a_global_scale_is_computed_or_comes_from_either_side(given):
 
 
 @emulated
+@pytest.mark.parametrize(
+    ("format", "given"),
+    [("e4m3", None), ("nvfp4", None), ("nvfp4", 0.37), ("nvfp4", DeviceArray(np.float32([0.37])))],
+)
+@pytest.mark.parametrize("axis", [0, 1])
+def test_fake_quantising_gives_the_cpus_round_trip(format, given, axis):
+    x = normal((40, 64))
+    q = mxkit.mx_quantize(x, format, axis=axis, global_scale=given and 0.37)
+    there = DeviceArray(x.copy())
+    for out in None, there:
+        y = mxkit.mx_fake_quantize(there, format, axis=axis, global_scale=given, out=out)
+        assert_same(to_host(y), mxkit.mx_dequantize(q))
+
+
+@emulated
 def test_the_other_operators():
     x, indices = DeviceArray(np.float32([[3, -3]])), DeviceArray(np.array([[1, 1]]))
     r = mxkit.layer_norm(x, residual=x, eps=0, stats=True)
