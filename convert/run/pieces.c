@@ -76,18 +76,23 @@ mxk_mx_params decoding_params(const piece *part, mxk_tensor *global_scale) {
     return params;
 }
 
+/* Channel FP8 has one for each row. */
+static int64_t elements_per_scale(const weight *w) {
+    return block_of(w->format) ? block_of(w->format) : w->columns;
+}
+
 void view_codes(const piece *part, int64_t at, int64_t count, mxk_tensor *codes,
                 mxk_tensor *scales) {
     const layout *format = part->of->format;
+    const int64_t block = elements_per_scale(part->of);
     *codes = mxk_vector(part->in->codes + at / codes_per_byte(format), format->row->element, count);
-    *scales = mxk_vector(part->in->scales + at / block_of(format),
-                         has_global_scale(format) ? MXK_E4M3 : MXK_E8M0, count / block_of(format));
+    *scales = mxk_vector(part->in->scales + at / block,
+                         has_global_scale(format) ? MXK_E4M3 : MXK_E8M0, count / block);
 }
 
 static void transfer_codes(const piece *part) {
     const weight *w = part->of;
-    const int per_byte = codes_per_byte(w->format),
-              block = block_of(w->format) ? block_of(w->format) : (int)w->columns;
+    const int64_t per_byte = codes_per_byte(w->format), block = elements_per_scale(w);
     transfer(part, w->data, part->first / per_byte, part->count / per_byte, part->in->codes);
     transfer(part, w->scales, part->first / block, part->count / block, part->in->scales);
     if (w->global_scale && (w->data->shard || part->first == 0))

@@ -42,7 +42,8 @@ def tables(text):
 
 
 def needs_frameworks(code):
-    return bool(re.search(r"^import (torch|paddle|transformers)", code, re.M))
+    """Or a model from the hub, which the frameworks' environment fetches."""
+    return bool(re.search(r"^import (torch|paddle|transformers)|mxkit\.convert\(", code, re.M))
 
 
 def output_of(*command, folder=BUILD):

@@ -82,7 +82,8 @@ def test_every_operator_has_a_table(folder):
     pages = [page for page in PAGES if page.parent.name == folder]
     shown = {name for column in columns("`", pages) for name in column.values[0]}
     settings = {"compat", "NormResult", "load_plugin", "get_num_threads", "set_num_threads"}
-    python = {f"mxkit.{name}" for name in mxkit.__all__ if name not in settings and name[0] != "_"}
+    others = settings | {"convert"}  # which is no operator, and has a guide of its own
+    python = {f"mxkit.{name}" for name in mxkit.__all__ if name not in others and name[0] != "_"}
     own_ops = {op for op in registry.SLOTS if "." not in op}
     c = {f"mxk_{op}" if f"mxk_{op}(" in HEADERS else f'"{op}"' for op in own_ops}
     assert python | c <= shown

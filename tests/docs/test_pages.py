@@ -39,7 +39,8 @@ def test_each_page_and_figure_is_linked_to():
 
 
 def test_each_name_from_c_is_real():
-    real = set(re.findall(r"\w+", "".join(map(read, ROOT.glob("[is][nr]c*/**/*.[ch]")))))
+    sources = *ROOT.glob("[is][nr]c*/**/*.[ch]"), ROOT / "convert/convert.h"
+    real = set(re.findall(r"\w+", "".join(map(read, sources))))
     for page in PAGES:
         named = set(re.findall(r"\b(?:mxk_[a-z0-9_]+|MXK_[A-Z0-9_]+)\b", read(page)))
         assert named <= real, page

@@ -74,8 +74,8 @@ def model_type_of(key):
     return getattr(transformers, key).config_class.model_type if key[0].isupper() else key
 
 
-# What convert/model/families.c must know: each name that transformers does more to than rename, by type, and
-# into how many parts it goes.
+# What convert/model/families.c must know: each name that transformers does more to than rename,
+# by type, and into how many parts it goes.
 CONVERSIONS = [
     (
         model_type_of(key),
