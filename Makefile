@@ -95,7 +95,7 @@ test-build: test-tools
 
 test: test-build
 	$(call run_tests,$(RELEASE)) --exclude-regex '^gpu_'
-	$(call python,$(RELEASE),$(VENV)) -m $(PYTEST) tests/python tests/docs
+	$(call python,$(RELEASE),$(VENV)) -m $(PYTEST) tests/python tests/cli tests/docs
 
 test-fresh-seeds: test-build
 	export MXKIT_TEST_SEED=$$(date +%s); $(call run_tests,$(RELEASE)) --exclude-regex '^gpu_'
@@ -137,7 +137,7 @@ sanitized_pytest = LD_PRELOAD=$$(gcc -print-file-name=libasan.so) ASAN_OPTIONS=d
 # the sanitizer's allocator.
 sanitize: sanitize-build
 	$(call run_tests,build/sanitize) --exclude-regex 'install|^cuda_'
-	$(sanitized_pytest) tests/python --ignore tests/python/test_resources.py
+	$(sanitized_pytest) tests/python tests/cli --ignore tests/python/test_resources.py
 
 test-cuda: sanitize-build
 	$(call build,$(RELEASE),$(WITH_ALL) $(STRICT_CUDA) -DMXKIT_GPU_CHECK=ON)

@@ -21,6 +21,14 @@ def model(tmp_path):
     return ck.write_model(tmp_path / "model", *ck.layers(4))
 
 
+@pytest.fixture(autouse=True)
+def _ctrl_c():
+    """A shell starts its background jobs with that signal ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 @pytest.fixture
 def out(tmp_path):
     return tmp_path / "out"

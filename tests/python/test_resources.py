@@ -151,3 +151,40 @@ def test_running_out_of_memory_is_not_blamed_on_the_file(tmp_path):
     for megabytes in range(4, 48, 4):
         limit = functools.partial(resource.setrlimit, resource.RLIMIT_DATA, [megabytes << 20] * 2)
         assert "out of memory" in ck.run(*line, "--threads=1", status=1, preexec_fn=limit)
+
+
+# A child's peak counts its parent's memory at the fork, so a small process starts the command.
+MEASURE = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
+def test_200000_tensors_take_less_than_128_mib(tmp_path):
+    weight = np.ones((1, 32), ck.BF16)
+    name = "language_model.model.layers.{}.mlp.blocks.{}.up_proj.weight"
+    shards = [{name.format(i, j): weight for j in range(2000)} for i in range(100)]
+    model, out = ck.write_model(tmp_path / "m", *shards), tmp_path / "out"
+    line = "mxkit", "quantize", model, out, "--format=nvfp4", "--json"
+    assert int(subprocess.check_output([sys.executable, "-c", MEASURE, *line])) < 128 * 1024
+    assert len(json.loads((out / ck.INDEX).read_text())["weight_map"]) == 600_000
+
+
+def test_conversions_leak_no_memory_however_they_end(tmp_path):
+    model, out = ck.write_model(tmp_path / "m", *ck.layers(3)), tmp_path / "out"
+    broken = ck.write_model(tmp_path / "b", {"a.0.up.weight": np.full((4, 32), np.nan, ck.BF16)})
+
+    def convert_in_each_way():
+        mxkit.convert(model, out, "nvfp4", force=True)
+        with contextlib.suppress(FileExistsError):
+            mxkit.convert(model, out, "nvfp4")
+        with contextlib.suppress(ZeroDivisionError):
+            mxkit.convert(model, out, "nvfp4", force=True, codes=lambda *_: 1 / 0)
+        with contextlib.suppress(ValueError):
+            mxkit.convert(broken, out, "nvfp4", force=True)
+        gc.collect()
+        return malloc_bytes()
+
+    used = [convert_in_each_way() for _ in range(40)]
+    assert used[-1] - used[19] < 20 * 1024

@@ -1,10 +1,7 @@
-"""Outputs whose shards are not the input's, and models of very many tensors."""
+"""Outputs whose shards are not the input's."""
 
 import json
-import subprocess
-import sys
 
-import numpy as np
 import pytest
 
 import checkpoints as ck
@@ -78,22 +75,3 @@ def test_a_single_file_has_no_shards(tmp_path):
     source = ck.write_model(tmp_path / "m", *ck.layers(1)) / "model.safetensors"
     options = "--format=mxfp4", "--shard-size=1GB"
     assert "single file" in ck.run("quantize", source, tmp_path / "out", *options, status=2)
-
-
-# A child's peak counts its parent's memory at the fork, so a small process starts the command.
-MEASURE = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="the unit of ru_maxrss differs")
-def test_200000_tensors_take_less_than_128_mib(tmp_path):
-    weight = np.ones((1, 32), ck.BF16)
-    name = "language_model.model.layers.{}.mlp.blocks.{}.up_proj.weight"
-    shards = [{name.format(i, j): weight for j in range(2000)} for i in range(100)]
-    model, out = ck.write_model(tmp_path / "m", *shards), tmp_path / "out"
-    line = "mxkit", "quantize", model, out, "--format=nvfp4", "--json"
-    assert int(subprocess.check_output([sys.executable, "-c", MEASURE, *line])) < 128 * 1024
-    assert len(json.loads((out / ck.INDEX).read_text())["weight_map"]) == 600_000
