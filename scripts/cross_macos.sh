@@ -13,6 +13,6 @@ for cpu in x86_64 aarch64; do
         -DCMAKE_INSTALL_NAME_TOOL=true -DMXKIT_OPENMP=OFF -DMXKIT_CUDA=OFF -DMXKIT_CLI=OFF
     cmake --build $build --parallel "$jobs" --target mxkit mxkit_aclnn -- --quiet
     # There is no json-c for the target to link with.
-    find cli convert -name '*.c' | xargs -P "$jobs" -I {} \
+    find cli convert -name '*.c' -print0 | xargs -0 -P "$jobs" -I {} \
         sh -c "$cc -std=c11 -D_DARWIN_C_SOURCE -Wall -Werror -Iconvert -Isrc -Iinclude -isystem $json -c {} -o $build/\$(echo {} | tr / _).o"
 done
