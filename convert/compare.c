@@ -55,8 +55,7 @@ static void compare_piece(void *state, size_t item, int64_t index, worker *by) {
     const mxk_tensor a = read_values(&part, MXK_F32);
     add_error(&own, by->context.max_isa, &a, (const float *)wide);
     merge_error(&p->error, own);
-    add_progress(by->progress, (int64_t)((double)stored_bytes(p->a) * (double)part.count /
-                                         (double)elements_of(p->a)));
+    add_progress(by->progress, share_of_bytes(p->a, part.count));
 }
 
 /* Fused experts are split if the other side has them so. */

@@ -32,7 +32,7 @@ static json_object *group_kept(const conversion *run) {
         if (t->action == QUANTISED || !(is_weight_matrix(t->from) || t->are_experts)) continue;
         json_object *group = json_object_object_get(reasons, t->reason);
         if (!group) put_text(group = put(reasons, t->reason, new_object()), "first", t->from->name);
-        put_int(group, "count", json_object_get_int64(json_object_object_get(group, "count")) + 1);
+        add_to(group, "count", 1);
     }
     return reasons;
 }

@@ -3,10 +3,6 @@
 #include "entry.h"
 #include "model/config.h"
 
-static void add_to(json_object *object, const char *key, int64_t amount) {
-    put_int(object, key, json_object_get_int64(json_object_object_get(object, key)) + amount);
-}
-
 static json_object *summarise(const model *from, const weight_list *list) {
     json_object *summary = new_object();
     put_text(summary, "path", from->path);

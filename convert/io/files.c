@@ -17,6 +17,11 @@ char *join_path(const char *folder, const char *name) {
     return format_text("%s%s%s", folder, ends_with(folder, "/") ? "" : "/", name);
 }
 
+const char *last_name(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
 char *real_path(const char *path) {
     char *real = realpath(path, NULL);
     return real ? own(real, free) : NULL;

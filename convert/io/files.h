@@ -12,6 +12,9 @@
 
 char *join_path(const char *folder, const char *name) __attribute__((returns_nonnull));
 
+/* What follows the last slash, or all of it. */
+const char *last_name(const char *path);
+
 /* With its links followed. NULL, with errno, if it leads nowhere. */
 char *real_path(const char *path);
 

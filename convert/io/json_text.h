@@ -34,6 +34,15 @@ void put_real(json_object *object, const char *key, double value);
 /* Whether `object` has that string under that key. It may be NULL, or no object. */
 bool has_text(json_object *object, const char *key, const char *text);
 
+/* 0 if there is none. */
+static inline int64_t int_at(json_object *object, const char *key) {
+    return json_object_get_int64(json_object_object_get(object, key));
+}
+
+static inline void add_to(json_object *object, const char *key, int64_t amount) {
+    put_int(object, key, int_at(object, key) + amount);
+}
+
 static inline const char *text_at(json_object *array, size_t index) {
     return json_object_get_string(json_object_array_get_idx(array, index));
 }

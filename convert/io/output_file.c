@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <libgen.h>
-
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>

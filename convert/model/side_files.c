@@ -50,11 +50,6 @@ static bool is_among(const char *name, const char *const *patterns) {
     return *patterns;
 }
 
-static const char *last_name(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 typedef struct search {
     const char *root;
     char *real_root, *real_weights; /* the folder that the shards' links lead to, or NULL */

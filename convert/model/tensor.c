@@ -55,10 +55,7 @@ void read_tensor(const stored_tensor *tensor, int64_t at, void *bytes, int64_t c
     read_input(tensor->shard->file, tensor->offset + at, bytes, count);
 }
 
-const char *shard_name(const input_shard *shard) {
-    const char *slash = strrchr(shard->file->path, '/');
-    return slash ? slash + 1 : shard->file->path;
-}
+const char *shard_name(const input_shard *shard) { return last_name(shard->file->path); }
 
 int by_tensor_name(const void *a, const void *b) {
     return strcmp(((const stored_tensor *)a)->name, ((const stored_tensor *)b)->name);

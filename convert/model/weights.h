@@ -48,6 +48,11 @@ const char *encoding_name(const weight *w);
 
 int64_t stored_bytes(const weight *w);
 
+/* About how many of those `count` of its elements take. */
+static inline int64_t share_of_bytes(const weight *w, int64_t count) {
+    return (int64_t)((double)stored_bytes(w) * (double)count / (double)elements_of(w));
+}
+
 /* All of `data`. */
 weight plain_weight(const stored_tensor *data);
 

@@ -1,7 +1,5 @@
 #include "run/output.h"
 
-#include <string.h>
-
 #include "plan/container.h"
 #include "run/destination.h"
 #include "run/resume_records.h"
@@ -57,8 +55,7 @@ static outcome stage_shards(conversion *run, const staging *place) {
     bool *is_due = new_memory((size_t)run->shard_count, sizeof(bool));
     for (int i = 0; i < run->shard_count; i++) {
         if (!is_ours(run->given, i)) continue;
-        is_due[i] = !read_resume_record(place, &run->shards[i]) ||
-                    !is_undamaged(place, &run->shards[i], run->progress);
+        is_due[i] = !read_resume_record(place, &run->shards[i], true, run->progress);
         ++*(is_due[i] ? &done.written : &done.reused);
         if (is_due[i]) bytes += run->shards[i].input_bytes;
         add_progress(run->progress, 0);
@@ -87,7 +84,7 @@ static void remove_all_but_shards(const conversion *run, const char *folder) {
 static bool complete(conversion *run, const staging *place) {
     bool is_finished = begin_completion(place, run->progress);
     for (int i = 0; is_finished && i < run->shard_count; i++)
-        is_finished = read_resume_record(place, &run->shards[i]);
+        is_finished = read_resume_record(place, &run->shards[i], false, run->progress);
     if (!is_finished && !run->given->parts) refuse("another run has changed %s", place->folder);
     if (!is_finished) return false;
     remove_all_but_shards(run, place->model);

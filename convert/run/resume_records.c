@@ -19,8 +19,8 @@ uint64_t fingerprint_of(const conversion *run) {
         compact_json(run->config), version_of_codes(run->given)));
     for (int i = 0; i < run->input.shard_count; i++)
         state = add_to_hash(state, &run->input.shards[i].file->version, sizeof(file_version));
-    return add_to_hash(state, &run->header_hash, sizeof run->header_hash) >>
-           1; /* JSON's integers are signed */
+    state = add_to_hash(state, &run->header_hash, sizeof run->header_hash);
+    return state >> 1; /* JSON's integers are signed */
 }
 
 static const char *record_path(const staging *place, const output_shard *shard) {
@@ -67,23 +67,21 @@ static void sum_file(void *argument) {
     }
 }
 
-bool is_undamaged(const staging *place, const output_shard *shard, progress *made) {
-    json_object *record = own_json(json_object_from_file(record_path(place, shard)));
-    const int64_t expected = json_object_get_int64(json_object_object_get(record, "byte_sum"));
-    release(record);
-    summing of = {join_path(place->model, shard->name), made, 0};
+static bool has_byte_sum(const char *path, int64_t expected, progress *made) {
+    summing of = {path, made, 0};
     return succeeds(sum_file, &of) && (int64_t)of.sum == expected;
 }
 
-bool read_resume_record(const staging *place, const output_shard *shard) {
+bool read_resume_record(const staging *place, const output_shard *shard, bool verify,
+                        progress *made) {
     const char *file = join_path(place->model, shard->name);
     json_object *record = own_json(json_object_from_file(record_path(place, shard))),
                 *results = json_object_object_get(record, "results");
     struct stat status;
-    const bool is_finished = json_object_get_int64(json_object_object_get(record, "fingerprint")) ==
-                                 (int64_t)place->fingerprint &&
+    const bool is_finished = int_at(record, "fingerprint") == (int64_t)place->fingerprint &&
                              json_object_is_type(results, json_type_array) &&
-                             stat(file, &status) == 0 && status.st_size == shard->file_bytes;
+                             stat(file, &status) == 0 && status.st_size == shard->file_bytes &&
+                             (!verify || has_byte_sum(file, int_at(record, "byte_sum"), made));
     for (size_t i = 0; is_finished && i < shard->task_count; i++) {
         double fields[FIELDS];
         for (size_t j = 0; j < FIELDS; j++)

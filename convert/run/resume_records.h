@@ -14,10 +14,9 @@ void remove_resume_record(const staging *place, const output_shard *shard);
 void write_resume_record(const staging *place, const output_shard *shard, uint64_t byte_sum,
                          readers allowed);
 
-/* Whether that shard is finished, under the same fingerprint. If so, its tasks get their errors. */
-bool read_resume_record(const staging *place, const output_shard *shard);
-
-/* Reads all of a finished shard, in case it has been damaged since an earlier run. */
-bool is_undamaged(const staging *place, const output_shard *shard, progress *made);
+/* Whether that shard is finished, under the same fingerprint. If so, its tasks get their errors.
+ * `verify` reads it all, in case it has been damaged since an earlier run. */
+bool read_resume_record(const staging *place, const output_shard *shard, bool verify,
+                        progress *made);
 
 #endif

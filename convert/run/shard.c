@@ -110,8 +110,7 @@ static void convert_piece(void *state, size_t item, int64_t index, worker *by) {
         quantise_piece(t, work->run->given->scale_rule, &part, &values, scratch);
     else
         decode_piece(t, &part, values, by);
-    add_progress(by->progress, (int64_t)((double)stored_bytes(t->from) * (double)part.count /
-                                         (double)elements_of(t->from)));
+    add_progress(by->progress, share_of_bytes(t->from, part.count));
 }
 
 static mxk_tensor new_matrix(mxk_dtype dtype, int64_t rows, int64_t columns) {
@@ -154,8 +153,6 @@ static void require_same_sources(const output_shard *shard) {
 void write_shard(const conversion *run, const output_shard *shard, const worker_pool *pool,
                  output_file *file) {
     const shard_layout laid_out = lay_out_shard(run, shard);
-    for (size_t i = 0; i < shard->task_count; i++) /* they may have those of a damaged copy */
-        shard->tasks[i]->error = (error_sum){0};
     output_write(file, 0, laid_out.header.bytes, laid_out.header.length);
     find_global_scales(run, shard, pool);
     batch work = {run, pool, file, laid_out.placements, NULL};
