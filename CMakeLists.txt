@@ -6,7 +6,7 @@ string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${version_header}")
 
 project(mxkit VERSION ${version} LANGUAGES NONE
-        DESCRIPTION "Exact MX quantisation, fused norms and scatter at the speed of memory")
+        DESCRIPTION "Accurate 4-bit models that run fast, and the low-precision operators to train them")
 if(SKBUILD) # whoever runs pip may not expect a build
   include(CheckLanguage)
   check_language(C)
@@ -69,6 +69,8 @@ endif()
 enable_testing()
 set(MXKIT_KERNEL_TESTS mx_literals mx_shapes mx_exhaustive mx_errors norm_literals norm_shapes
                        norm_errors index_literals index_shapes index_errors)
+# The CUDA module takes these too. On another CPU, checkasm covers their kernels.
+set(MXKIT_TRAINING_TESTS mx_training_shapes mx_dual_shapes norm_grad index_grad_shapes swiglu_shapes)
 if(MXKIT_TESTS)
   add_subdirectory(tests)
 endif()

@@ -2,7 +2,7 @@ include(CMakePackageConfigHelpers)
 
 install(DIRECTORY include/mxkit include/mxkit-aclnn TYPE INCLUDE)
 set(plugin_dir "${CMAKE_INSTALL_INCLUDEDIR}/mxkit-plugin")
-install(DIRECTORY src/formats src/jobs DESTINATION "${plugin_dir}")
+install(DIRECTORY src/formats src/jobs DESTINATION "${plugin_dir}" PATTERN steps EXCLUDE)
 install(FILES src/core/common.h src/core/parallel.h src/core/plugin.h src/core/registry.h
         DESTINATION "${plugin_dir}/core")
 install(TARGETS mxkit mxkit_static mxkit_aclnn mxkit_plugin EXPORT mxkit)

@@ -40,6 +40,7 @@ add_library(mxkit_portable OBJECT
   cpu/gptq/scalar.c
   cpu/index/check.c
   cpu/index/direct.c
+  cpu/index/extremes.c
   cpu/index/grad.c
   cpu/index/hit_counts.c
   cpu/index/index.c

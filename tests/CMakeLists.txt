@@ -10,7 +10,8 @@ add_library(test_support STATIC
   support/norm_checks.c support/norm_oracle.c support/oracle.c support/random.c
   support/schedulers.c support/test.c support/views.c support/ways.c)
 target_include_directories(test_support PUBLIC .)
-target_link_libraries(test_support PUBLIC mxkit_static PkgConfig::cmocka m Threads::Threads)
+target_link_libraries(test_support PUBLIC mxkit_static PkgConfig::cmocka m Threads::Threads
+  PRIVATE mxkit_internal)
 
 add_library(emulated_cpu OBJECT emulation/cpu.c)
 target_link_libraries(emulated_cpu PRIVATE mxkit_internal)
@@ -44,6 +45,7 @@ target_link_libraries(test_core PRIVATE mxkit_internal)
 
 mxkit_test(index_errors)
 mxkit_test(index_grad_shapes)
+target_link_libraries(test_index_grad_shapes PRIVATE mxkit_internal)
 mxkit_test(index_large)
 target_link_libraries(test_index_large PRIVATE mxkit_internal)
 mxkit_test(index_literals)

@@ -18,7 +18,7 @@ BANDWIDTH, ISSUE_RATE = 3.0e12, 132 * 4 * 32 * 1.98e9
 SM_REGISTERS, SM_THREADS = 65536, 2048
 MOST_SLOTS, LEAST_IN_FLIGHT = 0.55, 32 * 1024
 
-BF16 = "(mxk_dtype)3"
+BF16, SILU = "(mxk_dtype)3", "(mxk_activation)0"
 MXFP8, MXFP4, NVFP4, NONE = (f"(format){number}" for number in range(4))
 
 
@@ -36,21 +36,32 @@ def norm(name: str, centres: bool, adds: bool, format: str, bytes: float) -> Row
     return Row(name, f"normalise_usual<{BF16}, {flags}, {format}>", bytes, threads=128)
 
 
+# A row with a budget of its own misses MOST_SLOTS, as docs/cuda.md explains, and must not grow.
 ROWS = (
     Row("to mxfp8", f"quantize_along<{BF16}, {MXFP8}>", 3 + 1 / 32, 64),
-    Row("to mxfp8, axis 0", f"quantize_down<{BF16}, {MXFP8}>", 3 + 1 / 32, 64),
+    Row("to mxfp8, axis 0", f"quantize_down<{BF16}, {MXFP8}, false>", 3 + 1 / 32, 64),
     Row("to mxfp4", f"quantize_along<{BF16}, {MXFP4}>", 2.5 + 1 / 32, 64),
     Row("to nvfp4", f"quantize_along<{BF16}, {NVFP4}>", 2.5 + 1 / 16, 64),
     Row("nvfp4's global scale", f"find_peak<{BF16}, true>", 2, 64),
     Row("from mxfp8", f"dequantize_along<{BF16}, 8>", 3 + 1 / 32),
     Row("from mxfp4", f"dequantize_along<{BF16}, 4>", 2.5 + 1 / 32, 64),
+    Row("fake mxfp4", f"quantize_for_training<{BF16}, {MXFP4}, true, false>", 4, 64),
+    Row(
+        "to nvfp4, turned and stochastic",
+        f"quantize_for_training<{BF16}, {NVFP4}, false, true>",
+        2.5 + 1 / 16,
+        budget=1.42,
+    ),
+    Row("to mxfp8, both axes", f"quantize_down<{BF16}, {MXFP8}, true>", 4 + 1 / 16, 64),
+    Row("swiglu", f"gate_runs<{BF16}, {SILU}, {NONE}, true>", 6, 16),
+    Row("swiglu + mxfp8", f"gate_runs<{BF16}, {SILU}, {MXFP8}, true>", 5 + 1 / 32, 16, budget=0.68),
+    Row("swiglu, backward", f"differentiate_runs<{BF16}, {SILU}, true>", 10, 16),
     norm("add + rms_norm", False, True, NONE, 8),
     norm("add + layer_norm", True, True, NONE, 8),
     norm("rms_norm", False, False, NONE, 4),
     norm("add + rms_norm + mxfp8", False, True, MXFP8, 7 + 1 / 32),
     norm("add + rms_norm + mxfp4", False, True, MXFP4, 6.5 + 1 / 32),
     norm("add + rms_norm + nvfp4", False, True, NVFP4, 6.5 + 1 / 16),
-    # This misses MOST_SLOTS, as docs/cuda.md explains. Its budget only keeps it from growing.
     norm("rms_norm + mxfp8", False, False, MXFP8, 3 + 1 / 32)._replace(budget=0.71),
 )
 

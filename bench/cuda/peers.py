@@ -5,6 +5,7 @@ import importlib.util
 import statistics
 import time
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -104,6 +105,14 @@ def norm(name: str, adds: bool, format: str | None = None) -> tuple[Call | None,
     return lambda: getattr(mxkit, name)(x, weight, eps=1e-6, quant=quant, **terms), theirs, None
 
 
+def gated() -> Tensor:
+    return (functional.silu(x.float()) * residual).bfloat16()
+
+
+def fake_mxfp4() -> Tensor:
+    return from_mx(*to_mx(x, "mxfp4"))
+
+
 ROWS = {
     "copy": (x.clone, None, None),
     "to mxfp8": quantiser("mxfp8"),
@@ -126,15 +135,45 @@ ROWS = {
     "rms_norm": norm("rms_norm", False),
     **{f"add + rms_norm + {f}": norm("rms_norm", True, f) for f in ("mxfp8", "mxfp4", "nvfp4")},
     "rms_norm + mxfp8": norm("rms_norm", False, "mxfp8"),
+    "fake mxfp4": (lambda: mxkit.mx_fake_quantize(x, "mxfp4"), fake_mxfp4, None),
+    "to mxfp8, both axes": (
+        lambda: mxkit.mx_quantize_dual(x, "mxfp8"),
+        lambda: (to_mx(x, "mxfp8"), to_mx(x, "mxfp8", 0)),
+        None,
+    ),
+    "swiglu": (lambda: mxkit.swiglu(x, up=residual), gated, None),
+    "swiglu + mxfp8": (
+        lambda: mxkit.swiglu(x, up=residual, quant=mxkit.Mx("mxfp8")),
+        lambda: to_mx(gated(), "mxfp8"),
+        None,
+    ),
+}
+
+# Of these, the backward pass alone is timed, to the leaves that it names.
+a, b, w = (each.detach().requires_grad_() for each in (x, residual, weight))
+TRAINED = {
+    "rms_norm": (
+        (a, w),
+        lambda: mxkit.rms_norm(a, w, eps=1e-6).out,
+        lambda: functional.rms_norm(a, w.shape, w, eps=1e-6),
+    ),
+    "swiglu": ((a, b), lambda: mxkit.swiglu(a, up=b), lambda: functional.silu(a) * b),
 }
 
 
-def microseconds(call: Call | None, compiles: bool = True) -> str:
+def compiled(call: Call | None) -> Call | None:
+    torch.compiler.reset()  # rows share their code, and would use up its recompilations
+    return call and torch.compile(call, fullgraph=True, backend=options.backend)
+
+
+def backward(forward: Any, leaves: tuple[Tensor, ...]) -> Call:
+    result = forward()
+    return lambda: torch.autograd.grad(result, leaves, residual, retain_graph=True)
+
+
+def microseconds(call: Call | None) -> str:
     if not call:
         return ""
-    if compiles:
-        torch.compiler.reset()  # rows share their code, and would use up its recompilations
-        call = torch.compile(call, fullgraph=True, backend=options.backend)
     wait, times = getattr(torch, options.device).synchronize, []
     for _ in range(5):
         wait()
@@ -149,5 +188,8 @@ def microseconds(call: Call | None, compiles: bool = True) -> str:
 print(f"| µs, with PyTorch {torch.__version__} | mxkit | torch.compile | torchao, compiled |")
 print("|---|--:|--:|--:|")
 for name, (ours, *peers) in ROWS.items():
-    cells = name, microseconds(ours, compiles=False), *map(microseconds, peers)
+    cells = [name, microseconds(ours), *(microseconds(compiled(each)) for each in peers)]
     print(f"| {' | '.join(cells)} |", flush=True)
+for name, (leaves, ours, theirs) in TRAINED.items():
+    cells = [microseconds(backward(each, leaves)) for each in (ours, compiled(theirs))]
+    print(f"| {name}, backward | {' | '.join(cells)} | |", flush=True)

@@ -115,7 +115,8 @@ MXK_API mxk_status mxk_mx_dequantize(const mxk_context *context, const mxk_tenso
 
 /* What dequantising would give after quantising x, in x's dtype. `out` must be contiguous, and may
  * be the same view as x. scale_layout and global_scale_out must keep their defaults. The CPU
- * makes one pass over memory, and only a GPU takes scratch. */
+ * makes one pass over memory, and only a GPU takes scratch, for a global scale that it has to find.
+ */
 MXK_API mxk_status mxk_mx_fake_quantize(const mxk_context *context, const mxk_tensor *x,
                                         const mxk_mx_params *params, const mxk_tensor *out);
 MXK_API mxk_status mxk_mx_fake_quantize_infer(const mxk_tensor *x, const mxk_mx_params *params,

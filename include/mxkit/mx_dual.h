@@ -1,5 +1,5 @@
 /* MX quantisation down the columns of a matrix, as the backward pass of a product needs it: beside
- * that along its rows, and in groups of rows, one for each expert. These calls run on the CPU only.
+ * that along its rows, and in groups of rows, one for each expert.
  *
  * A group's blocks start at its first row. Its scales are those of mxk_mx_quantize on its rows
  * alone. With U the rows to one row of scales, which is block_size or, if they are paired, twice

@@ -2,10 +2,9 @@
  * identity. With n the normalised row, and each mean taken along it:
  *
  *   u      = out_grad * (weight + weight_offset)
- *   x_grad = inv_std * (u - mean(u) - n * mean(u * n)) + residual_out_grad    RMSNorm has no
- * mean(u)
+ *   x_grad = inv_std * (u - mean(u) - n * mean(u * n)) + residual_out_grad
  *
- * The results are the same on every tier and at every thread count. */
+ * RMSNorm has no mean(u). The results are the same on every tier and at every thread count. */
 #ifndef MXKIT_NORM_GRAD_H
 #define MXKIT_NORM_GRAD_H
 

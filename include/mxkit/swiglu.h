@@ -4,7 +4,7 @@
  *
  * The arithmetic is in f32, and y is rounded to x's dtype once. A 16-bit y is within one unit in
  * the last place of the true value. The results are the same on every tier, at every thread count
- * and under any floating-point mode of the caller. These calls run on the CPU only. */
+ * and under any floating-point mode of the caller. */
 #ifndef MXKIT_SWIGLU_H
 #define MXKIT_SWIGLU_H
 
@@ -43,8 +43,8 @@ typedef struct mxk_swiglu_params {
     { sizeof(mxk_swiglu_params), MXK_ACTIVATION_SILU, 1, 0, 0, -1, 0, 1, NULL, NULL, NULL, NULL, 0 }
 
 /* x is f32, f16 or bf16, of rank 1 or more. Inputs may have any strides. Outputs must be
- * contiguous, and apart from every other tensor. Only quantising along the second last axis takes
- * scratch. */
+ * contiguous, and apart from every other tensor. Only MX codes take scratch: on the CPU, those
+ * along the second last axis. */
 MXK_API mxk_status mxk_swiglu(const mxk_context *context, const mxk_tensor *x,
                               const mxk_swiglu_params *params, const mxk_tensor *out);
 MXK_API mxk_status mxk_swiglu_scratch(const mxk_context *context, const mxk_tensor *x,

@@ -78,7 +78,7 @@ def _turn_back(axis: int, signs: int, _: Any, __: Any, gradients: Gradients) -> 
     transpose = 0.25 - 0.5 * framework.asarray(odd, dtype=framework.float32)
     lines = gradient.moveaxis(axis, -1)
     runs = lines.to(framework.float32).reshape([math.prod(lines.shape) // 16, 16])
-    return ((runs @ transpose).reshape(lines.shape).to(gradient.dtype).moveaxis(-1, axis),)
+    return ((runs @ transpose.to(runs)).reshape(lines.shape).to(gradient.dtype).moveaxis(-1, axis),)
 
 
 def straight_through(out: Array, options: dict[str, Any]) -> Tape:

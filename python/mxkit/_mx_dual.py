@@ -55,8 +55,7 @@ def mx_quantize_dual(
     """What `mx_quantize` gives along axis -1 and along axis -2, from one read of memory.
 
     The arguments are that function's, but rounding is not stochastic. With `ends`, the second
-    result is that of `mx_quantize_groups`. Under square tiles the two share their codes. It runs on
-    the CPU.
+    result is that of `mx_quantize_groups`. Under square tiles the two share their codes.
     """
     block_size, square_tiles = side_of(block_size)
     rows, data, scales = kernels_for(x).mx_quantize_dual(
@@ -92,7 +91,7 @@ def mx_quantize_groups(
     """What `mx_quantize` gives along axis 0 for each group of rows, such as an expert's tokens.
 
     The other arguments are that function's, but rounding is not stochastic, and the scales are not
-    swizzled. NVFP4 has one global scale for all the groups. It runs on the CPU.
+    swizzled. NVFP4 has one global scale for all the groups.
 
     Args:
         x: A matrix.

@@ -47,7 +47,7 @@ def rms_norm(
         h = x + residual_alpha * residual + bias    (in float32, then rounded to the dtype of x)
         y = h / sqrt(mean(h * h) + eps) * (weight + weight_offset) + norm_bias
 
-    On the CPU, autograd passes through it, unless it gives codes or has an output given.
+    Autograd passes through it, unless it gives codes or has an output given.
 
     Args:
         x: float32, float16 or bfloat16. Every input may have any strides.

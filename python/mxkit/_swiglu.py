@@ -27,7 +27,7 @@ def swiglu(
         y = activation(min(gate, limit)) * (clamp(up, -limit, limit) + bias)
 
     gpt-oss has `interleaved=True, alpha=1.702, limit=7, bias=1`. Autograd passes through it, unless
-    it gives codes or has `out`. It runs on the CPU.
+    it gives codes or has `out`.
 
     Args:
         x: float32, float16 or bfloat16, with any strides.

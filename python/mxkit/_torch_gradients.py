@@ -23,7 +23,7 @@ class Derivative(NamedTuple):
 
 
 def _has_kernel(tensor: Tensor) -> bool:
-    return tensor.dtype in _REALS and not tensor.is_cuda
+    return tensor.dtype in _REALS
 
 
 def _fake_quantize(run: Run, given: Arguments) -> tuple[tuple[Tensor], Tape]:

@@ -141,9 +141,13 @@ def _groups_shapes(x: Tensor, **options: Any) -> tuple[Tensor, ...]:
     return *_empty_down(x, **options), _quantize_shapes(x, axis=0, **options)[2]
 
 
-mx_quantize_dual = define("mx_quantize_dual", _dual_shapes, _dual, results=5)
+mx_quantize_dual = define("mx_quantize_dual", _dual_shapes, _dual, results=5, waits=True)
 mx_quantize_groups = define(
-    "mx_quantize_groups", _groups_shapes, partial(_quantize, "mx_quantize_groups"), results=3
+    "mx_quantize_groups",
+    _groups_shapes,
+    partial(_quantize, "mx_quantize_groups"),
+    results=3,
+    waits=True,
 )
 
 

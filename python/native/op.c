@@ -187,8 +187,9 @@ static bool run(op_call *o) {
     if (!check(o, mxk_launch_prepare(launch)) ||
         !check(o, mxk_context_read(&o->c->context, &context)))
         return false;
-    if (is_on_cuda(o->c) && launch->kernel->scratch_bytes) {
-        mxk_tensor bytes = mxk_vector(NULL, MXK_U8, (int64_t)mxk_launch_scratch(launch, &context));
+    const size_t needed = is_on_cuda(o->c) ? mxk_launch_scratch(launch, &context) : 0;
+    if (needed) {
+        mxk_tensor bytes = mxk_vector(NULL, MXK_U8, (int64_t)needed);
         if (!allocate(o->c, &bytes)) return false;
         context.scratch = bytes.data;
         context.scratch_bytes = mxk_nbytes(&bytes);

@@ -24,6 +24,14 @@ int unit_of(const mxk_index_job &job) {
                      int(pitch & -pitch)});
 }
 
+unsigned carried_dimensions(const mxk_index_job &job) {
+    unsigned carried = 0;
+    for (int d = 0; d < job.views->rank; d++)
+        if (job.views[MXK_INDICES].strides[d] == 0 && job.views[MXK_LINES].strides[d] != 0)
+            carried |= 1U << d;
+    return carried;
+}
+
 mxk_index_job in_units(const mxk_index_job &job, int bytes) {
     mxk_index_job grouped = job;
     group_elements(grouped.views, MXK_INDEX_VIEWS, bytes / element_bytes(job.views[MXK_LINES]));
@@ -46,33 +54,6 @@ __global__ void find_bad_index(ARGUMENTS(check_arguments) a) {
     const int64_t index = load_index(a.indices, a.bytes, offsets_at(a.over, number).of[0]);
     if (index < a.least || index >= a.length)
         atomicMin(a.first_bad, static_cast<unsigned long long>(number));
-}
-
-mxk_status fetch(const mxk_context *context, void *to, const void *from, int bytes) {
-    CUDA_TRY(cudaMemcpyAsync, to, from, size_t(bytes), cudaMemcpyDeviceToHost, stream_of(context));
-    CUDA_TRY(cudaStreamSynchronize, stream_of(context));
-    return MXK_OK;
-}
-
-mxk_status check_indices(const mxk_context *context, const mxk_index_job &job, uint8_t *scratch) {
-    const mxk_tensor distinct = mxk_without_repeats(&job.views[MXK_INDICES]);
-    const check_arguments a{walk_over(&distinct, 1),
-                            distinct.data,
-                            element_bytes(distinct),
-                            job.wraps ? -job.length : 0,
-                            job.length,
-                            reinterpret_cast<unsigned long long *>(scratch)};
-    int64_t first_bad;
-    CUDA_TRY(cudaMemsetAsync, a.first_bad, 0xFF, sizeof first_bad, stream_of(context));
-    MXK_TRY(launch(context, find_bad_index, a.over.count, a));
-    MXK_TRY(fetch(context, &first_bad, a.first_bad, sizeof first_bad));
-    if (first_bad < 0) return MXK_OK;
-
-    uint8_t index[sizeof(int64_t)];
-    const int64_t offset = mxk_dims_offset(a.over.dims, first_bad);
-    MXK_TRY(fetch(context, index, static_cast<uint8_t *>(a.indices) + offset, a.bytes));
-    return mxk_refuse_index(&distinct, first_bad, mxk_load_integer(distinct.dtype, index), job.axis,
-                            a.least, job.length);
 }
 
 /* A take, or an assignment in any order. */
@@ -98,54 +79,73 @@ bool keeps_order(const mxk_index_job &job) {
     return job.puts && (job.ordered || !has_atomics(job));
 }
 
-/* A wait would ruin the caller's capture. */
-mxk_status refuse_capture(const mxk_context *context) {
-    cudaStreamCaptureStatus status;
-    CUDA_TRY(cudaStreamIsCapturing, stream_of(context), &status);
-    if (status == cudaStreamCaptureStatusNone) return MXK_OK;
-    return MXK_FAIL(
-        MXK_ERROR_UNSUPPORTED,
-        "a CUDA graph cannot capture this call, which waits for its check of the indices");
-}
-
 mxk_status start_out(const mxk_context *context, const mxk_index_job &job) {
     return job.puts && job.arr ? run_copy(context, {job.arr, job.out}) : MXK_OK;
 }
 
 mxk_status run_with(const mxk_context *context, mxk_index_job job, uint8_t *scratch,
                     int64_t bytes) {
-    mxk_tensor &values = job.views[MXK_VALUES];
-    if (values.device.type == MXK_DEVICE_CPU) {
-        CUDA_TRY(cudaMemcpyAsync, scratch + WIDEST_UNIT, values.data, size_t(element_bytes(values)),
-                 cudaMemcpyHostToDevice, stream_of(context));
-        values.data = scratch + WIDEST_UNIT;
-    }
-    MXK_TRY(require_aligned({&job.views[MXK_LINES], &job.views[MXK_INDICES], &values}));
+    MXK_TRY(require_aligned({&job.views[MXK_LINES], &job.views[MXK_INDICES]}));
+    MXK_TRY(bring_values(context, job, scratch));
     MXK_TRY(check_indices(context, job, scratch));
     MXK_TRY(start_out(context, job));
-    if (keeps_order(job))
-        return put_in_order(context, job, scratch + SCRATCH_ALIGNMENT, bytes - SCRATCH_ALIGNMENT);
-    return job.reduction.reduce == MXK_REDUCE_ASSIGN ? move(context, job)
-                                                     : put_atomically(context, job);
+    return run_step(context, job, scratch + INDEX_HEADER, bytes - INDEX_HEADER);
 }
 
 } // namespace
 
-/* Scratch starts with the check's word, and a place for a value that comes from the host. */
-mxk_status measure_index_scratch(const mxk_index_job &job, int64_t *bytes) {
+mxk_status check_indices(const mxk_context *context, const mxk_index_job &job, uint8_t *header) {
+    const mxk_tensor distinct = mxk_without_repeats(&job.views[MXK_INDICES]);
+    const check_arguments a{
+        walk_over(&distinct, 1),     distinct.data, element_bytes(distinct),
+        job.wraps ? -job.length : 0, job.length,    reinterpret_cast<unsigned long long *>(header)};
+    int64_t first_bad;
+    CUDA_TRY(cudaMemsetAsync, a.first_bad, 0xFF, sizeof first_bad, stream_of(context));
+    MXK_TRY(launch(context, find_bad_index, a.over.count, a));
+    MXK_TRY(fetch(context, &first_bad, a.first_bad, sizeof first_bad));
+    if (first_bad < 0) return MXK_OK;
+
+    uint8_t index[sizeof(int64_t)];
+    const int64_t offset = mxk_dims_offset(a.over.dims, first_bad);
+    MXK_TRY(fetch(context, index, static_cast<uint8_t *>(a.indices) + offset, a.bytes));
+    return mxk_refuse_index(&distinct, first_bad, mxk_load_integer(distinct.dtype, index), job.axis,
+                            a.least, job.length);
+}
+
+mxk_status bring_values(const mxk_context *context, mxk_index_job &job, uint8_t *header) {
+    mxk_tensor &values = job.views[MXK_VALUES];
+    if (values.device.type != MXK_DEVICE_CPU) return require_aligned({&values});
+    CUDA_TRY(cudaMemcpyAsync, header + VALUE_AT, values.data, size_t(element_bytes(values)),
+             cudaMemcpyHostToDevice, stream_of(context));
+    values.data = header + VALUE_AT;
+    return MXK_OK;
+}
+
+mxk_status measure_step(const mxk_index_job &job, int64_t *bytes) {
+    *bytes = 0;
+    return keeps_order(job) ? measure_ordered_put(job, bytes) : MXK_OK;
+}
+
+mxk_status run_step(const mxk_context *context, const mxk_index_job &job, uint8_t *scratch,
+                    int64_t room) {
+    if (keeps_order(job)) return put_in_order(context, job, scratch, room);
+    return job.reduction.reduce == MXK_REDUCE_ASSIGN ? move(context, job)
+                                                     : put_atomically(context, job);
+}
+
+mxk_status measure_index(const mxk_index_job &job, int64_t *bytes) {
     *bytes = 0;
     if (mxk_numel(job.views) == 0) return MXK_OK;
-    if (keeps_order(job)) MXK_TRY(measure_ordered_put(job, bytes));
-    *bytes += SCRATCH_ALIGNMENT;
+    MXK_TRY(measure_step(job, bytes));
+    *bytes += INDEX_HEADER;
     return MXK_OK;
 }
 
 mxk_status run_index(const mxk_context *context, const mxk_index_job &job) {
     if (mxk_numel(job.views) == 0) return start_out(context, job);
     int64_t bytes;
-    uint8_t *scratch;
-    MXK_TRY(refuse_capture(context));
-    MXK_TRY(measure_index_scratch(job, &bytes));
-    MXK_TRY(acquire_scratch(context, bytes, &scratch));
-    return release_scratch(context, scratch, run_with(context, job, scratch, bytes));
+    MXK_TRY(refuse_capture(context, "indices"));
+    MXK_TRY(measure_index(job, &bytes));
+    return with_scratch(context, bytes,
+                        [&](uint8_t *scratch) { return run_with(context, job, scratch, bytes); });
 }

@@ -14,11 +14,17 @@ extern "C" {
 #include "core/plugin.h"
 #include "core/status.h"
 #include "core/tensor.h"
+#include "formats/hadamard.h"
 #include "formats/nearest.h"
+#include "formats/noise.h"
+#include "formats/norm_grad.h"
 #include "formats/row_stats.h"
 #include "jobs/broadcast.h"
-#include "jobs/indexing.h"
 #include "jobs/norm.h"
+#include "jobs/norm_grad.h"
+#include "jobs/steps/groups.h"
+#include "jobs/steps/index_grad.h"
+#include "jobs/swiglu.h"
 }
 
 #endif

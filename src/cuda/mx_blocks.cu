@@ -22,7 +22,7 @@ mx_blocks blocks_of(const mxk_mx_job &job, const mxk_tensor *codes) {
         formula_of(job.codec),
         job.grid,
         static_cast<uint8_t *>(codes->data),
-        static_cast<uint8_t *>(job.scales->data),
+        static_cast<uint8_t *>(job.scales ? job.scales->data : nullptr),
         static_cast<const float *>(job.global_scale ? job.global_scale : job.global_scale_out),
         codes->shape[job.axis],
         job.grid.inner == 1 && job.grid.layout != MXK_SCALE_LAYOUT_SWIZZLED &&
@@ -41,27 +41,30 @@ struct hand_on_arguments {
     float *used;
 };
 
-__global__ void hand_on_global_scale(ARGUMENTS(hand_on_arguments) a) {
+__global__ void copy_global_scale(ARGUMENTS(hand_on_arguments) a) {
     *a.used = a.mx.global ? *a.mx.global : a.mx.codec.global;
 }
 
 } // namespace
 
-mxk_status begin_quantising(const mxk_context *context, const mxk_mx_job &job) {
-    const mxk_scale_grid &grid = job.grid;
-    const char *lacking = job.codec.rounding == MXK_ROUNDING_STOCHASTIC ? "stochastic rounding"
-                          : job.hadamard                                ? "hadamard"
-                          : job.square_tiles                            ? "square_tiles"
-                          : !job.scales                                 ? "a norm's fake_quantize"
-                                                                        : nullptr;
-    if (lacking) return MXK_FAIL(MXK_ERROR_UNSUPPORTED, "%s has no kernel on cuda", lacking);
+mxk_status hand_on_global_scale(const mxk_context *context, const mxk_mx_job &job) {
     MXK_TRY(check_globals(job));
-    if (mxk_numel(job.scales) > grid.outer * grid.blocks * grid.inner)
-        CUDA_TRY(cudaMemsetAsync, job.scales->data, 0, mxk_nbytes(job.scales), stream_of(context));
     if (!job.global_scale || !job.global_scale_out) return MXK_OK;
     const hand_on_arguments a{blocks_of(job, job.target),
                               static_cast<float *>(job.global_scale_out)};
-    return launch(context, hand_on_global_scale, 1, a, 1);
+    return launch(context, copy_global_scale, 1, a, 1);
+}
+
+mxk_status zero_scale_padding(const mxk_context *context, const mxk_mx_job &job) {
+    const mxk_scale_grid &grid = job.grid;
+    const bool has_padding =
+        job.scales && mxk_numel(job.scales) > grid.outer * grid.blocks * grid.inner;
+    return has_padding ? zero(context, *job.scales) : MXK_OK;
+}
+
+mxk_status begin_quantising(const mxk_context *context, const mxk_mx_job &job) {
+    MXK_TRY(hand_on_global_scale(context, job));
+    return zero_scale_padding(context, job);
 }
 
 format format_of(const mxk_mx_codec &codec) {

@@ -20,17 +20,25 @@ struct mx_blocks {
     mxk_mx_codec codec;
     e8m0_formula e8m0;
     mxk_scale_grid grid;
-    uint8_t *codes, *scales;
-    const float *global;   /* on the device, or NULL if the codec has it */
-    int64_t length;        /* of the axis */
-    bool has_dense_scales; /* blocks are whole and run along lines, and block n has scale n */
+    uint8_t *codes, *scales; /* the second is NULL to fake it */
+    const float *global;     /* on the device, or NULL if the codec has it */
+    int64_t length;          /* of the axis */
+    bool has_dense_scales;   /* blocks are whole and run along lines, and block n has scale n */
 };
 
 mx_blocks blocks_of(const mxk_mx_job &job, const mxk_tensor *codes);
 mxk_status check_globals(const mxk_mx_job &job);
 
-/* Before a quantiser: zeroes the scales if they have padding, and hands on a given global scale. */
+/* Checks a global scale that is given, and copies it to global_scale_out. */
+mxk_status hand_on_global_scale(const mxk_context *context, const mxk_mx_job &job);
+mxk_status zero_scale_padding(const mxk_context *context, const mxk_mx_job &job);
+/* Both of those. */
 mxk_status begin_quantising(const mxk_context *context, const mxk_mx_job &job);
+
+/* It gives codes, of x as it is, and each block has its own scale. */
+inline bool is_ordinary(const mxk_mx_job &job) {
+    return job.scales && !job.hadamard && !job.square_tiles;
+}
 
 /* Whether encode_pack can serve, for `count` packs at a time: a scale follows from the peak alone,
  * elements are multiplied and rounded to nearest, and the codes are aligned. */
@@ -58,6 +66,10 @@ format format_of(const mxk_mx_codec &codec);
 
 template <class Body> mxk_status with_format(const mxk_mx_codec &codec, Body body) {
     return with<format::mxfp8, format::mxfp4, format::nvfp4, format::other>(format_of(codec), body);
+}
+
+template <class Body> mxk_status with_usual_format(const mxk_mx_codec &codec, Body body) {
+    return with<format::mxfp8, format::mxfp4, format::nvfp4>(format_of(codec), body);
 }
 
 template <format F> constexpr int BLOCK_OF = F == format::nvfp4 ? 16 : 32;
@@ -181,6 +193,13 @@ DEVICE uint2 encode_pack(const mx_blocks &mx, const mxk_mx_codec &codec, const f
     return join_codes(element.bits, [&](int i) { return mxk_nearest(&element, products.at[i]); });
 }
 
+/* Decodes elements under factors that are not safe. */
+template <mxk_dtype T> COLD pack<T> saturated_products(floats elements, floats factors) {
+    EACH_ELEMENT (i)
+        elements.at[i] = mxk_saturate_product(T, elements.at[i], elements.at[i] * factors.at[i]);
+    return narrow<T>(elements);
+}
+
 /* The codes of COUNT neighbouring packs, in one store. `element` counts in row-major order. */
 template <int COUNT>
 DEVICE void store_codes(const mx_blocks &mx, int bits, int64_t element,
@@ -224,62 +243,35 @@ DEVICE void quantize_packs(const mx_blocks &mx, const mxk_mx_codec &codec, unsig
     if ((int(element) & (block - 1)) == 0) store_scale(mx, block, element, chosen.scale);
 }
 
-/* The candidates come in the CPU's order, and so do the terms of each one's error. */
-template <class Value>
-DEVICE uint8_t search_scale(const mxk_mx_codec &codec, uint8_t first, int64_t begin, int64_t end,
-                            Value value) {
-    uint8_t best = first;
-    float least = INFINITY;
-    ROLLED
-    for (int i = 0; i < mxk_search_turns(&codec); i++) {
-        const uint8_t tried = mxk_candidate(&codec, first, mxk_search_step(&codec, i));
-        float error = 0;
-        ROLLED
-        for (int64_t at = begin; at < end; at++)
-            error = mxk_add_error(&codec, first, tried, value(at), error);
-        if (error < least) best = tried, least = error;
-    }
-    return best;
-}
-
-/* One thread on its own, under any rule, with `value(position on the axis)`. Stores the block's
- * scale, and returns its multiplier. */
-template <class Value>
-DEVICE float scale_block(const mx_blocks &mx, const mxk_mx_codec &codec, int64_t outer,
-                         int64_t block, int64_t inner, Value value) {
-    const int64_t begin = block * codec.block_size;
-    const int64_t end = mxk_min(begin + codec.block_size, mx.length);
-    int32_t peak = MXK_NO_PEAK;
-    ROLLED
-    for (int64_t at = begin; at < end; at++) {
-        const int32_t own = peak_of(value(at));
-        if (own <= int32_t(MXK_F32_INF) || !mxk_peak_skips_nan(&codec)) peak = higher(peak, own);
-    }
-    float multiplier;
-    uint8_t scale = mxk_choose_scale(&codec, peak, &multiplier);
-    if (codec.steps_up) {
-        scale = search_scale(codec, scale, begin, end, value);
-        multiplier = mxk_multiplier_for(&codec, scale);
-    }
-    mx.scales[mxk_scale_offset(&mx.grid, outer, block, inner)] = scale;
-    return multiplier;
-}
-
-/* Likewise, for a whole block that runs along a line. */
-template <class Value>
-DEVICE void quantize_block(const mx_blocks &mx, const mxk_mx_codec &codec, int64_t line,
-                           int64_t block, Value value) {
-    const float multiplier = scale_block(mx, codec, line, block, 0, value);
-    const int64_t end = mxk_min((block + 1) * codec.block_size, mx.length);
-    uint8_t previous = 0;
-    ROLLED
-    for (int64_t at = block * codec.block_size; at < end; at++) {
-        const uint8_t code = mxk_quantize_element(&codec, value(at), multiplier);
-        if (codec.element.bits > 4)
-            mx.codes[line * mx.length + at] = code;
-        else if (at % 2)
-            mx.codes[(line * mx.length + at) / 2] = uint8_t(previous | code << 4);
-        previous = code;
+/* Likewise, but each of a lane's packs is in a block of its own, and starts at element_of(i). Each
+ * lane picks the scale of one of the blocks that it shares, and hands its multiplier round. The
+ * whole warp calls this. */
+template <format F, mxk_dtype T, int COUNT, class Element, class Inside>
+DEVICE void quantize_held(const mx_blocks &mx, const pack<T> (&held)[COUNT], Element element_of,
+                          Inside is_inside) {
+    constexpr int LANES = BLOCK_OF<F> / PACK;
+    const mxk_mx_codec codec = codec_for<F>(mx);
+    const int turn = int(threadIdx.x % LANES);
+    UNROLLED
+    for (int first = 0; first < COUNT; first += LANES) {
+        int32_t peak = 0;
+        UNROLLED
+        for (int i = 0; i < LANES; i++) {
+            const int32_t own = across_lanes(~0U, LANES, peak_of<T, 1>({held[first + i]}), higher);
+            peak = turn == i ? own : peak;
+        }
+        chosen_scale chosen{};
+        if (is_inside(first + turn)) {
+            chosen = choose_scale(mx, codec, peak);
+            store_scale(mx, BLOCK_OF<F>, element_of(first + turn), chosen.scale);
+        }
+        UNROLLED
+        for (int i = 0; i < LANES; i++) {
+            const floats multipliers = splat(__shfl_xor_sync(~0U, chosen.multiplier, turn ^ i));
+            if (is_inside(first + i))
+                store_codes<1>(mx, codec.element.bits, element_of(first + i),
+                               {encode_pack(mx, codec, widen(held[first + i]), multipliers)});
+        }
     }
 }
 

@@ -43,12 +43,6 @@ DEVICE uint2 load_codes(const mx_blocks &mx, int bits, int64_t number) {
     return reinterpret_cast<const uint2 *>(mx.codes)[number];
 }
 
-template <mxk_dtype T> COLD pack<T> saturated_products(floats elements, floats factors) {
-    EACH_ELEMENT (i)
-        elements.at[i] = mxk_saturate_product(T, elements.at[i], elements.at[i] * factors.at[i]);
-    return narrow<T>(elements);
-}
-
 template <mxk_dtype T>
 DEVICE pack<T> decode_pack(const mx_blocks &mx, const tables &shared, int bits, uint2 codes,
                            const floats &factors) {

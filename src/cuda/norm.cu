@@ -6,15 +6,6 @@
 
 namespace {
 
-/* The smallest that can hold the row, but with lanes enough for a block of 32. */
-int team_for(int64_t width) {
-    const int64_t needed = mxk_div_up(width, int64_t(PACK) * HELD_PACKS);
-    if (needed > WARP) return int(mxk_min(mxk_round_up(needed, WARP), LARGEST_TEAM));
-    int team = 32 / PACK;
-    while (team < needed) team *= 2;
-    return team;
-}
-
 norm_output output_of(const mxk_norm_job &job, const norm_arguments &a) {
     if (!job.out) return norm_output::none;
     if (!job.mx || job.width == 0)
@@ -36,7 +27,7 @@ norm_arguments arguments_of(const mxk_norm_job &job) {
     };
     norm_arguments a{};
     a.recipe = job.recipe;
-    a.rows = job.rows, a.width = job.width, a.team = team_for(job.width);
+    a.rows = job.rows, a.width = job.width, a.team = team_for(job.width, HELD_PACKS);
     a.x = rows(job.x), a.residual = rows(job.residual), a.residual_out = rows(job.residual_out);
     a.bias = one_row(job.bias), a.weight = one_row(job.weight),
     a.norm_bias = one_row(job.norm_bias);
@@ -65,6 +56,13 @@ mxk_status run_norm(const mxk_context *context, const mxk_norm_job &job) {
         return MXK_FAIL(MXK_ERROR_UNSUPPORTED, "round_sum is off, which only the CPU has");
     MXK_TRY(require_aligned({job.x, job.residual, job.bias, job.weight, job.norm_bias, job.out,
                              job.residual_out, job.mean, job.inv_std, job.variance}));
+    if (job.mx && !job.mx->scales) {
+        mxk_norm_job plain = job;
+        plain.mx = nullptr;
+        MXK_TRY(check_globals(*job.mx));
+        MXK_TRY(run_norm(context, plain));
+        return fake_quantize_result(context, *job.mx, job.out);
+    }
     if (job.mx) MXK_TRY(begin_quantising(context, *job.mx));
     if (job.rows == 0) return MXK_OK;
     const norm_arguments a = arguments_of(job);

@@ -2,7 +2,9 @@
 #ifndef MXKIT_CUDA_NORM_KERNEL_CUH
 #define MXKIT_CUDA_NORM_KERNEL_CUH
 
+#include "cuda/mx_elements.cuh"
 #include "cuda/norm_row.cuh"
+#include "cuda/static_codes.cuh"
 
 /* Adds up the packs that it is called on, about a map's centre. */
 template <mxk_dtype T> struct summer {
@@ -56,16 +58,6 @@ DEVICE mxk_row_stats finalize_stats(const norm_arguments &a, const norm_row<T, A
     return mxk_finish_map(&a.recipe, moments, large_mean, &map);
 }
 
-template <bool PLAIN> DEVICE void store_static(const norm_arguments &a, place at, const floats &y) {
-    const uint2 codes = join_codes(8, [&](int i) { return mxk_static_code(&a.recipe, y.at[i]); });
-    uint8_t *out = a.out.data + at.line * a.width + at.column;
-    if (PLAIN || a.out.has_packs) {
-        *reinterpret_cast<uint2 *>(out) = codes;
-    } else {
-        for (int i = 0; i < at.count; i++) out[i] = byte_of(codes, i);
-    }
-}
-
 template <mxk_dtype T>
 COLD pack<T> y_again(const norm_arguments &a, int64_t number, mxk_row_map map, int64_t column) {
     const norm_row<T, row_access::any> row(a, number, 0);
@@ -117,7 +109,7 @@ DEVICE void finish_row(const norm_arguments &a, const norm_row<T, ACCESS> &row, 
         });
     } else if (a.output == norm_output::static_codes) {
         row.again([&](place at, const pack<T> &h) {
-            store_static<PLAIN>(a, at, row.normalise(map, at, h));
+            store_static<PLAIN>(a.recipe, a.out, at, row.normalise(map, at, h));
         });
     } else if (a.output == norm_output::mx_packs) {
         const mxk_mx_codec codec = codec_of(a.mx);
@@ -133,9 +125,8 @@ DEVICE void finish_row(const norm_arguments &a, const norm_row<T, ACCESS> &row, 
 
 template <mxk_dtype T, row_access ACCESS>
 static __global__ void __launch_bounds__(LARGEST_TEAM) normalise_rows(ARGUMENTS(norm_arguments) a) {
-    const unsigned team = unsigned(a.team);
-    const int64_t number = int64_t(blockIdx.x) * (blockDim.x / team) + threadIdx.x / team;
-    const int lane = int(threadIdx.x % team);
+    const int64_t number = team_number(a.team);
+    const int lane = lane_in(a.team);
     if (number >= a.rows) return;
     norm_row<T, ACCESS> row(a, number, lane);
     const mxk_row_map map = MXK_FIRST_ROW_MAP;
@@ -146,10 +137,9 @@ static __global__ void __launch_bounds__(LARGEST_TEAM) normalise_rows(ARGUMENTS(
 
 template <row_access ACCESS>
 mxk_status launch_norm(const mxk_context *context, const norm_arguments &a) {
-    enum { SHARED_BLOCK = 128 }; /* the threads of a block that has several teams */
     return with_float(a.recipe.dtype, [&](auto type) {
         return launch(context, normalise_rows<type(), ACCESS>, a.rows * a.team, a,
-                      a.team > WARP ? a.team : SHARED_BLOCK);
+                      block_for(a.team));
     });
 }
 

@@ -7,9 +7,10 @@
 #define MXKIT_CUDA_NORM_ROW_CUH
 
 #include "cuda/mx_blocks.cuh"
+#include "cuda/teams.cuh"
 #include "cuda/views.cuh"
 
-constexpr int HELD_PACKS = 4, LARGEST_TEAM = 512;
+constexpr int HELD_PACKS = 4;
 
 enum class norm_output { none, values, static_codes, mx_packs, mx_blocks };
 
@@ -22,36 +23,13 @@ enum class row_access {
 struct norm_arguments {
     mxk_norm_recipe recipe;
     int64_t rows, width;
-    int team; /* a power of two up to a warp, or else the whole block */
+    int team;
     norm_output output;
     view x, residual, bias, weight, norm_bias, out, residual_out;
     float *mean, *inv_std, *variance;
     bool has_stats; /* any of those */
     mx_blocks mx;
 };
-
-/* The part of a team that is in one warp. */
-DEVICE int lanes_of(int team) { return team < WARP ? team : WARP; }
-
-/* Gives each thread of a block of whole warps the same result. Zero must be the identity of
- * `combine`, and a barrier must come before the next call. */
-template <class Value, class Combine> DEVICE Value across_block(Value value, Combine combine) {
-    constexpr int MOST_WARPS = LARGEST_TEAM / WARP;
-    __shared__ Value of_warps[MOST_WARPS];
-    value = across_lanes(~0U, WARP, value, combine);
-    if (threadIdx.x % WARP == 0) of_warps[threadIdx.x / WARP] = value;
-    __syncthreads();
-    const unsigned warp = threadIdx.x % MOST_WARPS;
-    return across_lanes(~0U, MOST_WARPS, warp < blockDim.x / WARP ? of_warps[warp] : 0, combine);
-}
-
-template <class Value, class Combine>
-DEVICE Value across_team(int team, Value value, Combine combine) {
-    if (team <= WARP) return across_lanes(group_mask(team), team, value, combine);
-    value = across_block(value, combine);
-    __syncthreads();
-    return value;
-}
 
 template <mxk_dtype T, row_access ACCESS> class norm_row {
     static constexpr bool HELD = ACCESS == row_access::held, PLAIN = ACCESS != row_access::any;
@@ -93,11 +71,11 @@ template <mxk_dtype T, row_access ACCESS> class norm_row {
         EACH_ELEMENT (i) y.at[i] = mxk_normalised(&map, y.at[i]);
         if (a.recipe.round_before_weight) y = widen(narrow<T>(y));
         if (a.weight.data) {
-            const floats weight = parameter(a.weight, at);
+            const floats weight = load_parameter<T, PLAIN>(a.weight, at);
             EACH_ELEMENT (i) y.at[i] *= weight.at[i] + a.recipe.weight_offset;
         }
         if (a.norm_bias.data) {
-            const floats shift = parameter(a.norm_bias, at);
+            const floats shift = load_parameter<T, PLAIN>(a.norm_bias, at);
             EACH_ELEMENT (i) y.at[i] += shift.at[i];
         }
         return y;
@@ -121,12 +99,6 @@ template <mxk_dtype T, row_access ACCESS> class norm_row {
         }
     }
 
-    __device__ __forceinline__ floats parameter(const view &own, place at) const {
-        at.line = 0;
-        return own.bits == 32 ? widen(load<MXK_F32, PLAIN>(own, at))
-                              : widen(load<T, PLAIN>(own, at));
-    }
-
     __device__ __forceinline__ pack<T> residual_at(place at) const {
         return a.residual.data ? load<T, PLAIN>(a.residual, at) : pack<T>{};
     }
@@ -147,13 +119,15 @@ template <mxk_dtype T, row_access ACCESS> class norm_row {
             EACH_ELEMENT (i) h.at[i] += term.at[i];
             h = rounded(h);
         };
-        if (a.bias.data && order == MXK_NORM_SUM_BIAS_FIRST) add(parameter(a.bias, at));
+        if (a.bias.data && order == MXK_NORM_SUM_BIAS_FIRST)
+            add(load_parameter<T, PLAIN>(a.bias, at));
         if (a.residual.data) {
             floats product = widen(residual);
             EACH_ELEMENT (i) product.at[i] *= a.recipe.alpha;
             add(rounded(product));
         }
-        if (a.bias.data && order != MXK_NORM_SUM_BIAS_FIRST) add(parameter(a.bias, at));
+        if (a.bias.data && order != MXK_NORM_SUM_BIAS_FIRST)
+            add(load_parameter<T, PLAIN>(a.bias, at));
         return narrow<T>(h);
     }
 

@@ -19,37 +19,6 @@ DEVICE bool is_inside(const norm_arguments &a, int i) {
     return i < HELD_PACKS / 2 || column_of(i) < int(a.width);
 }
 
-/* A few lanes share a block in each of their packs. Each picks the scale of one such block, and
- * hands its multiplier round. */
-template <mxk_dtype T, format F>
-DEVICE void quantize_row(const norm_arguments &a, const pack<T> (&y)[HELD_PACKS]) {
-    constexpr int LANES = BLOCK_OF<F> / PACK;
-    const mxk_mx_codec codec = codec_for<F>(a.mx);
-    const int64_t start = blockIdx.x * a.width;
-    const int turn = int(threadIdx.x % LANES);
-    UNROLLED
-    for (int first = 0; first < HELD_PACKS; first += LANES) {
-        int32_t peak = 0;
-        UNROLLED
-        for (int i = 0; i < LANES; i++) {
-            const int32_t own = across_lanes(~0U, LANES, peak_of<T, 1>({y[first + i]}), higher);
-            peak = turn == i ? own : peak;
-        }
-        chosen_scale chosen{};
-        if (is_inside(a, first + turn)) {
-            chosen = choose_scale(a.mx, codec, peak);
-            store_scale(a.mx, BLOCK_OF<F>, start + column_of(first + turn), chosen.scale);
-        }
-        UNROLLED
-        for (int i = 0; i < LANES; i++) {
-            const floats multipliers = splat(__shfl_xor_sync(~0U, chosen.multiplier, turn ^ i));
-            if (is_inside(a, first + i))
-                store_codes<1>(a.mx, codec.element.bits, start + column_of(first + i),
-                               {encode_pack(a.mx, codec, widen(y[first + i]), multipliers)});
-        }
-    }
-}
-
 /* Under format::other, the result is not quantised. */
 template <mxk_dtype T, bool CENTRES, bool ADDS, format F>
 __global__ void __launch_bounds__(LARGEST_TEAM, 1) normalise_usual(ARGUMENTS(norm_arguments) a) {
@@ -110,7 +79,10 @@ __global__ void __launch_bounds__(LARGEST_TEAM, 1) normalise_usual(ARGUMENTS(nor
         results[i] = F == format::other ? narrow<T>(y) : narrow_roughly<T>(y);
         if (F == format::other && is_inside(a, i)) store_pack(row_of(a.out), column, results[i]);
     }
-    if constexpr (F != format::other) quantize_row<T, F>(a, results);
+    if constexpr (F != format::other)
+        quantize_held<F>(
+            a.mx, results, [&](int i) { return number * a.width + column_of(i); },
+            [&](int i) { return is_inside(a, i); });
 }
 
 template <mxk_dtype T, bool ADDS>
@@ -120,8 +92,8 @@ mxk_status launch_as(const mxk_context *context, const norm_arguments &a) {
     };
     if (a.recipe.centres) return run(normalise_usual<T, true, ADDS, format::other>);
     if (a.output == norm_output::values) return run(normalise_usual<T, false, ADDS, format::other>);
-    return with_format(a.mx.codec,
-                       [&](auto own) { return run(normalise_usual<T, false, ADDS, own()>); });
+    return with_usual_format(a.mx.codec,
+                             [&](auto own) { return run(normalise_usual<T, false, ADDS, own()>); });
 }
 
 } // namespace
@@ -140,7 +112,7 @@ bool is_usual_norm(const norm_arguments &a) {
 }
 
 mxk_status launch_usual_norm(const mxk_context *context, const norm_arguments &a) {
-    return with<MXK_F16, MXK_BF16>(a.recipe.dtype, [&](auto type) {
+    return with_half(a.recipe.dtype, [&](auto type) {
         return (a.residual.data ? launch_as<type(), true> : launch_as<type(), false>)(context, a);
     });
 }

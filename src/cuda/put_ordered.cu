@@ -17,14 +17,6 @@ struct ordered_arguments {
     sort_pairs pairs;
 };
 
-unsigned carried_dimensions(const mxk_index_job &job) {
-    unsigned carried = 0;
-    for (int d = 0; d < job.views->rank; d++)
-        if (job.views[MXK_INDICES].strides[d] == 0 && job.views[MXK_LINES].strides[d] != 0)
-            carried |= 1U << d;
-    return carried;
-}
-
 /* The offset of the tensor's lowest element, and the bits of any other's distance from that. */
 struct extent {
     int64_t lowest;

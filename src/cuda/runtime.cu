@@ -37,8 +37,23 @@ mxk_status acquire_scratch(const mxk_context *context, int64_t bytes, uint8_t **
     return MXK_OK;
 }
 
-mxk_status release_scratch(const mxk_context *context, uint8_t *scratch, mxk_status so_far) {
-    const cudaError_t freed =
-        context->scratch ? cudaSuccess : cudaFreeAsync(scratch, stream_of(context));
-    return so_far != MXK_OK ? so_far : from_cuda(freed, "cudaFreeAsync");
+mxk_status zero(const mxk_context *context, const mxk_tensor &tensor) {
+    if (mxk_numel(&tensor))
+        CUDA_TRY(cudaMemsetAsync, tensor.data, 0, mxk_nbytes(&tensor), stream_of(context));
+    return MXK_OK;
+}
+
+mxk_status fetch(const mxk_context *context, void *to, const void *from, int64_t bytes) {
+    CUDA_TRY(cudaMemcpyAsync, to, from, size_t(bytes), cudaMemcpyDeviceToHost, stream_of(context));
+    CUDA_TRY(cudaStreamSynchronize, stream_of(context));
+    return MXK_OK;
+}
+
+mxk_status refuse_capture(const mxk_context *context, const char *what) {
+    cudaStreamCaptureStatus status;
+    CUDA_TRY(cudaStreamIsCapturing, stream_of(context), &status);
+    if (status == cudaStreamCaptureStatusNone) return MXK_OK;
+    return MXK_FAIL(MXK_ERROR_UNSUPPORTED,
+                    "a CUDA graph cannot capture this call, which waits for its check of the %s",
+                    what);
 }

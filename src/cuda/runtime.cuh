@@ -87,11 +87,36 @@ template <class Body> mxk_status with_float(mxk_dtype dtype, Body body) {
     return with<MXK_F32, MXK_F16, MXK_BF16>(dtype, body);
 }
 
+template <class Body> mxk_status with_half(mxk_dtype dtype, Body body) {
+    return with<MXK_F16, MXK_BF16>(dtype, body);
+}
+
+template <class Body> mxk_status with_real(mxk_dtype dtype, Body body) {
+    return with<MXK_F32, MXK_F16, MXK_BF16, MXK_F64>(dtype, body);
+}
+
 /* Scratch is the context's, or else comes from the stream's pool. */
 constexpr int64_t SCRATCH_ALIGNMENT = 256;
 inline size_t scratch_need(int64_t bytes) { return size_t(bytes + SCRATCH_ALIGNMENT - 1); }
 mxk_status acquire_scratch(const mxk_context *context, int64_t bytes, uint8_t **scratch);
-/* Returns `so_far`, unless that is MXK_OK and this fails. */
-mxk_status release_scratch(const mxk_context *context, uint8_t *scratch, mxk_status so_far);
+
+/* Calls body(scratch), which is NULL for no bytes. */
+template <class Body>
+mxk_status with_scratch(const mxk_context *context, int64_t bytes, Body body) {
+    uint8_t *scratch = nullptr;
+    if (bytes) MXK_TRY(acquire_scratch(context, bytes, &scratch));
+    const mxk_status status = body(scratch);
+    const cudaError_t freed =
+        context->scratch || !bytes ? cudaSuccess : cudaFreeAsync(scratch, stream_of(context));
+    return status != MXK_OK ? status : from_cuda(freed, "cudaFreeAsync");
+}
+
+/* For a contiguous tensor. */
+mxk_status zero(const mxk_context *context, const mxk_tensor &tensor);
+
+/* Copies to the host, and waits. That would ruin a caller's capture, so a call that checks the
+ * values of `what` refuses one before it starts. */
+mxk_status fetch(const mxk_context *context, void *to, const void *from, int64_t bytes);
+mxk_status refuse_capture(const mxk_context *context, const char *what);
 
 #endif

@@ -73,6 +73,12 @@ template <mxk_dtype T, bool PLAIN> DEVICE pack<T> load(const view &own, place at
     return gather<T>(own, at);
 }
 
+/* Of one line that serves every row, and has that dtype or f32. */
+template <mxk_dtype T, bool PLAIN> DEVICE floats load_parameter(const view &own, place at) {
+    at.line = 0;
+    return own.bits == 32 ? widen(load<MXK_F32, PLAIN>(own, at)) : widen(load<T, PLAIN>(own, at));
+}
+
 template <mxk_dtype T, bool PLAIN>
 DEVICE void store(const view &own, place at, const pack<T> &values) {
     if (PLAIN || own.has_packs)

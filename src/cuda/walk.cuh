@@ -58,6 +58,18 @@ template <class Value> DEVICE uint8_t *bytes_in(Value &value) {
     return reinterpret_cast<uint8_t *>(&value);
 }
 
+/* By way of f64. A store to NULL does nothing. */
+template <mxk_dtype T> DEVICE double load_real(void *data, int64_t offset) {
+    unit<MXK_NUMBER_BYTES(T)> bits = unit_at<MXK_NUMBER_BYTES(T)>(data, offset);
+    return mxk_load_real(T, bytes_in(bits), 0);
+}
+
+template <mxk_dtype T> DEVICE void store_real(void *data, int64_t offset, double value) {
+    unit<MXK_NUMBER_BYTES(T)> bits;
+    mxk_store_real(T, bytes_in(bits), 0, value);
+    if (data) unit_at<MXK_NUMBER_BYTES(T)>(data, offset) = bits;
+}
+
 template <class Body> mxk_status with_unit(int bytes, Body body) {
     return with<1, 2, 4, 8, WIDEST_UNIT>(bytes, body);
 }

@@ -4,6 +4,7 @@
 #define MXKIT_JOBS_INDEXING_H
 
 #include "formats/accumulator.h"
+#include "formats/shares.h"
 
 #define MXK_OP_PUT_ALONG_AXIS "put_along_axis"
 #define MXK_OP_TAKE_ALONG_AXIS "take_along_axis"
@@ -44,13 +45,6 @@ static inline void mxk_shape_lines(const mxk_tensor *tensor, mxk_index_job *job)
         lines->shape[d] = job->views[MXK_INDICES].shape[d];
     }
 }
-
-/* Where other libraries depart from the true derivative of a put. */
-typedef struct mxk_gradient_quirks {
-    bool every_update; /* gets the gradient of an assignment, and not only the last */
-    bool counts_self;  /* among those that tie for an extreme, even without include_self */
-    bool spreads_nan;  /* an extreme that is NaN gives that as every gradient */
-} mxk_gradient_quirks;
 
 typedef struct mxk_index_grad_job {
     mxk_index_job forward; /* without its lines, arr and out, nor the values of a take */

@@ -28,9 +28,8 @@ typedef struct mxk_mx_job {
 } mxk_mx_job;
 
 typedef struct mxk_fake_quantize_job {
-    mxk_mx_job quantize;      /* with no scales or global_scale_out; its target may be x itself */
-    mxk_tensor codes, scales; /* with no data, for a back end that stores them on the way */
-    bool has_global_scale;    /* which is to be computed if the job above has none */
+    mxk_mx_job quantize;   /* with no scales or global_scale_out; its target may be x itself */
+    bool has_global_scale; /* which is to be computed if the job above has none */
 } mxk_fake_quantize_job;
 
 #endif

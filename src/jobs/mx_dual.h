@@ -18,4 +18,9 @@ typedef struct mxk_dual_job {
     bool are_counts, zeroes_rest;
 } mxk_dual_job;
 
+/* The one that has the global scale. */
+static inline const mxk_mx_job *mxk_first_of(const mxk_dual_job *job) {
+    return job->along.target ? &job->along : &job->down;
+}
+
 #endif

@@ -3,20 +3,11 @@
 #ifndef MXKIT_JOBS_SWIGLU_H
 #define MXKIT_JOBS_SWIGLU_H
 
-#include <mxkit/swiglu.h>
-
-#include "formats/norm.h"
+#include "formats/gating.h"
 #include "jobs/mx_dual.h"
 
 #define MXK_OP_SWIGLU "swiglu"
 #define MXK_OP_SWIGLU_GRAD "swiglu_grad"
-
-/* As in mxk_swiglu_params. */
-typedef struct mxk_gating {
-    mxk_activation activation;
-    float alpha, limit, bias;
-    int32_t split_axis, interleaved, gate_first;
-} mxk_gating;
 
 typedef struct mxk_swiglu_job {
     mxk_gating gating;        /* its axis counts from the start */

@@ -1,7 +1,7 @@
 /* A plug-in that takes over the CPU's jobs: it moves their tensors to the device, runs the CUDA
  * module's kernel there, and brings the results back. So the kernel tests run on the module as they
- * stand, real or emulated. Quantisers and norms go through a CUDA graph, as they promise they can.
- */
+ * stand, real or emulated. Each call that does not wait goes through a CUDA graph, as it promises
+ * it can. One in the tests' reference_context stays on the CPU. */
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -14,6 +14,8 @@
 #include "jobs/broadcast.h"
 #include "jobs/indexing.h"
 #include "jobs/norm.h"
+#include "jobs/norm_grad.h"
+#include "jobs/swiglu.h"
 
 #define MUST(call) must(call, #call)
 
@@ -43,6 +45,9 @@ typedef struct moved {
 
 /* One job's visit to the device. */
 typedef struct trip {
+    const mxk_context *context;
+    const char *op;
+    bool is_direct; /* it is not to go through a graph */
     moved tensors[24];
     int count;
     bool keeps_offsets; /* from 16 bytes; else all is aligned, as the fastest kernels need */
@@ -84,14 +89,17 @@ static void *move_bytes(trip *t, const void *data, mxk_dtype dtype, size_t count
     return data ? move(t, &view, is_written)->data : NULL;
 }
 
-static void begin(trip *t) {
-    pthread_mutex_lock(&lock);
-    t->count = 0;
-    t->keeps_offsets = one_in(4);
+static void move_each(trip *t, const mxk_tensor **const *fields, size_t count, bool is_written) {
+    for (size_t i = 0; i < count; i++) *fields[i] = move(t, *fields[i], is_written);
 }
 
-static const mxk_kernel *find(const char *op) {
-    const mxk_kernel *kernel = module->kernels.kernels;
+#define MOVE(t, is_written, ...)                            \
+    move_each(t, (const mxk_tensor **const[]){__VA_ARGS__}, \
+              sizeof((const mxk_tensor **const[]){__VA_ARGS__}) / sizeof(void *), is_written)
+
+/* Each back end has one driver for all of an op's dtypes. */
+static const mxk_kernel *find(const mxk_kernel_list *list, const char *op) {
+    const mxk_kernel *kernel = list->kernels;
     while (strcmp(kernel->key.op, op) != 0) kernel++;
     return kernel;
 }
@@ -111,12 +119,16 @@ static mxk_status run_as_graph(const mxk_kernel *kernel, const mxk_context *cont
 }
 
 /* Results come back after a failure too, so that the tests see whether any was written. */
-static mxk_status finish(trip *t, mxk_context context, const char *op, const void *job) {
-    const mxk_kernel *kernel = find(op);
+static mxk_status finish(trip *t, const void *job) {
+    const mxk_kernel *kernel = find(&module->kernels, t->op);
+    mxk_context context = *t->context;
     context.stream = stream;
+    /* A graph would own an allocation, and the emulator does not follow that. */
+    if (!context.scratch && kernel->scratch_bytes)
+        t->is_direct |= kernel->scratch_bytes(&context, job) > 0;
     context.scratch = move_bytes(t, context.scratch, MXK_U8, context.scratch_bytes, READ);
     const mxk_status status =
-        kernel->scratch_bytes ? kernel->run(&context, job) : run_as_graph(kernel, &context, job);
+        t->is_direct ? kernel->run(&context, job) : run_as_graph(kernel, &context, job);
     for (const moved *own = t->tensors; own < t->tensors + t->count; own++)
         if (own->is_written && own->bytes)
             MUST(cudaMemcpyAsync(own->host, own->device, own->bytes, cudaMemcpyDeviceToHost,
@@ -124,7 +136,6 @@ static mxk_status finish(trip *t, mxk_context context, const char *op, const voi
     for (const moved *own = t->tensors; own < t->tensors + t->count; own++)
         if (own->allocation) MUST(cudaFreeAsync(own->allocation, stream));
     MUST(cudaStreamSynchronize(stream));
-    pthread_mutex_unlock(&lock);
     return status;
 }
 
@@ -140,65 +151,157 @@ static void move_mx(trip *t, mxk_mx_job *job, bool quantises) {
     job->global_on_host = false;
 }
 
-static mxk_status relay_mx(const mxk_context *context, mxk_mx_job job, bool quantises) {
-    trip t;
-    begin(&t);
-    job.source = move(&t, job.source, READ);
-    move_mx(&t, &job, quantises);
-    return finish(&t, *context, quantises ? MXK_OP_MX_QUANTIZE : MXK_OP_MX_DEQUANTIZE, &job);
+static mxk_status quantize(trip *t, const void *given) {
+    mxk_mx_job job = *(const mxk_mx_job *)given;
+    MOVE(t, READ, &job.source);
+    move_mx(t, &job, strcmp(t->op, MXK_OP_MX_QUANTIZE) == 0);
+    return finish(t, &job);
 }
 
-static mxk_status quantize(const mxk_context *context, const void *job) {
-    return relay_mx(context, *(const mxk_mx_job *)job, true);
+static mxk_status fake_quantize(trip *t, const void *given) {
+    mxk_fake_quantize_job job = *(const mxk_fake_quantize_job *)given;
+    MOVE(t, READ, &job.quantize.source);
+    move_mx(t, &job.quantize, true);
+    return finish(t, &job);
 }
 
-static mxk_status dequantize(const mxk_context *context, const void *job) {
-    return relay_mx(context, *(const mxk_mx_job *)job, false);
+static void move_dual(trip *t, mxk_dual_job *job) {
+    if (job->along.source) move_mx(t, &job->along, true);
+    if (job->down.source) move_mx(t, &job->down, true);
+    MOVE(t, READ, &job->groups);
+    t->is_direct = job->groups;
 }
 
-static mxk_status norm(const mxk_context *context, const void *given) {
+static mxk_status dual(trip *t, const void *given) {
+    mxk_dual_job job = *(const mxk_dual_job *)given;
+    MOVE(t, READ, &job.along.source, &job.down.source);
+    move_dual(t, &job);
+    return finish(t, &job);
+}
+
+static mxk_status norm(trip *t, const void *given) {
     mxk_norm_job job = *(const mxk_norm_job *)given;
-    const mxk_tensor **inputs[] = {&job.x, &job.residual, &job.bias, &job.weight, &job.norm_bias};
-    const mxk_tensor **outputs[] = {&job.out, &job.residual_out, &job.mean, &job.inv_std,
-                                    &job.variance};
-    trip t;
-    begin(&t);
-    for (size_t i = 0; i < MXK_COUNT(inputs); i++) *inputs[i] = move(&t, *inputs[i], READ);
-    for (size_t i = 0; i < MXK_COUNT(outputs); i++) *outputs[i] = move(&t, *outputs[i], WRITTEN);
+    MOVE(t, READ, &job.x, &job.residual, &job.bias, &job.weight, &job.norm_bias);
+    MOVE(t, WRITTEN, &job.out, &job.residual_out, &job.mean, &job.inv_std, &job.variance);
     mxk_mx_job mx;
     if (job.mx) {
         mx = *job.mx;
-        move_mx(&t, &mx, true);
+        move_mx(t, &mx, true);
         job.mx = &mx;
     }
-    return finish(&t, *context, MXK_OP_RMS_NORM, &job);
+    return finish(t, &job);
 }
 
-static mxk_status put_or_take(const mxk_context *context, const void *given) {
-    mxk_index_job job = *(const mxk_index_job *)given;
-    mxk_tensor *values = &job.views[MXK_VALUES];
+static mxk_status norm_grad(trip *t, const void *given) {
+    mxk_norm_grad_job job = *(const mxk_norm_grad_job *)given;
+    mxk_norm_grad_params *p = &job.params;
+    MOVE(t, READ, &job.h, &job.out_grad, &p->weight, &p->mean, &p->inv_std, &p->residual_out_grad);
+    MOVE(t, WRITTEN, &job.x_grad, &p->residual_grad, &p->bias_grad, &p->weight_grad,
+         &p->norm_bias_grad);
+    return finish(t, &job);
+}
+
+static mxk_status swiglu(trip *t, const void *given) {
+    mxk_swiglu_job job = *(const mxk_swiglu_job *)given;
+    MOVE(t, READ, &job.x, &job.up);
+    MOVE(t, WRITTEN, &job.out);
+    move_dual(t, &job.mx);
+    t->is_direct |= t->keeps_offsets; /* codes that are not aligned take scratch from the pool */
+    return finish(t, &job);
+}
+
+static mxk_status swiglu_grad(trip *t, const void *given) {
+    mxk_swiglu_grad_job job = *(const mxk_swiglu_grad_job *)given;
+    MOVE(t, READ, &job.x, &job.up, &job.out_grad);
+    MOVE(t, WRITTEN, &job.x_grad, &job.up_grad);
+    return finish(t, &job);
+}
+
+/* A put's one value may stay on the host. */
+static void move_updates(trip *t, mxk_index_job *job, bool has_values) {
+    mxk_tensor *values = &job->views[MXK_VALUES];
+    job->views[MXK_INDICES] = *move(t, &job->views[MXK_INDICES], READ);
+    t->is_direct = true;
+    if (!has_values) return;
     const mxk_tensor distinct = mxk_without_repeats(values);
-    trip t;
-    begin(&t);
-    job.out = move(&t, job.out, WRITTEN);
-    job.arr = move(&t, job.arr, READ);
+    if (!job->puts || mxk_numel(&distinct) != 1 || one_in(2)) *values = *move(t, values, READ);
+}
+
+static mxk_status put_or_take(trip *t, const void *given) {
+    mxk_index_job job = *(const mxk_index_job *)given;
+    MOVE(t, WRITTEN, &job.out);
+    MOVE(t, READ, &job.arr);
     job.views[MXK_LINES].data = (job.puts || !job.arr ? job.out : job.arr)->data;
-    job.views[MXK_INDICES] = *move(&t, &job.views[MXK_INDICES], READ);
-    if (!job.puts || mxk_numel(&distinct) != 1 || one_in(2)) *values = *move(&t, values, READ);
-    return finish(&t, *context, MXK_OP_PUT_ALONG_AXIS, &job);
+    move_updates(t, &job, true);
+    return finish(t, &job);
 }
 
-static size_t scratch_bytes(const mxk_context *context, const void *job) {
-    return find(MXK_OP_PUT_ALONG_AXIS)->scratch_bytes(context, job);
+static mxk_status index_grad(trip *t, const void *given) {
+    mxk_index_grad_job job = *(const mxk_index_grad_job *)given;
+    MOVE(t, READ, &job.arr, &job.out_grad);
+    MOVE(t, WRITTEN, &job.arr_grad, &job.values_grad);
+    move_updates(t, &job.forward, job.forward.puts);
+    return finish(t, &job);
 }
 
-static mxk_status copy(const mxk_context *context, const void *given) {
+static mxk_status copy(trip *t, const void *given) {
     const mxk_copy_job *job = given;
-    trip t;
-    begin(&t);
-    const mxk_copy_job own = {move(&t, job->source, READ), move(&t, job->target, WRITTEN)};
-    return finish(&t, *context, MXK_OP_BROADCAST_COPY, &own);
+    return finish(t, &(mxk_copy_job){move(t, job->source, READ), move(t, job->target, WRITTEN)});
 }
+
+static mxk_status sum(trip *t, const void *given) {
+    const mxk_sum_job *job = given;
+    return finish(t, &(mxk_sum_job){move(t, job->source, READ), move(t, job->target, WRITTEN)});
+}
+
+/* The stream of a reference_context is the list of the CPU's kernels. */
+static const mxk_kernel *kernel_for(const mxk_context *context, const char *op) {
+    return find(context->stream ? context->stream : &module->kernels, op);
+}
+
+static mxk_status relay(const mxk_context *context, const void *job, const char *op,
+                        mxk_status visit(trip *, const void *)) {
+    if (context->stream) return kernel_for(context, op)->run(context, job);
+    pthread_mutex_lock(&lock);
+    trip t = {.context = context, .op = op, .keeps_offsets = one_in(4)};
+    const mxk_status status = visit(&t, job);
+    pthread_mutex_unlock(&lock);
+    return status;
+}
+
+// clang-format off
+#define EACH_OP(X)                                                     \
+    X(MXK_EACH_FLOAT, MXK_OP_MX_QUANTIZE, quantize)                    \
+    X(MXK_EACH_FLOAT, MXK_OP_MX_DEQUANTIZE, quantize)                  \
+    X(MXK_EACH_FLOAT, MXK_OP_MX_FAKE_QUANTIZE, fake_quantize)          \
+    X(MXK_EACH_FLOAT, MXK_OP_MX_QUANTIZE_DUAL, dual)                   \
+    X(MXK_EACH_FLOAT, MXK_OP_MX_QUANTIZE_GROUPS, dual)                 \
+    X(MXK_EACH_FLOAT, MXK_OP_RMS_NORM, norm)                           \
+    X(MXK_EACH_FLOAT, MXK_OP_LAYER_NORM, norm)                         \
+    X(MXK_EACH_FLOAT, MXK_OP_RESIDUAL_ADD, norm)                       \
+    X(MXK_EACH_FLOAT, MXK_OP_RMS_NORM_GRAD, norm_grad)                 \
+    X(MXK_EACH_FLOAT, MXK_OP_LAYER_NORM_GRAD, norm_grad)               \
+    X(MXK_EACH_FLOAT, MXK_OP_SWIGLU, swiglu)                           \
+    X(MXK_EACH_FLOAT, MXK_OP_SWIGLU_GRAD, swiglu_grad)                 \
+    X(EACH_NUMBER_AND_SIZE, MXK_OP_PUT_ALONG_AXIS, put_or_take)        \
+    X(MXK_EACH_SIZE, MXK_OP_TAKE_ALONG_AXIS, put_or_take)              \
+    X(MXK_EACH_REAL, MXK_OP_PUT_ALONG_AXIS_GRAD, index_grad)           \
+    X(MXK_EACH_REAL, MXK_OP_TAKE_ALONG_AXIS_GRAD, index_grad)          \
+    X(MXK_EACH_SIZE, MXK_OP_BROADCAST_COPY, copy)                      \
+    X(MXK_EACH_REAL, MXK_OP_BROADCAST_GRAD, sum)
+// clang-format on
+#define EACH_NUMBER_AND_SIZE(...) MXK_EACH_NUMBER(__VA_ARGS__) MXK_EACH_SIZE(__VA_ARGS__)
+
+/* A kernel is not told its op, so each has functions of its own. */
+#define DEFINE(dtypes, op, visit)                                               \
+    static mxk_status run_##op(const mxk_context *context, const void *job) {   \
+        return relay(context, job, op, visit);                                  \
+    }                                                                           \
+    static size_t scratch_##op(const mxk_context *context, const void *job) {   \
+        const mxk_kernel *kernel = kernel_for(context, op);                     \
+        return kernel->scratch_bytes ? kernel->scratch_bytes(context, job) : 0; \
+    }
+EACH_OP(DEFINE)
 
 /* The pool keeps its memory, since asking the driver each time would take most of the tests' time.
  */
@@ -215,19 +318,8 @@ static mxk_status open_module(const mxk_host *host) {
 
 #define KERNEL(dtype, op, run, scratch) \
     {{op, MXK_DEVICE_CPU, MXK_LAYOUT_STRIDED, dtype}, run, NULL, scratch},
+#define KERNELS(dtypes, op, visit) dtypes(KERNEL, op, run_##op, scratch_##op)
 
-// clang-format off
-static const mxk_kernel kernels[] = {
-    MXK_EACH_FLOAT(KERNEL, MXK_OP_MX_QUANTIZE, quantize, NULL)
-    MXK_EACH_FLOAT(KERNEL, MXK_OP_MX_DEQUANTIZE, dequantize, NULL)
-    MXK_EACH_FLOAT(KERNEL, MXK_OP_RMS_NORM, norm, NULL)
-    MXK_EACH_FLOAT(KERNEL, MXK_OP_LAYER_NORM, norm, NULL)
-    MXK_EACH_FLOAT(KERNEL, MXK_OP_RESIDUAL_ADD, norm, NULL)
-    MXK_EACH_NUMBER(KERNEL, MXK_OP_PUT_ALONG_AXIS, put_or_take, scratch_bytes)
-    MXK_EACH_SIZE(KERNEL, MXK_OP_PUT_ALONG_AXIS, put_or_take, scratch_bytes)
-    MXK_EACH_SIZE(KERNEL, MXK_OP_TAKE_ALONG_AXIS, put_or_take, scratch_bytes)
-    MXK_EACH_SIZE(KERNEL, MXK_OP_BROADCAST_COPY, copy, NULL)
-};
-// clang-format on
+static const mxk_kernel kernels[] = {EACH_OP(KERNELS)};
 
 MXK_PLUGIN("relay", kernels, open_module);

@@ -13,17 +13,11 @@ TEST(a_call_says_what_is_missing) {
 
 /* As docs/cuda.md lists them. */
 static bool is_for_the_cpu_alone(const char *op) {
-    static const char *const ops[] = {"mx_matmul",
-                                      "pack",
-                                      "unpack",
-                                      "mx_gptq",
-                                      "swiglu",
-                                      "mx_quantize_dual",
-                                      "mx_quantize_groups",
+    static const char *const ops[] = {"mx_matmul", "pack", "unpack", "mx_gptq",
                                       "mx_quantize_two_level"};
     for (int i = 0; i < COUNT(ops); i++)
         if (strcmp(op, ops[i]) == 0) return true;
-    return strstr(op, "_grad");
+    return false;
 }
 
 TEST(it_has_every_kernel) {

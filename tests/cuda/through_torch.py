@@ -18,6 +18,16 @@ ROWS = torch.randint(64, (64, 1))
 x, weight, rows = (each.to(DEVICE) for each in (X, WEIGHT, ROWS))
 
 
+def assert_same_gradients(function, *inputs):
+    def run(device):
+        leaves = [each.detach().to(device).requires_grad_() for each in inputs]
+        out = function(*leaves)
+        return out, *torch.autograd.grad(out, leaves, X.flip(0)[:, : out.shape[1]].to(device))
+
+    # Sums of terms near 1 may cancel, so they are not held to their own last place.
+    torch.testing.assert_close(run(DEVICE), run("cpu"), check_device=False, rtol=2**-6, atol=1e-3)
+
+
 def quantising():
     for format in "mxfp8", "mxfp4", "nvfp4":
         for axis in 0, 1:
@@ -47,6 +57,29 @@ def fake_quantising_passes_its_gradient():
     rounded = mxkit.mx_fake_quantize(leaf, "mxfp4")
     assert torch.equal(rounded.cpu(), mxkit.mx_fake_quantize(X, "mxfp4"))
     assert torch.equal(torch.autograd.grad(rounded, leaf, x)[0], x)
+
+
+def the_options_for_training():
+    for axis in 0, 1:
+        options = {"axis": axis, "hadamard": True, "rounding": "stochastic", "seed": 3}
+        assert_same_gradients(lambda a, o=options: mxkit.mx_fake_quantize(a, "nvfp4", **o), X)
+    for got, expected in zip(
+        *(mxkit.mx_quantize_dual(own, "mxfp8") for own in (x, X)), strict=True
+    ):
+        assert torch.equal(got.data.cpu(), expected.data)
+
+
+def gradients():
+    assert_same_gradients(lambda a, w: mxkit.rms_norm(a, w, residual=a).out, X, WEIGHT)
+    assert_same_gradients(lambda a, w: mxkit.layer_norm(a, w, w).out, X, WEIGHT)
+    assert_same_gradients(mxkit.swiglu, X)
+    assert_same_gradients(lambda a: mxkit.take_along_axis(a, ROWS.to(a.device), 0), X)
+    for reduce in "assign", "add", "mean", "amax":
+        assert_same_gradients(
+            lambda a, v, r=reduce: mxkit.put_along_axis(a, ROWS.to(a.device), v, 0, r),
+            X,
+            WEIGHT[None],
+        )
 
 
 def a_compiled_function_leaves_a_take_out_of_its_graphs():
@@ -82,6 +115,7 @@ def a_graph_replays_a_fused_norm_on_new_values():
 
 
 CHECKS = [quantising, norms, scatter_and_gather, fake_quantising_passes_its_gradient]
+CHECKS += [the_options_for_training, gradients]
 if DEVICE == "cuda":
     CHECKS += [work_goes_on_the_current_stream, a_graph_replays_a_fused_norm_on_new_values]
 CHECKS.append(a_compiled_function_leaves_a_take_out_of_its_graphs)

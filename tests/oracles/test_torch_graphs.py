@@ -126,9 +126,10 @@ def test_the_order_of_arguments_is_that_of_the_first_release(op, names):
     assert [a.name for a in op.default._schema.arguments if not a.kwarg_only] == names.split()
 
 
-def test_only_ops_that_check_indices_are_kept_out_of_cuda_graphs():
+def test_only_ops_that_check_indices_or_groups_are_kept_out_of_cuda_graphs():
     for op, *_ in OP_CASES:
-        assert (torch.Tag.cudagraph_unsafe in op.default.tags) == ("along_axis" in op.__name__), op
+        waits = any(name in op.__name__ for name in ("along_axis", "_dual", "_groups"))
+        assert (torch.Tag.cudagraph_unsafe in op.default.tags) == waits, op
 
 
 def test_every_op_is_checked():

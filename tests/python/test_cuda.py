@@ -80,6 +80,41 @@ def test_the_other_operators():
 
 
 @emulated
+def test_the_operators_for_training():
+    x, ends = normal((96, 64)), np.array([0, 40, 96])
+    options = {"hadamard": True, "rounding": "stochastic", "seed": 5}
+    faked = mxkit.mx_fake_quantize(DeviceArray(x), "nvfp4", **options)
+    assert_same(to_host(faked), mxkit.mx_fake_quantize(x, "nvfp4", **options))
+    assert_same(to_host(mxkit.swiglu(DeviceArray(x))), mxkit.swiglu(x))
+    got = mxkit.mx_quantize_dual(DeviceArray(x), "nvfp4", ends=DeviceArray(ends))
+    for own, expected in zip(got, mxkit.mx_quantize_dual(x, "nvfp4", ends=ends), strict=True):
+        for field in "data", "scales", "global_scale":
+            assert_same(to_host(getattr(own, field)), getattr(expected, field))
+    with pytest.raises(ValueError, match="the last group ends at row 40, but there are 96"):
+        mxkit.mx_quantize_groups(DeviceArray(x), DeviceArray(ends[:2]), "mxfp8")
+
+
+@emulated
+@pytest.mark.parametrize("axis", [-1, -2])
+def test_swiglu_in_groups_that_leave_rows_over(axis):
+    x, counts = normal((200, 128)).astype(np.float16), np.array([70, 0, 65])
+    got = mxkit.compat.cann.swiglu_mx_quant(DeviceArray(x), DeviceArray(counts), axis=axis)
+    for own, expected in zip(
+        got, mxkit.compat.cann.swiglu_mx_quant(x, counts, axis=axis), strict=True
+    ):
+        assert_same(to_host(own), expected)
+
+
+@emulated
+def test_what_the_module_lacks_is_refused_by_name():
+    x = DeviceArray(normal((4, 512)).astype(np.float16))
+    with pytest.raises(ValueError, match=r"mx_quantize_two_level.*cuda"):
+        mxkit.compat.cann.dynamic_dual_level_mx_quant(x)
+    with pytest.raises(ValueError, match="round_sum is off"):
+        mxkit.rms_norm(x, residual=x, round_sum=False)
+
+
+@emulated
 def test_a_route_may_make_results_and_scratch_itself(monkeypatch):
     class Own(DeviceArray):
         pass

@@ -1,14 +1,28 @@
 #include "mx_checks.h"
 
-mxk_mx_params random_mx_call(mxk_tensor *global) {
+static mxk_mx_params complete_call(mxk_mx_params params, mxk_tensor *global) {
     static const float globals[] = {1, 0.37F, 1e-3F, 3e7F, 2e-38F, 1e38F};
-    mxk_mx_params params = random_mx_params();
     params.scale_layout = (mxk_scale_layout)random_below(3);
     *global = mxk_contiguous(guarded(4), MXK_F32, 0, NULL);
     oracle_store(MXK_F32, global->data, 0,
                  has_global_scale(params.scale_rule) ? (double)RANDOM_OF(globals) : 1);
     if (has_global_scale(params.scale_rule)) params.global_scale = global;
     return params;
+}
+
+mxk_mx_params random_mx_call(mxk_tensor *global) {
+    return complete_call(random_mx_params(), global);
+}
+
+mxk_mx_params usual_mx_call(mxk_tensor *global) {
+    for (const int kind = random_below(3);;) {
+        const mxk_mx_params params = random_mx_params();
+        const bool is_mx =
+            params.element == (kind ? MXK_E2M1 : MXK_E4M3) && params.block_size == 32;
+        if (params.rounding == MXK_ROUNDING_RINT &&
+            (kind == 2 ? params.scale_rule == MXK_SCALE_NVFP4 : is_mx))
+            return complete_call(params, global);
+    }
 }
 
 static void check_output(const mxk_tensor *output, const void *expected, const char *what) {

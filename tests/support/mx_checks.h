@@ -9,6 +9,9 @@
 /* Any valid parameters but the axis. `global` is set to their global scale, or to 1. */
 mxk_mx_params random_mx_call(mxk_tensor *global);
 
+/* Likewise, but MXFP8, MXFP4 or NVFP4 to nearest, for which back ends have kernels of their own. */
+mxk_mx_params usual_mx_call(mxk_tensor *global);
+
 void expect_quantized(const mxk_tensor *x, const mxk_mx_params *params, const uint8_t *codes,
                       const uint8_t *scales);
 

@@ -6,6 +6,9 @@
 #include <xmmintrin.h>
 #endif
 
+#include "cpu/cpu.h"
+#include "formats/reduce.h"
+
 const mxk_dtype float_dtypes[3] = {MXK_F32, MXK_F16, MXK_BF16};
 const mxk_dtype element_dtypes[7] = {MXK_E4M3, MXK_E5M2, MXK_E2M3, MXK_E3M2,
                                      MXK_E2M1, MXK_E1M2, MXK_I8};
@@ -13,6 +16,38 @@ const mxk_dtype element_dtypes[7] = {MXK_E4M3, MXK_E5M2, MXK_E2M3, MXK_E3M2,
 void load_test_plugin(void) {
     const char *path = getenv("MXKIT_TEST_PLUGIN");
     if (path) assert_ok(mxk_plugin_load(path));
+}
+
+bool tests_a_plugin(void) { return getenv("MXKIT_TEST_PLUGIN"); }
+
+mxk_context reference_context(void) {
+    mxk_context plain = MXK_CONTEXT;
+    plain.max_isa = MXK_ISA_SCALAR, plain.threads = 1;
+    plain.stream = (void *)&mxk_cpu_kernels; /* which only tests/cuda/relay.c reads */
+    return plain;
+}
+
+static double real_at(const mxk_tensor *tensor, int64_t index) {
+    return mxk_load_real(tensor->dtype, tensor->data, index);
+}
+
+void assert_close(const mxk_tensor *got, const mxk_tensor *expected, double share,
+                  const char *what) {
+    const mxk_dtype dtype = expected->dtype;
+    const double last_place = dtype == MXK_BF16  ? 0x1p-7
+                              : dtype == MXK_F16 ? 0x1p-10
+                              : dtype == MXK_F32 ? 0x1p-23
+                                                 : 0x1p-52;
+    double largest = 0;
+    for (int64_t i = 0; i < mxk_numel(expected); i++)
+        if (isfinite(real_at(expected, i))) largest = fmax(largest, fabs(real_at(expected, i)));
+    for (int64_t i = 0; i < mxk_numel(expected); i++) {
+        const double a = real_at(got, i), b = real_at(expected, i);
+        if (a == b || (isnan(a) && isnan(b)) ||
+            (isfinite(b) && fabs(a - b) <= last_place * fabs(b) + share * largest))
+            continue;
+        FAIL("%s: element %lld is %.17g, not %.17g", what, (long long)i, a, b);
+    }
 }
 
 bool next_tier(mxk_context *context) {

@@ -76,11 +76,22 @@ void allocate(mxk_tensor *tensor);
 bool next_tier(mxk_context *context);
 #define FOR_EACH_TIER(context) for (mxk_context context = MXK_CONTEXT; next_tier(&(context));)
 
+/* The scalar tier on one thread. It gets the library's own kernels even under the plug-in. */
+mxk_context reference_context(void);
+
+/* Whether there is a plug-in under test, whose sums may have another order. */
+bool tests_a_plugin(void);
+
 /* Rounds upwards and flushes subnormals, until fesetenv(FE_DFL_ENV). */
 void upset_floating_point(void);
 
 /* Fails with the first byte that differs, and `what` was being checked. */
 void assert_bytes(const void *got, const void *expected, int64_t count, const char *what);
+
+/* For contiguous floats that were summed in different orders. They may differ by a unit in their
+ * last place, and by that share of the largest. */
+void assert_close(const mxk_tensor *got, const mxk_tensor *expected, double share,
+                  const char *what);
 
 /* The tier, dtype and parameters as text, valid until the next call. */
 const char *describe_mx(mxk_isa isa, const mxk_tensor *values, const mxk_mx_params *params);

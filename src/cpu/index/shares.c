@@ -11,6 +11,7 @@
 
 #include "core/dims.h"
 #include "core/parallel.h"
+#include "cpu/index/extremes.h"
 
 enum { INDICES, VALUES, UPDATES_GRAD, ARR, OUT_GRAD, ARR_GRAD, VIEWS };
 
@@ -18,15 +19,11 @@ enum {
     STRIP_BYTES = 512 * 1024, /* of tallies, unless the least strip has more */
     MOST_STRIP_BYTES = 8 * 1024 * 1024,
     LEAST_LANES = 16,
-    MOST_LANES = 256,
+    MOST_LANES = MXK_MOST_EXTREMES,
     GRAIN_UPDATES = 8 * 1024,
 };
 
-/*              value                            count
- *   assign                                      the number of the last update
- *   mean                                        terms
- *   mul        the product of all but zeros     zeros
- *   amax       the extreme                      terms that equal it; amin negates them all */
+/* As formats/shares.h has them. */
 typedef struct tallies {
     double *values;
     int64_t *counts;
@@ -52,56 +49,6 @@ typedef struct run {
 } run;
 
 typedef enum pass { START, TALLY, HAND_OUT } pass;
-
-/* Which of two it is cannot be predicted, so this has no branch. */
-MXK_INLINE double either(bool first, double a, double b) {
-    uint64_t bits[2];
-    memcpy(&bits[0], &a, sizeof a);
-    memcpy(&bits[1], &b, sizeof b);
-    bits[1] ^= (bits[0] ^ bits[1]) & (0 - (uint64_t)first);
-    memcpy(&b, &bits[1], sizeof b);
-    return b;
-}
-
-MXK_INLINE void add_term(mxk_reduce reduce, bool propagate_nan, double term, double *value,
-                         int64_t *count) {
-    if (reduce == MXK_REDUCE_MEAN) {
-        ++*count;
-    } else if (reduce == MXK_REDUCE_MUL) {
-        *count += term == 0;
-        *value *= either(term == 0, 1, term);
-    } else {
-        bool wins = (*count == 0) | (term > *value), joins = term == *value;
-        if (MXK_UNLIKELY(isnan(term)) && propagate_nan) wins |= !(joins = isnan(*value));
-        *count = ((*count + joins) & ((int64_t)wins - 1)) | wins;
-        *value = either(wins, term, *value);
-    }
-}
-
-/* A factor's part of the product's gradient, with no division by 0. */
-MXK_INLINE double share_of_product(double gradient, double factor, double product, int64_t zeros) {
-    if (MXK_UNLIKELY(zeros)) return zeros == 1 && factor == 0 ? gradient * product : 0;
-    return gradient * (product / factor);
-}
-
-typedef struct shares {
-    double update, self;
-} shares;
-
-MXK_INLINE shares share_out(mxk_reduce reduce, mxk_gradient_quirks quirks, bool include_self,
-                            double gradient, double update, double self, double value,
-                            int64_t count) {
-    if (reduce == MXK_REDUCE_MUL)
-        return (shares){share_of_product(gradient, update, value, count),
-                        share_of_product(gradient, self, value, count)};
-    if (reduce == MXK_REDUCE_AMAX && quirks.counts_self && !include_self) count += self == value;
-    const double each = gradient / (double)count;
-    if (reduce == MXK_REDUCE_MEAN) return (shares){each, each};
-    if (MXK_UNLIKELY(isnan(value)))
-        return quirks.spreads_nan ? (shares){value, value}
-                                  : (shares){isnan(update) ? each : 0, isnan(self) ? each : 0};
-    return (shares){either(update == value, each, 0), either(self == value, each, 0)};
-}
 
 MXK_INLINE int64_t load_index(bool is_wide, const uint8_t *indices, int64_t at, int64_t length) {
     const int64_t index = is_wide ? mxk_load_integer(MXK_I64, indices + 8 * at)
@@ -132,22 +79,22 @@ MXK_INLINE void walk_run(mxk_dtype dtype, mxk_reduce reduce, bool by_rows, pass 
         const double self = reads && what != TALLY ? sign * mxk_load_real(dtype, AT(ARR)) : 0;
         const double update = reads && what != START ? sign * mxk_load_real(dtype, AT(VALUES)) : 0;
         if (what == START) {
-            const bool is_factor = reduce == MXK_REDUCE_MUL && how.include_self && self != 0;
-            *count = how.include_self && !is_factor;
-            if (reads) *value = reduce == MXK_REDUCE_AMAX ? self : either(is_factor, self, 1);
+            mxk_start_tally(reduce, how.include_self, self, value, count);
         } else if (what == TALLY && reduce == MXK_REDUCE_ASSIGN) {
-            *count = number;
+            *count = number; /* so the last update's stays */
         } else if (what == TALLY) {
-            add_term(reduce, how.propagate_nan, update, value, count);
+            mxk_tally(reduce, how.propagate_nan, update, value, count);
         } else {
             const double gradient = mxk_load_real(dtype, AT(OUT_GRAD));
-            const shares own = reduce == MXK_REDUCE_ASSIGN
-                                   ? (shares){either(*count == number, gradient, 0), 0}
-                                   : share_out(reduce, quirks, how.include_self, gradient, update,
-                                               self, reads ? *value : 0, *count);
-            if (r.data[UPDATES_GRAD]) mxk_store_real(dtype, AT(UPDATES_GRAD), own.update);
-            if (r.data[ARR_GRAD])
-                mxk_store_real(dtype, AT(ARR_GRAD), how.include_self ? own.self : 0);
+#define SHARE_OF(term) \
+    mxk_share_of(reduce, quirks, how.include_self, gradient, term, self, reads ? *value : 0, *count)
+            const bool assigns = reduce == MXK_REDUCE_ASSIGN;
+            const double of_update =
+                assigns ? mxk_either(*count == number, gradient, 0) : SHARE_OF(update);
+            const double of_self = assigns || !how.include_self ? 0 : SHARE_OF(self);
+#undef SHARE_OF
+            if (r.data[UPDATES_GRAD]) mxk_store_real(dtype, AT(UPDATES_GRAD), of_update);
+            if (r.data[ARR_GRAD]) mxk_store_real(dtype, AT(ARR_GRAD), of_self);
         }
     }
 #undef AT
@@ -159,12 +106,15 @@ static int element_bytes(const schedule *s, int view) {
 }
 
 /* `first` is the strip's first run. Only the views of the updates move from step to step. */
+static uint8_t *at_step(const schedule *s, const run *first, int view, int64_t step) {
+    return first->data[view] + mxk_dims_offset(&s->steps[view], step) * element_bytes(s, view);
+}
+
 static run run_at(const schedule *s, const run *first, int64_t step) {
     run r = *first;
     r.step = step;
     for (int view = 0; view < ARR; view++)
-        if (r.data[view])
-            r.data[view] += mxk_dims_offset(&s->steps[view], step) * element_bytes(s, view);
+        if (r.data[view]) r.data[view] = at_step(s, first, view, step);
     return r;
 }
 
@@ -199,14 +149,49 @@ static chains chain_steps(const schedule *s, const run *first, int64_t *scratch)
     return c;
 }
 
+static bool suits_extremes(const schedule *s, const run *first) {
+    bool is_dense = true;
+    for (int view = VALUES; view < VIEWS; view++)
+        is_dense &= !first->data[view] || first->strides[view] == 1;
+    return is_dense && s->job->arr->dtype != MXK_F64 && s->step_count < INT32_MAX;
+}
+
+/* One chain of an extreme. Returns false, with nothing written, if it has a NaN. */
+static bool share_extreme_row(const schedule *s, const run *first, chains c, int64_t head) {
+    const mxk_reduction *how = &s->job->forward.reduction;
+    const int64_t row = row_of_step(s, first, head), size = element_bytes(s, ARR);
+    const uint8_t *self = first->data[ARR] + row * s->pitches[ARR] * size;
+    mxk_extremes extremes;
+    mxk_start_extremes(&extremes, s->job->arr->dtype, how->reduce, first->count);
+    bool is_plain = !how->include_self || mxk_tally_extremes(&extremes, self);
+    for (int64_t step = head; step != CHAIN_END; step = c.next[step])
+        is_plain &= mxk_tally_extremes(&extremes, at_step(s, first, VALUES, step));
+    if (!is_plain) return false;
+
+    mxk_divide_among_ties(&extremes, first->data[OUT_GRAD] + row * s->pitches[OUT_GRAD] * size,
+                          s->job->quirks.counts_self && !how->include_self ? self : NULL);
+    for (int64_t step = head; first->data[UPDATES_GRAD] && step != CHAIN_END; step = c.next[step])
+        mxk_hand_out_to_ties(&extremes, at_step(s, first, VALUES, step),
+                             at_step(s, first, UPDATES_GRAD, step));
+    if (!first->data[ARR_GRAD]) return true;
+    uint8_t *self_grad = first->data[ARR_GRAD] + row * s->pitches[ARR_GRAD] * size;
+    if (how->include_self)
+        mxk_hand_out_to_ties(&extremes, self, self_grad);
+    else
+        memset(self_grad, 0, (size_t)(first->count * size));
+    return true;
+}
+
 MXK_INLINE void share_by_rows(mxk_dtype dtype, mxk_reduce reduce, const schedule *s,
                               const run *first, int64_t *scratch) {
     double values[MOST_LANES];
     int64_t counts[MOST_LANES];
     const tallies t = {values, counts};
     const chains c = chain_steps(s, first, scratch);
+    const bool takes_vectors = reduce == MXK_REDUCE_AMAX && suits_extremes(s, first);
     for (int64_t head = 0; head < s->step_count; head++) {
         if (c.heads[row_of_step(s, first, head)] != head) continue;
+        if (takes_vectors && share_extreme_row(s, first, c, head)) continue;
         const run lead = run_at(s, first, head);
         walk_run(dtype, reduce, true, START, s, lead, t);
         for (int64_t step = head; step != CHAIN_END; step = c.next[step])

@@ -1,7 +1,5 @@
 #include "cpu/mx/dual.h"
 
-#include <inttypes.h>
-
 #include "core/machine.h"
 #include "core/parallel.h"
 #include "core/scratch.h"
@@ -9,7 +7,7 @@
 #include "cpu/cpu.h"
 #include "cpu/mx/quantize.h"
 #include "cpu/mx/scales.h"
-#include "formats/reduce.h"
+#include "jobs/steps/groups.h"
 
 enum {
     LEAST_STRIP_ELEMENTS = 32 * 1024, /* to repay tiling it */
@@ -30,7 +28,7 @@ typedef struct schedule {
 } schedule;
 
 static schedule make_schedule(const mxk_context *context, const mxk_dual_job *job) {
-    schedule s = {.job = job, .first = job->along.target ? &job->along : &job->down};
+    schedule s = {.job = job, .first = mxk_first_of(job)};
     const mxk_tensor *source = s.first->source;
     const int64_t elements = mxk_numel(source), block = s.first->codec.block_size;
     s.alone = *context;
@@ -48,34 +46,6 @@ static schedule make_schedule(const mxk_context *context, const mxk_dual_job *jo
                         mxk_min(context->threads, mxk_div_up(s.rows, s.strip_rows)));
     s.stream = elements * (mxk_float_bytes(source->dtype) + 1) > mxk_cache_bytes();
     return s;
-}
-
-static int64_t entry_of(const mxk_tensor *groups, int64_t index) {
-    const int64_t offset = index * groups->strides[0] * mxk_number_bytes(groups->dtype);
-    return mxk_load_integer(groups->dtype, (const uint8_t *)groups->data + offset);
-}
-
-/* Gives the rows that the groups cover. */
-static mxk_status check_groups(const mxk_dual_job *job, int64_t height, int64_t *end) {
-    const int64_t count = job->groups->shape[0];
-    *end = 0;
-    for (int64_t i = 0; i < count; i++) {
-        const int64_t entry = entry_of(job->groups, i);
-        if (job->are_counts && (entry < 0 || entry > height - *end))
-            return MXK_FAIL(MXK_ERROR_VALUE,
-                            "group %" PRId64 " has %" PRId64
-                            " rows; it must have from 0 to the %" PRId64 " that are left",
-                            i, entry, height - *end);
-        if (!job->are_counts && (entry < *end || entry > height))
-            return MXK_FAIL(MXK_ERROR_VALUE,
-                            "group %" PRId64 " ends at row %" PRId64 "; that must be from %" PRId64
-                            ", where it starts, to %" PRId64,
-                            i, entry, *end, height);
-        *end = job->are_counts ? *end + entry : entry;
-    }
-    if (job->are_counts || *end == height) return MXK_OK;
-    return MXK_FAIL(MXK_ERROR_VALUE,
-                    "the last group ends at row %" PRId64 ", but there are %" PRId64, *end, height);
 }
 
 /* `first_scale` is the strip's, in the plain layout of the whole. */
@@ -129,26 +99,18 @@ static void quantize_strip(const schedule *s, int64_t row, int64_t rows, int64_t
 /* A worker has an equal share of the rows, and takes each strip that starts among them. */
 static void work(void *argument, int64_t worker, int64_t next_worker) {
     const schedule *s = argument;
-    const mxk_dual_job *job = s->job;
     const int64_t share = mxk_div_up(s->rows, s->workers);
     const int64_t begin = worker * share, end = next_worker * share;
     const int64_t block = s->first->codec.block_size;
-    const int64_t paired = s->first->grid.layout == MXK_SCALE_LAYOUT_PAIRED ? 2 : 1;
     uint8_t *room = s->maker ? s->scratch + worker * s->strip_bytes : NULL;
 
-    int64_t top = 0, next_block = 0;
-    for (int64_t group = 0; group < s->groups && top < end; group++) {
-        const int64_t entry = job->groups ? entry_of(job->groups, group) : top + s->height;
-        const int64_t bottom = job->are_counts ? top + entry : entry;
-        const bool is_spaced = job->groups && !job->are_counts;
-        const int64_t first_block =
-            is_spaced ? (top / (block * paired) + group) * paired : next_block;
-        int64_t row = top + mxk_round_up(mxk_max(begin - top, 0), s->strip_rows);
-        for (; row < mxk_min(bottom, end); row += s->strip_rows)
-            quantize_strip(s, row, mxk_min(s->strip_rows, bottom - row),
-                           first_block + (row - top) / block, room);
-        next_block += mxk_round_up(mxk_div_up(bottom - top, block), job->groups ? paired : 1);
-        top = bottom;
+    mxk_group group = {0};
+    for (int64_t number = 0; number < s->groups && group.bottom < end; number++) {
+        mxk_enter_group(s->job, s->height, number, &group);
+        int64_t row = group.top + mxk_round_up(mxk_max(begin - group.top, 0), s->strip_rows);
+        for (; row < mxk_min(group.bottom, end); row += s->strip_rows)
+            quantize_strip(s, row, mxk_min(s->strip_rows, group.bottom - row),
+                           group.first_block + (row - group.top) / block, room);
     }
 }
 
@@ -178,7 +140,7 @@ mxk_status mxk_quantize_strips(const mxk_context *context, const mxk_dual_job *j
     schedule s = make_schedule(context, job);
     int64_t covered = s.rows;
     mxk_scratch scratch;
-    if (job->groups) MXK_TRY(check_groups(job, s.height, &covered));
+    if (job->groups) MXK_TRY(mxk_check_groups(job, s.height, &covered));
     MXK_TRY(mxk_scratch_acquire(context, maker ? s.workers * s.strip_bytes : 0, &scratch));
     const mxk_status status = mxk_settle_global_scale(context, s.first, &s.global);
     if (status == MXK_OK && s.width) { /* with no rows, groups still have their room for scales */

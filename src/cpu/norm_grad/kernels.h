@@ -4,7 +4,7 @@
 #define MXKIT_CPU_NORM_GRAD_KERNELS_H
 
 #include "core/common.h"
-#include "formats/norm.h"
+#include "formats/norm_grad.h"
 
 /* A NaN among its floats has no low bits set, so that it stays one when it is rounded to bf16. */
 typedef struct mxk_grad_row {
@@ -19,17 +19,6 @@ typedef struct mxk_grad_row {
     const float *factors; /* the weight, with its offset */
     float *bias_sums, *weight_sums, *norm_bias_sums;
 } mxk_grad_row;
-
-/* In the order of formats/norm.h, with chunks of MXK_LONGEST_CHUNK. RMSNorm has only the first. */
-typedef struct mxk_grad_totals {
-    double product, u, n; /* of u * n, and of each alone */
-} mxk_grad_totals;
-
-/* The means that the second pass takes out. That of n would be 0, but the row's mean was rounded.
- */
-typedef struct mxk_grad_means {
-    float product, u, n;
-} mxk_grad_means;
 
 /* Vectors widen the even elements of some bf16 apart from the odd ones, so within each `group` the
  * even columns come first. A group of 2 leaves all in their order. */

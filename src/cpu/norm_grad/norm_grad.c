@@ -108,8 +108,7 @@ static void differentiate_row(const schedule *s, const mxk_grad_row *row) {
     mxk_grad_totals totals = {0};
     s->kernels->sum_grad_row(row, 0, s->whole, &totals);
     if (s->whole < width) s->scalar->sum_grad_row(row, s->whole, width, &totals);
-    const double share = 1 / (double)width, u = totals.u * share, n = totals.n * share;
-    const mxk_grad_means means = {(float)(totals.product * share - n * u), (float)u, (float)n};
+    const mxk_grad_means means = mxk_grad_means_of(totals, 1 / (double)width);
     s->kernels->finish_grad_row(row, 0, s->whole, &means);
     if (s->whole < width) s->scalar->finish_grad_row(row, s->whole, width, &means);
 }

@@ -29,8 +29,8 @@ static mxk_status infer(mxk_launch *launch) {
     MXK_TRY(mxk_check_view("x", x));
     MXK_TRY(mxk_mx_check_params(params));
     MXK_TRY(mxk_check_float(mxk_op_name(launch), "x", launch->key_dtype = x->dtype));
-    MXK_TRY(mxk_mx_infer_quantizing(params, x, &job->quantize, &job->scales));
-    mxk_init_contiguous(&job->codes, x->device, params->element, x->rank, x->shape);
+    mxk_tensor unused_scales;
+    MXK_TRY(mxk_mx_infer_quantizing(params, x, &job->quantize, &unused_scales));
     job->has_global_scale = mxk_mx_has_global_scale(params);
     mxk_expect(launch, OUT, x->dtype, x, x->rank);
     return mxk_mx_infer_global(launch, params, GLOBAL_SCALE);

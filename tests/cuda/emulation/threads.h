@@ -73,6 +73,14 @@ inline unsigned __funnelshift_l(unsigned low, unsigned high, unsigned shift) {
     return unsigned((uint64_t(high) << 32 | low) << shift >> 32);
 }
 
+inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selectors) {
+    unsigned chosen = 0;
+    for (unsigned i = 0; i < 4; i++)
+        chosen |= unsigned((uint64_t(high) << 32 | low) >> 8 * (selectors >> 4 * i & 7) & 0xFF)
+                  << 8 * i;
+    return chosen;
+}
+
 inline unsigned __vmaxu2(unsigned a, unsigned b) {
     return std::max(a >> 16, b >> 16) << 16 | std::max(a & 0xFFFF, b & 0xFFFF);
 }

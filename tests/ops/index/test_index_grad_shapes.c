@@ -4,6 +4,7 @@
 
 #include <mxkit/mxkit.h>
 
+#include "formats/reduce.h"
 #include "support/index_checks.h"
 
 static const mxk_dtype real_dtypes[] = {MXK_F64, MXK_F32, MXK_F16, MXK_BF16};
@@ -184,6 +185,27 @@ static int draw_shapes(mxk_put_params *put, int64_t shapes[INPUTS][MXK_MAX_RANK]
     return rank;
 }
 
+/* No sum of these cancels. */
+static void positive_numbers(mxk_dtype dtype, void *elements, int64_t count) {
+    for (int64_t i = 0; i < count; i++)
+        mxk_store_real(dtype, elements, i, random_between(2, 6) / 4.0);
+}
+
+/* A plug-in may sum a broadcast in its own order. That is held close to the CPU's where nothing
+ * cancels, and then sets the bytes. */
+static void adopt_sums(const mxk_tensor *dense, const mxk_put_params *put, int absent,
+                       bool are_positive, mxk_tensor *expected) {
+    mxk_tensor own[OUTPUTS];
+    run((mxk_context)MXK_CONTEXT, dense, put, absent, own);
+    const bool values_repeat =
+        put->broadcast && mxk_numel(&dense[VALUES]) < mxk_numel(&dense[TAKEN_GRAD]);
+    for (int i = 0; i < OUTPUTS; i++) {
+        if (i != SUM && !(i == VALUES_GRAD && values_repeat)) continue;
+        if (are_positive) assert_close(&own[i], &expected[i], 1e-12, "a sum");
+        expected[i] = own[i];
+    }
+}
+
 TEST(every_tier_view_and_schedule_gives_the_same_bytes) {
     for (int round = 0; round < 400; round++, free_guarded()) {
         mxk_dtype dtype;
@@ -191,16 +213,19 @@ TEST(every_tier_view_and_schedule_gives_the_same_bytes) {
         int64_t shapes[INPUTS][MXK_MAX_RANK];
         const int rank = draw_shapes(&put, shapes), absent = random_below(5);
         mxk_tensor dense[INPUTS], strided[INPUTS], expected[OUTPUTS], got[OUTPUTS];
+        const bool are_positive = random_below(3) == 0;
         dtype = RANDOM_OF(real_dtypes);
         set_index_length(shapes[ARR][put.axis]);
         for (int i = 0; i < INPUTS; i++) {
             const mxk_dtype own = i != INDICES ? dtype : random_below(2) ? MXK_I32 : MXK_I64;
             dense[i] = mxk_contiguous(NULL, own, rank, shapes[i]);
-            strided[i] = random_view(&dense[i], i == INDICES ? random_indices : random_numbers);
+            strided[i] = random_view(&dense[i], i == INDICES   ? random_indices
+                                                : are_positive ? positive_numbers
+                                                               : random_numbers);
         }
-        mxk_context plain = MXK_CONTEXT;
-        plain.max_isa = MXK_ISA_SCALAR, plain.threads = 1;
+        const mxk_context plain = reference_context();
         run(plain, dense, &put, absent, expected);
+        if (tests_a_plugin()) adopt_sums(dense, &put, absent, are_positive, expected);
         FOR_EACH_TIER (context) {
             schedule_at_random(&context);
             run(context, strided, &put, absent, got);

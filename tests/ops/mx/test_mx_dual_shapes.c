@@ -2,7 +2,7 @@
 #include "support/mx_checks.h"
 #include "support/views.h"
 
-enum { ROUNDS = 150, MOST_GROUPS = 5 };
+enum { ROUNDS = 300, MOST_GROUPS = 5 };
 
 typedef struct result {
     mxk_tensor data, scales;
@@ -15,7 +15,8 @@ static result quantized(const mxk_tensor *x, mxk_mx_params params, int axis) {
     params.axis = axis;
     assert_ok(mxk_mx_quantize_infer(x, &params, &r.data, &r.scales));
     allocate_result(&r);
-    assert_ok(mxk_mx_quantize(NULL, x, &params, &r.data, &r.scales));
+    const mxk_context plain = reference_context();
+    assert_ok(mxk_mx_quantize(&plain, x, &params, &r.data, &r.scales));
     return r;
 }
 
@@ -26,12 +27,13 @@ static void assert_same(const result *got, const result *expected, const char *w
 }
 
 /* The sizes cross those of a strip, and of a thread's share. */
-static mxk_tensor random_shape(const mxk_mx_params *params, int rank) {
+static mxk_tensor random_shape(const mxk_mx_params *params, int rank, bool is_usual) {
     static const int sizes[] = {1, 3, 31, 64, 65, 130, 512, 1100, 4112};
     const int64_t most = random_below(10) ? 80000 : 700000;
     for (;;) {
         int64_t shape[] = {RANDOM_OF(sizes), RANDOM_OF(sizes), RANDOM_OF(sizes)};
         if (mxk_dtype_bits(params->element) == 4) shape[rank - 1] += shape[rank - 1] % 2;
+        if (is_usual) shape[rank - 1] += -shape[rank - 1] & 31;
         const mxk_tensor x = mxk_contiguous(NULL, RANDOM_OF(float_dtypes), rank, shape);
         if (mxk_numel(&x) < most) return x;
     }
@@ -40,11 +42,12 @@ static mxk_tensor random_shape(const mxk_mx_params *params, int rank) {
 TEST(both_axes) {
     for (int round = 0; round < ROUNDS; round++, free_guarded()) {
         mxk_tensor global;
-        mxk_mx_params params = random_mx_call(&global);
+        const bool is_usual = round % 2;
+        mxk_mx_params params = (is_usual ? usual_mx_call : random_mx_call)(&global);
         params.axis = -1;
         params.square_tiles =
             params.scale_rule < MXK_SCALE_NVFP4_MSE && params.block_size <= 32 && !random_below(4);
-        mxk_tensor dense = random_shape(&params, random_between(2, 3));
+        mxk_tensor dense = random_shape(&params, random_between(2, 3), is_usual);
         const mxk_tensor x = random_view(&dense, random_values);
         const result along = quantized(&dense, params, -1), down = quantized(&dense, params, -2);
         FOR_EACH_TIER (context) {
@@ -88,10 +91,11 @@ static result group_by_group(const mxk_tensor *x, const int32_t *ends, int count
 TEST(groups) {
     for (int round = 0; round < ROUNDS; round++, free_guarded()) {
         mxk_tensor global;
-        mxk_mx_params params = random_mx_call(&global);
+        const bool is_usual = round % 2;
+        mxk_mx_params params = (is_usual ? usual_mx_call : random_mx_call)(&global);
         params.axis = 0;
         params.scale_layout = (mxk_scale_layout)random_below(2);
-        mxk_tensor dense = random_shape(&params, 2);
+        mxk_tensor dense = random_shape(&params, 2, is_usual);
         /* CANN's DynamicMxQuant compares such peaks in other ways, by the shape. */
         if (params.scale_rule == MXK_SCALE_CANN_ALG2) dense.dtype = MXK_BF16;
         const mxk_tensor x = random_view(&dense, random_values);

@@ -6,7 +6,7 @@
 #include "support/mx_checks.h"
 #include "support/views.h"
 
-enum { ROUNDS = 300 };
+enum { ROUNDS = 600 };
 
 static bool searches(const mxk_mx_params *params) {
     return params->scale_rule >= MXK_SCALE_NVFP4_MSE;
@@ -21,7 +21,7 @@ static void add_training_options(mxk_mx_params *params) {
 }
 
 /* The sizes cross those at which the driver changes ways. */
-static mxk_tensor random_shape(mxk_mx_params *params) {
+static mxk_tensor random_shape(mxk_mx_params *params, bool is_usual) {
     static const int sizes[] = {1, 3, 16, 31, 48, 64, 65, 130, 304, 512, 1100, 4112, 9000};
     const int rank = random_between(params->square_tiles ? 2 : 1, 3);
     const int64_t most = random_below(30) ? 30000 : 400000;
@@ -30,6 +30,7 @@ static mxk_tensor random_shape(mxk_mx_params *params) {
         int64_t shape[] = {RANDOM_OF(sizes), RANDOM_OF(sizes), RANDOM_OF(sizes)};
         if (params->hadamard) shape[rank + params->axis] += -shape[rank + params->axis] & 15;
         if (mxk_dtype_bits(params->element) == 4) shape[rank - 1] += shape[rank - 1] % 2;
+        if (is_usual) shape[rank - 1] += -shape[rank - 1] & 31;
         const mxk_tensor x = mxk_contiguous(NULL, RANDOM_OF(float_dtypes), rank, shape);
         if (mxk_numel(&x) < most) return x;
     }
@@ -49,14 +50,14 @@ static void assert_same(const mxk_tensor *got, const mxk_tensor *expected, const
 /* What the oracle decodes from scalar's codes is what each tier's one pass must give. */
 static void check_call(bool trains) {
     mxk_tensor global, used = mxk_vector(guarded(4), MXK_F32, 1), codes[2], scales[2];
-    mxk_mx_params params = random_mx_call(&global);
+    const bool is_usual = random_below(2);
+    mxk_mx_params params = (is_usual ? usual_mx_call : random_mx_call)(&global);
     if (trains) add_training_options(&params);
     if (params.global_scale) params.global_scale_out = &used;
     if (params.global_scale && random_below(2)) params.global_scale = NULL;
-    mxk_tensor dense = random_shape(&params), decoded = dense, out = dense;
+    mxk_tensor dense = random_shape(&params, is_usual), decoded = dense, out = dense;
     const mxk_tensor x = random_view(&dense, random_values);
-    mxk_context plain = MXK_CONTEXT;
-    plain.max_isa = MXK_ISA_SCALAR, plain.threads = 1;
+    const mxk_context plain = reference_context();
     quantize(&plain, &dense, &params, &codes[0], &scales[0]);
     allocate(&decoded), allocate(&out);
     oracle_dequantize(codes[0].data, scales[0].data, &params,
@@ -90,7 +91,7 @@ TEST(the_options_show_no_tier_view_or_schedule) {
 
 TEST(a_norms_fake_result_is_that_of_its_plain_one) {
     static const int64_t widths[] = {2, 30, 96, 130, 576, 4096, 20002};
-    for (int round = 0; round < ROUNDS / 3; round++, free_guarded()) {
+    for (int round = 0; round < ROUNDS / 6; round++, free_guarded()) {
         mxk_tensor global;
         mxk_mx_params mx = random_mx_call(&global);
         mx.scale_layout = MXK_SCALE_LAYOUT_PLAIN;
@@ -103,7 +104,8 @@ TEST(a_norms_fake_result_is_that_of_its_plain_one) {
         mxk_norm_params params = MXK_NORM_PARAMS(1e-6F);
         norm_fn *norm = random_below(2) ? mxk_rms_norm : mxk_layer_norm;
         assert_ok(norm(NULL, &x, &params, &expected));
-        assert_ok(mxk_mx_fake_quantize(NULL, &expected, &mx, &expected));
+        const mxk_context plain = reference_context();
+        assert_ok(mxk_mx_fake_quantize(&plain, &expected, &mx, &expected));
         params.mx_quant = &mx, params.fake_quantize = 1;
         FOR_EACH_TIER (context) {
             schedule_at_random(&context);

@@ -73,23 +73,38 @@ static void run(mxk_context context, const mxk_tensor *inputs, uint32_t present,
                            : mxk_rms_norm_grad)(&context, h, &inputs[OUT_GRAD], &params, out));
 }
 
+/* One time in three, the call is the usual one of a transformer's RMSNorm. */
+static uint32_t random_operands(void) {
+    enum { WEIGHT_AND_ITS_GRAD = 2 | 32, ONWARD = 4 };
+    return random_below(3) ? random_bits() : WEIGHT_AND_ITS_GRAD | (random_bits() & ONWARD);
+}
+
 TEST(every_tier_schedule_and_stride_gives_the_same_bytes) {
-    static const int64_t widths[] = {0, 1, 7, 16, 40, 64, 300};
-    for (int trial = 0; trial < 40; trial++) {
-        const int64_t shape[] = {random_below(4), random_between(1, 70), 2, RANDOM_OF(widths)};
+    static const int64_t widths[] = {0, 1, 7, 16, 40, 64, 300, 1100, 4200};
+    for (int trial = 0; trial < 80; trial++) {
+        const int64_t width = RANDOM_OF(widths);
+        const int64_t shape[] = {random_below(4), random_between(1, width > 300 ? 7 : 70), 2,
+                                 width};
         const mxk_dtype dtype = RANDOM_OF(float_dtypes);
         mxk_tensor dense[INPUTS], strided[INPUTS], expected[OUTPUTS], got[OUTPUTS];
+        bool is_ordinary = true;
         for (int i = 0; i < INPUTS; i++) {
+            const bool is_hard = random_below(24) == 0;
+            is_ordinary &= !is_hard;
             dense[i] = i < WEIGHT ? mxk_contiguous(NULL, dtype, 4, shape)
                        : i == WEIGHT
                            ? mxk_contiguous(NULL, random_below(2) ? dtype : MXK_F32, 2, shape + 2)
                            : mxk_contiguous(NULL, MXK_F32, 2, shape);
-            strided[i] = random_view(&dense[i], random_below(12) ? ordinary_values : random_values);
+            strided[i] = random_view(&dense[i], is_hard ? random_values : ordinary_values);
         }
-        const uint32_t present = random_bits();
-        mxk_context plain = MXK_CONTEXT;
-        plain.max_isa = MXK_ISA_SCALAR, plain.threads = 1;
-        run(plain, dense, present, expected);
+        const uint32_t present = random_operands();
+        run(reference_context(), dense, present, expected);
+        if (tests_a_plugin()) { /* which is close to the CPU, and then sets the bytes */
+            run((mxk_context)MXK_CONTEXT, dense, present, got);
+            for (int i = 0; is_ordinary && i < OUTPUTS; i++)
+                assert_close(&got[i], &expected[i], 1e-5, "a gradient");
+            memcpy(expected, got, sizeof got);
+        }
         FOR_EACH_TIER (context) {
             schedule_at_random(&context);
             run(context, strided, present, got);

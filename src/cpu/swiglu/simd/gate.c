@@ -6,7 +6,7 @@ MXK_INLINE vecf if_above(vecf a, vecf b, vecf yes, vecf no) {
     return as_floats(choose((vec)(a > b), as_bits(yes), as_bits(no)));
 }
 
-#include "cpu/swiglu/lanes.h"
+#include "formats/gating_lanes.h"
 
 /* A run goes a STRETCH at a time, through two loops. One long chain of operations would leave the
  * CPU too few to choose from, and measured a fifth slower. */

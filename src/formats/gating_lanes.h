@@ -1,9 +1,10 @@
-/* The arithmetic of SwiGLU, for a vecf of any number of lanes. Scalar has one, so every tier does
- * the same operations, and has the same bits. The includer defines the functions on vectors. */
-#ifndef MXKIT_CPU_SWIGLU_LANES_H
-#define MXKIT_CPU_SWIGLU_LANES_H
+/* The arithmetic of SwiGLU, for a vecf of any number of lanes. Scalar and the GPU have one, so
+ * each does the same operations, and has the same bits. The includer defines the functions on
+ * vectors. */
+#ifndef MXKIT_FORMATS_GATING_LANES_H
+#define MXKIT_FORMATS_GATING_LANES_H
 
-#include "cpu/swiglu/kernels.h"
+#include "formats/gating.h"
 
 /* Adding this rounds a number to a whole one, and leaves that in the low bits as an f32's exponent
  * field has it. */
@@ -17,14 +18,12 @@ MXK_INLINE vecf power_of_two(vecf exponent) { return as_floats(shl32(as_bits(exp
 
 /* 2^f for f within a half of 0: within 1.1e-7, or for bf16 within 2.8e-6. */
 MXK_INLINE vecf exp2_of_fraction(mxk_dtype dtype, vecf f) {
-    static const float precise[] = {0.693147004F, 0.240222424F, 0.0555073395F, 0.00967151765F,
-                                    0.00132647355F};
-    static const float rough[] = {0.693124175F, 0.240240991F, 0.0559064671F, 0.00958285574F};
-    const float *c = dtype == MXK_BF16 ? rough : precise;
-    vecf p = dtype == MXK_BF16 ? splatf(c[3]) : mul_add(f, splatf(c[4]), splatf(c[3]));
-    p = mul_add(p, f, splatf(c[2]));
-    p = mul_add(p, f, splatf(c[1]));
-    p = mul_add(p, f, splatf(c[0]));
+    const bool is_rough = dtype == MXK_BF16;
+    vecf p = is_rough ? splatf(0.00958285574F)
+                      : mul_add(f, splatf(0.00132647355F), splatf(0.00967151765F));
+    p = mul_add(p, f, splatf(is_rough ? 0.0559064671F : 0.0555073395F));
+    p = mul_add(p, f, splatf(is_rough ? 0.240240991F : 0.240222424F));
+    p = mul_add(p, f, splatf(is_rough ? 0.693124175F : 0.693147004F));
     return mul_add(p, f, splatf(1));
 }
 
