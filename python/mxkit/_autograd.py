@@ -10,6 +10,7 @@ from mxkit import _native
 from mxkit._derivatives import Tape
 from mxkit._frameworks import Array, framework_of
 from mxkit._guards import refuse_given_output
+from mxkit._tracing import kernels_for
 
 
 def _is_tensor(array: Array | None, framework: str) -> bool:
@@ -21,11 +22,25 @@ def _with_gaps(present: Sequence[bool], items: Sequence[Any], gap: Any = None) -
     return [next(rest) if is_present else gap for is_present in present]
 
 
+def _torch_kernels(tensors: Sequence[Any]) -> Any:
+    """For a backward pass. The custom ops cost tens of microseconds, so they serve only what needs
+    them: a tracer, a second derivative to refuse, and a subclass or a batch with no memory."""
+    torch, present = sys.modules["torch"], [each for each in tensors if _is_tensor(each, "torch")]
+    is_plain = (
+        kernels_for(present[0]) is _native
+        and not torch.is_grad_enabled()
+        and all(type(each) in (torch.Tensor, torch.nn.Parameter) for each in present)
+        and all(map(torch._C._has_storage, present))
+    )
+    return _native if is_plain else sys.modules["mxkit._traced"]
+
+
 @functools.cache
 def _function_of(name: str) -> Any:
     """Both frameworks' functions take and give only tensors of their own, with no gaps."""
     framework, is_torch = sys.modules[name], name == "torch"
-    kernels = importlib.import_module("mxkit._traced") if is_torch else _native
+    if is_torch:
+        importlib.import_module("mxkit._traced")
     base: Any = framework.autograd.Function if is_torch else framework.autograd.PyLayer
 
     class Mxkit(base):  # type: ignore[misc]
@@ -53,6 +68,7 @@ def _function_of(name: str) -> Any:
                     ctx.is_saved, ctx.saved_tensors if is_torch else ctx.saved_tensor()
                 )
                 saved = [b if a is None else a for a, b in zip(own, ctx.others, strict=True)]
+                kernels = _torch_kernels([*gradients, *saved]) if is_torch else _native
                 found = ctx.run_backward(
                     kernels, needed, _with_gaps(ctx.has_output, gradients), *saved
                 )

@@ -21,8 +21,9 @@ typedef struct float_encoder {
     /* Only for the other roundings, and for extreme values. */
     bool floor;
     vec max, nan_product, underflow_to;
-    vec to_fine; /* added to the bits of b, it gives the number whose last place is 2^-16 of a step
-                  */
+    /* Only for stochastic rounding. */
+    vecf fine_magic; /* 2^(7 - m) */
+    vec gap, first;  /* in words: 2^7 - 2^m, and what the code of zero comes to */
 } float_encoder;
 
 MXK_INLINE float_encoder make_float_encoder(const mxk_mx_codec *codec) {
@@ -41,7 +42,9 @@ MXK_INLINE float_encoder make_float_encoder(const mxk_mx_codec *codec) {
         .max = as_bits(splatf(element->max)),
         .nan_product = as_bits(splatf(codec->nan_product)),
         .underflow_to = as_bits(splatf(codec->underflow_to)),
-        .to_fine = splat32((7 - m) << 23),
+        .fine_magic = splatf(mxk_pow2(7 - (int)m)),
+        .gap = splat16(128 - (1 << m)),
+        .first = splat16((int)((least + 7 - m) << m)),
     };
 }
 
@@ -49,21 +52,27 @@ MXK_INLINE vecf binade_of(const float_encoder *encoder, vec magnitude) {
     return as_floats(max_i32(magnitude & splat32(MXK_F32_INF), encoder->least_normal));
 }
 
-/* From four vectors of sums, and the products for their signs, to a code in each byte. They
- * are in the order that packing leaves: see in_order. */
+/* From two vectors of codes in words, and the products for their signs, to a code in each byte.
+ * They are in the order that packing leaves: see in_order. */
+MXK_INLINE vec add_signs(const float_encoder *encoder, const vec codes[2], const vec products[4]) {
+    const vec signs =
+        pack_i16(pack_i32(products[0], products[1]), pack_i32(products[2], products[3]));
+    const vec positive = min_u8(pack_u16(codes[0], codes[1]), encoder->top);
+    const vec negative = add8(positive ^ encoder->flip, encoder->offset);
+    return if_negative_i8(signs, negative, positive);
+}
+
+/* Likewise, from four vectors of sums. */
 MXK_INLINE vec finish_codes(const float_encoder *encoder, const vec sums[4],
                             const vec products[4]) {
-    vec codes[2], signs[2];
+    vec codes[2];
     UNROLLED
     for (int i = 0; i < 4; i += 2) {
         const vec shifted =
             pack_i32(dot_i16(sums[i], encoder->weights), dot_i16(sums[i + 1], encoder->weights));
         codes[i / 2] = mul_high_u16(shifted, encoder->unshift);
-        signs[i / 2] = pack_i32(products[i], products[i + 1]);
     }
-    const vec positive = min_u8(pack_u16(codes[0], codes[1]), encoder->top);
-    const vec negative = add8(positive ^ encoder->flip, encoder->offset);
-    return if_negative_i8(pack_i16(signs[0], signs[1]), negative, positive);
+    return add_signs(encoder, codes, products);
 }
 
 /* VEC_BYTES products, none of them NaN, rounded to nearest. */
@@ -83,20 +92,24 @@ MXK_INLINE vec without_nan(const float_encoder *encoder, vec product) {
                           encoder->nan_product, product);
 }
 
-/* The same addition, with 16 more bits, to which the noise is added as an integer. */
+/* The same addition, with 16 more bits, to which the noise is added as an integer. The high half
+ * then has the exponent above 7 bits of steps, and closing that gap makes the code. */
 MXK_INLINE vec encode_stochastic(const float_encoder *encoder, const vec products[4],
                                  const uint16_t *noise) {
-    vec sums[4];
+    vec high[4], codes[2];
     UNROLLED
     for (int64_t i = 0; i < 4; i++) {
         const vec magnitude = min_i32(products[i] & splat32(MXK_F32_MAGNITUDE), encoder->max);
-        const vecf binade = binade_of(encoder, magnitude);
-        const vec base = add32(as_bits(binade), encoder->to_fine);
-        const vec fine = sub32(as_bits(as_floats(base) + as_floats(magnitude)), base);
-        const vec steps = shr32(add32(fine, load_u16_as_32(noise + i * VEC_LANES)), 16);
-        sums[i] = add32(as_bits(binade * encoder->magic), steps);
+        const vecf fine =
+            mul_add(binade_of(encoder, magnitude), encoder->fine_magic, as_floats(magnitude));
+        high[i] = shr32(add32(as_bits(fine), load_u16_as_32(noise + i * VEC_LANES)), 16);
     }
-    return finish_codes(encoder, sums, products);
+    UNROLLED
+    for (int i = 0; i < 4; i += 2) {
+        const vec words = pack_i32(high[i], high[i + 1]);
+        codes[i / 2] = sub16(sub16(words, encoder->first), mul16(shr16(words, 7), encoder->gap));
+    }
+    return add_signs(encoder, codes, products);
 }
 
 /* VEC_BYTES products of any value, under any other rounding. */
