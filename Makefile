@@ -3,6 +3,7 @@
 #   make                   the libraries and the command, in build/release
 #   make demo              quantise a generated sample, or MODEL=folder-or-file
 #   make install           into PREFIX, by default /usr/local
+#   make wheel             a manylinux wheel and an sdist, in build/dist
 #   make test              the C and Python tests; PYTHON=... picks the interpreter
 #   make test-fresh-seeds  the same on new random cases, where every other target repeats its own
 #   make test-oracles      the Python package against PyTorch, torchao, Paddle, JAX and real models
@@ -32,16 +33,18 @@
 #   make bench-cliffs      the same at odd widths, at ten times the size, and after idling
 #   make bench-calls       plans and calls by name against direct calls
 #   make bench-matmul      the matrix product, against only reading its weights
+#   make bench-ceilings    those four; rewrites docs/ceilings.md
 #   make bench-convert     mxkit quantize against cp and llm-compressor; its memory and its accuracy
 #   make bench-gguf        mxkit quantize to GGUF against cp and llama.cpp's own tools; its memory
 #   make bench-calibrate   mxkit-calibrate's accuracy, time and memory, against llm-compressor and llama.cpp
 #   make bench-decode      tokens a second and memory of packed models, against bf16 and llama.cpp
 #   make bench-peers       the Python package against its peers; rewrites their pages in docs/, or with
-#                          ARGS='--suite matmul' or '--suite training' only that one
+#                          ARGS='--suite matmul' or '--suite others' only that one
 
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 PREFIX ?= /usr/local
 ROUTE ?= wheel
+DIST ?= build/dist
 FUZZ ?= -seed=1 -runs=150000
 VENVS ?= build
 export LLAMA_CPP ?= $(abspath $(VENVS))/llama.cpp
@@ -78,11 +81,11 @@ PYTEST := pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
 # $(call python,BUILD FOLDER,ENVIRONMENT)
 python = PYTHONPATH="$(CURDIR)/$(1)/python" PATH="$(CURDIR)/$(1):$$PATH" $(2)/bin/python
 
-.PHONY: all demo install test-tools test-build test test-fresh-seeds test-oracles test-families \
+.PHONY: all demo install wheel test-tools test-build test test-fresh-seeds test-oracles test-families \
 	test-runtimes test-emulated test-pip cuda-tools sanitize-build test-cuda cuda-counts gpu-check sanitize \
 	test-races fuzz test-other-cpus cross-macos test-abi lint lint-paddle lint-runtimes docs docs-update format \
-	emulated-build races-build arm-build bench bench-cliffs bench-calls bench-matmul bench-convert \
-	bench-gguf bench-calibrate bench-decode bench-peers clean
+	emulated-build races-build arm-build bench bench-cliffs bench-calls bench-matmul bench-ceilings \
+	bench-convert bench-gguf bench-calibrate bench-decode bench-peers clean
 .NOTPARALLEL:
 .SILENT:
 
@@ -137,9 +140,17 @@ emulated-build:
 test-emulated: emulated-build
 	$(call run_tests,build/emulated) --exclude-regex 'aclnn|cli|core|install|large|plugins'
 
-test-pip: all
+wheel:
+	scripts/setup.sh build python gcc
+	scripts/venv.sh $(VENV) wheel
+	CC=gcc scripts/wheel.sh $(VENV) $(DIST)
+
+# That architecture is the quickest to build, and enough to show that the module is packed.
+test-pip: export CUDAARCHS := 80-virtual
+test-pip: DIST := build/test-dist
+test-pip: all $(if $(filter git,$(ROUTE)),,wheel)
 	scripts/setup.sh python git
-	tests/pip_install.sh $(ROUTE) $(RELEASE)/mxkit-sample
+	tests/pip_install.sh $(ROUTE) $(RELEASE)/mxkit-sample $(DIST)
 
 cuda-tools: test-tools
 	scripts/setup.sh gcc fibers
@@ -255,7 +266,8 @@ lint-runtimes:
 docs:
 	scripts/setup.sh python
 	scripts/venv.sh $(VENV) docs
-	$(VENV)/bin/mkdocs build
+	$(VENV)/bin/python scripts/stage_site.py build/manual
+	$(VENV)/bin/zensical build --clean --strict
 
 docs-update: cuda-tools test-build
 	$(call python,$(RELEASE),$(VENV)) -m scripts.manual $(RELEASE)/mxkit-cuda.so
@@ -276,6 +288,10 @@ bench-cliffs: all
 	$(BENCH) $(CLIFF_CASES) $(ARGS) $(addprefix --shape=,8192x4096 81920x4096 \
 		11651x2880 58254x576 4680x7169 262144x128 349525x96 419430x80 4194304x8)
 	$(BENCH) $(CLIFF_CASES) $(ARGS) --idle $(addprefix --shape=,64x4096 256x4096 2048x4096)
+
+bench-ceilings: test-build
+	scripts/venv.sh $(HEAVY_VENV) peers
+	$(call python,$(RELEASE),$(HEAVY_VENV)) -m bench.ceilings $$(scripts/build_commit.sh 4b459de $(JOBS)) $(ARGS)
 
 bench-calls: all
 	$(RELEASE)/mxkit-bench-calls

@@ -1,17 +1,16 @@
+# For Zensical. `make docs` gathers the pages first.
 site_name: mxkit
+docs_dir: build/manual
 site_dir: build/site
 use_directory_urls: false # so that the site opens from the disk
-hooks: [scripts/site_files.py]
-strict: true
-validation: {omitted_files: warn, unrecognized_links: warn, anchors: warn}
 theme:
-  name: material
   font: false
   features: [content.code.copy, navigation.sections]
   palette:
     - {media: "(prefers-color-scheme: light)", scheme: default}
     - {media: "(prefers-color-scheme: dark)", scheme: slate}
 markdown_extensions:
+  - tables
   - pymdownx.superfences
   - toc: {permalink: true, slugify: !!python/name:markdown.extensions.toc.slugify_unicode }
 nav:
@@ -20,21 +19,19 @@ nav:
       - docs/install.md
       - docs/converting.md
       - docs/calibrating.md
+      - docs/running.md
+      - docs/choosing.md
+      - docs/training.md
+      - docs/migrating.md
+  - Runtimes and models:
       - docs/targets.md
       - docs/tokenizers.md
-      - docs/running.md
-      - docs/training.md
       - docs/models.md
-      - docs/choosing.md
-      - docs/migrating.md
+  - Speed:
       - docs/performance.md
+      - docs/ceilings.md
       - docs/peers.md
       - docs/matmul-peers.md
-      - docs/training-peers.md
-      - docs/guarantees.md
-      - docs/architecture.md
-      - CONTRIBUTING.md
-      - CHANGELOG.md
   - Operators:
       - docs/operators/mx_quantize.md
       - docs/operators/mx_dequantize.md
@@ -68,6 +65,11 @@ nav:
       - docs/aclnn.md
       - docs/cuda.md
       - docs/plugins.md
+  - The project:
+      - docs/guarantees.md
+      - docs/architecture.md
+      - CONTRIBUTING.md
+      - CHANGELOG.md
   - 中文:
       - 简介: README.zh.md
       - docs/zh/mx_quantize.md

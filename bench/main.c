@@ -19,7 +19,7 @@ static const char usage[] =
     "  --idle            time single calls, each after a sleep that parks the other threads\n"
     "  --malloc          buffers from plain malloc, not aligned huge pages\n";
 
-enum { MAX_SHAPES = 2 * 16, MAX_CASES = 96 }; /* an indexed case has each shape on both axes */
+enum { MAX_SHAPES = 2 * 16, MAX_CASES = 128 }; /* an indexed case has each shape on both axes */
 
 /* Cases that share their shapes, and so their tables. */
 typedef struct suite {
@@ -113,8 +113,9 @@ static void read_options(int argc, char **argv, plan *run) {
     for (int i = 0; i < bench_case_count; i++) {
         suite *to = &run->suites[takes_indices(&bench_cases[i]) ? INDEXED : PLAIN];
         if (run->how.other && !has_call(run->how.other, &bench_cases[i])) continue;
-        if (to->case_count < MAX_CASES && matches(case_pattern, bench_cases[i].name))
-            to->cases[to->case_count++] = &bench_cases[i];
+        if (!matches(case_pattern, bench_cases[i].name)) continue;
+        if (to->case_count == MAX_CASES) fputs("mxkit-bench: raise MAX_CASES\n", stderr), exit(1);
+        to->cases[to->case_count++] = &bench_cases[i];
     }
 
     mxk_context best = MXK_CONTEXT;

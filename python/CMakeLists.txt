@@ -3,6 +3,15 @@ if(NOT Python_Development.Module_FOUND)
   message(FATAL_ERROR "Python's headers are missing. Install python3-dev (Fedora: python3-devel).")
 endif()
 
+execute_process(
+  COMMAND "${Python_EXECUTABLE}" -c "import sysconfig as s; print(s.get_config_var('Py_GIL_DISABLED'))"
+  OUTPUT_VARIABLE free_threaded OUTPUT_STRIP_TRAILING_WHITESPACE)
+if(free_threaded STREQUAL 1)
+  message(FATAL_ERROR "mxkit does not support free-threaded Python, which lacks the stable ABI that the "
+                      "extension uses. Use a usual build of Python: mxkit releases the GIL during long calls.")
+endif()
+
+option(MXKIT_BUNDLE_OPENMP "Under pip, with GCC: put libgomp in the wheel" OFF)
 set(MXKIT_DLPACK_H "" CACHE FILEPATH "DLPack's header, if not that of apache-tvm-ffi")
 if(NOT MXKIT_DLPACK_H)
   execute_process(
@@ -38,6 +47,16 @@ if(SKBUILD)
   install(TARGETS mxkit_python DESTINATION mxkit)
   if(MXKIT_HAS_CUDA)
     install(TARGETS mxkit_cuda DESTINATION mxkit)
+  endif()
+  # The copy keeps its soname, as PyTorch's does. So a process loads one of them, and has one pool of
+  # threads. auditwheel would rename it.
+  if(MXKIT_BUNDLE_OPENMP)
+    get_filename_component(gomp "${OpenMP_gomp_LIBRARY}" REALPATH)
+    install(PROGRAMS "${gomp}" DESTINATION mxkit RENAME libgomp.so.1)
+    set_target_properties(mxkit_python PROPERTIES INSTALL_RPATH $ORIGIN)
+  endif()
+  if(MXKIT_CLI AND MXKIT_BUNDLE_OPENMP) # the command cannot know where the package will be
+    target_link_options(mxkit_command PRIVATE LINKER:--as-needed,--whole-archive,-l:libgomp.a,--no-whole-archive)
   endif()
   if(MXKIT_CLI)
     install(TARGETS mxkit_command DESTINATION "${SKBUILD_SCRIPTS_DIR}")

@@ -1,6 +1,7 @@
 #!/bin/sh
-# pip_install.sh ROUTE SAMPLE: installs by wheel, sdist or git into a new environment outside the
-# checkout, and there runs the README's Python example and the command. SAMPLE is mxkit-sample.
+# pip_install.sh ROUTE SAMPLE DIST: installs by wheel, sdist or git into a new environment outside the
+# checkout, and there runs the README's example in NumPy and the command. SAMPLE is mxkit-sample, and
+# DIST has what scripts/wheel.sh made.
 set -eu
 route=$1 source=$PWD
 work=$(mktemp -d)
@@ -9,26 +10,17 @@ trap 'rm -rf "$work"' EXIT
 cd "$work"
 unset PYTHONPATH
 export PIP_DISABLE_PIP_VERSION_CHECK=1
-export CUDAARCHS=80-virtual # the quickest to build, and enough to show that the module is packed
-# The source is unpacked under a random name. With the build inside it, ccache sees the same paths.
-export TMPDIR="$work" CCACHE_BASEDIR="$work" SKBUILD_BUILD_DIR=build
 
 case $route in
-wheel | sdist)
-    "${PYTHON:-python3}" -m venv builder
-    builder/bin/pip install --quiet build
-    # With no flag, the wheel is built from the sdist, which shows that this is complete.
-    if [ "$route" = sdist ]; then set -- --sdist; else set --; fi
-    builder/bin/python -m build "$@" --outdir dist "$source" >log 2>&1 || { cat log && exit 1; }
-    if [ "$route" = sdist ]; then set -- dist/*.tar.gz; else set -- dist/*-cp311-abi3-*.whl; fi
-    ;;
+wheel) set -- "$source/$3"/mxkit-*-cp311-abi3-manylinux*.whl ;;
+sdist) set -- "$source/$3"/mxkit-*.tar.gz ;;
 git) set -- "git+file://$source" ;;
 *) echo "ROUTE is \"$route\"; it must be wheel, sdist or git" >&2 && exit 2 ;;
 esac
 "${PYTHON:-python3}" -m venv user
 user/bin/pip install --quiet "$1"
 
-awk '/^```$/ && inside { exit } inside; /^```python$/ { inside = 1 }' "$source/README.md" >example.py
+awk '/^import numpy/ { inside = 1 } /^```$/ && inside { exit } inside' "$source/README.md" >example.py
 user/bin/python example.py >printed
 sed -n 's/^print.*  # //p' example.py | diff - printed
 test -s printed
@@ -42,5 +34,12 @@ user/bin/mxkit-calibrate model out --format nvfp4 2>&1 | grep -F "pip install 'm
 if ldd user/bin/mxkit | grep -e json-c -e libmxkit; then
     echo "the command needs that library, which a wheel does not bring"
     exit 1
+fi
+if [ "$route" = wheel ]; then
+    if ldd user/bin/mxkit | grep libgomp; then exit 1; fi
+    # The wheel's OpenMP serves by itself, and gives way to one that is there already, as PyTorch's is.
+    loaded='import mxkit; print(*{line.split()[-1] for line in open("/proc/self/maps") if "gomp" in line})'
+    user/bin/python -c "$loaded" | grep -x '[^ ]*/mxkit/libgomp.so.1'
+    user/bin/python -c "import ctypes; ctypes.CDLL('libgomp.so.1'); $loaded" | grep -v /mxkit/
 fi
 echo "$1 works"

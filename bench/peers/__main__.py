@@ -17,9 +17,7 @@ def shape(text: str) -> tuple[int, int]:
 parser = argparse.ArgumentParser(description="Compares mxkit with its peers.")
 parser.add_argument("--rounds", type=int, default=9)
 parser.add_argument("--into", type=Path, default=Path("docs"), help="for the pages and the chart")
-parser.add_argument(
-    "--suite", choices=("matmul", "training", "others"), help="run it alone, for its own page"
-)
+parser.add_argument("--suite", choices=("matmul", "others"), help="run it alone, for its own page")
 parser.add_argument("--only", metavar="RE", help="print the tables that match, and write nothing")
 tuning = parser.add_argument_group("parts of the matmul suite, which print and write nothing")
 tuning.add_argument("--shape", type=shape, nargs="+", metavar="NxK", help="of the weights")
@@ -29,7 +27,7 @@ tuning.add_argument("--who", metavar="RE", help="the contenders whose names matc
 options = parser.parse_args()
 
 is_tuning = any((options.shape, options.rows, options.threads, options.who))
-if is_tuning and options.suite in ("training", "others"):
+if is_tuning and options.suite == "others":
     parser.error("--shape, --rows, --threads and --who are for the matmul suite")
 contenders = [who for who in matmul.CONTENDERS if re.search(options.who or "", who.name)]
 if not contenders:
@@ -56,19 +54,11 @@ def write(name: str, page: str) -> None:
 
 
 if options.suite in (None, "others") and not is_tuning:
-    results = compare(mx.TABLES + norm.TABLES + indexing.TABLES, (1, threads))
+    results = compare(mx.TABLES + norm.TABLES + indexing.TABLES + training.TABLES, (1, threads))
     if writes:
         beside = measure.beside_matrix_products(512, threads)
         write("peers.md", report.page(results, beside, threads, options.rounds))
         chart.draw(results, options.into / "peers.svg")
-    else:
-        for table in results:
-            print(*report.section(table, results), sep="\n")
-
-if options.suite in (None, "training") and not is_tuning:
-    results = compare(training.TABLES, (1, threads))
-    if writes:
-        write("training-peers.md", report.training_page(results, threads, options.rounds))
     else:
         for table in results:
             print(*report.section(table, results), sep="\n")

@@ -97,6 +97,22 @@ def section(table: Table, results: Results) -> Iterable[str]:
     yield from failures(o for both in columns.values() for o in both)
 
 
+def summary(results: Results) -> Iterable[str]:
+    yield "## In short\n"
+    yield "The fastest peer's time over mxkit's, on one thread. Above 1, mxkit is faster.\n"
+    yield row("Operator", "Least lead", "Rows or layout", "Greatest lead", "Rows or layout")
+    yield "|---|--:|---|--:|---|"
+    for table, columns in results.items():
+        leads = [
+            (one.ratio(peer, table.contenders[0]), size)
+            for size, (one, *_) in columns.items()
+            if (peer := one.fastest_peer())
+        ]
+        ends = (pick(leads, key=lambda lead: lead[0]) for pick in (min, max) if leads)
+        yield row(table.title, *(f"{lead:.1f} | {size}" for lead, size in ends))
+    yield ""
+
+
 def page(results: Results, beside: Mapping[str, float], threads: int, rounds: int) -> str:
     lines = [
         INTRODUCTION.format(
@@ -105,9 +121,10 @@ def page(results: Results, beside: Mapping[str, float], threads: int, rounds: in
             threads=threads,
             machine=machine(),
             versions=versions(results),
-        )
+        ),
+        *summary(results),
     ]
-    for family in mx, norm, indexing:
+    for family in mx, norm, indexing, training:
         lines.append(family.HEADING)
         for table in family.TABLES:
             lines += section(table, results)
@@ -119,18 +136,4 @@ def page(results: Results, beside: Mapping[str, float], threads: int, rounds: in
         f"- 512 rows on {threads} threads take {duration(beside['alone'])} alone, and"
         f" {duration(beside['alternating'])} when alternating with matrix products.\n",
     ]
-    return "\n".join(lines)
-
-
-def training_page(results: Results, threads: int, rounds: int) -> str:
-    lines = [
-        "# Training, against other libraries\n",
-        "`make bench-peers ARGS='--suite training'` writes this page, by [the method](peers.md) of",
-        f"the other operators, in {rounds} rounds. A cell `a / b` is 1 thread / {threads} threads.",
-        "",
-        training.HEADING,
-        f"The machine: {machine()}. The versions: {versions(results)}.\n",
-    ]
-    for table in results:
-        lines += (line.replace("### ", "## ") for line in section(table, results))
     return "\n".join(lines)

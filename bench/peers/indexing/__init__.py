@@ -11,7 +11,7 @@ HEADING = """\
 ## Scatter and gather
 
 f32, in place, with uniform random int64 indices. mxkit's time includes a pass that checks every
-index before it writes. NumPy has one thread. The [layouts](performance.md#scatter-and-gather) are
+index before it writes. NumPy has one thread. The [layouts](performance.md#what-the-rows-do) are
 those of the other benchmark.
 """
 

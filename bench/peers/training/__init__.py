@@ -9,10 +9,12 @@ from bench.peers.indexing.problem import LAYOUTS
 from bench.peers.training import fake, gates, norms, scatters
 
 HEADING = """\
+## Training
+
 SwiGLU gives rows of 4096 from rows of twice that.
 The norms are in bf16, with a residual, and each time is a forward and a backward pass through
-autograd. The scatters are in f32, on [the layouts](performance.md#scatter-and-gather) of the other
-benchmark, and each time is a backward pass alone, for both operands. Of an assignment's duplicates,
+autograd. The scatters are in f32, on the same layouts,
+and each time is a backward pass alone, for both operands. Of an assignment's duplicates,
 mxkit's own function gives only the last a gradient, which takes it more work.
 """
 ROWS = 512, 16384
