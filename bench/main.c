@@ -151,6 +151,7 @@ static void print_ceiling(const measurement *result, mxk_isa isa) {
 }
 
 static bool fits(const bench_case *which, const bench_shape *shape) {
+    if (which->hadamard && (which->axis ? shape->columns : shape->rows) % 16) return false;
     return mxk_dtype_bits(which->element) != 4 || shape->columns % 2 == 0;
 }
 

@@ -37,13 +37,17 @@ MXK_INLINE void decode_scales(bool e4m3, int blocks, const uint8_t *scales, vecf
 }
 
 /* A strip's panels lie far apart, since four streams come from DRAM faster than one. The next strip
- * goes on where each of them ends, so a prefetch may run past the end. */
-enum { CODES_AHEAD = 1024, SCALES_AHEAD = 256 };
+ * goes on where each of them ends, so a prefetch may run past the end. AVX-512 takes a line so soon
+ * that it must ask further ahead, for which only L2 has room. */
+enum { CODES_AHEAD = VEC_BYTES == 64 ? 2048 : 1024, SCALES_AHEAD = 256 };
 
 MXK_INLINE void prefetch_step(const uint8_t *codes, int bytes, const uint8_t *scales) {
     UNROLLED
     for (int line = 0; line < bytes; line += MXK_CACHE_LINE)
-        mxk_prefetch_near(codes, CODES_AHEAD + line);
+        if (VEC_BYTES == 64)
+            mxk_prefetch(codes, CODES_AHEAD + line);
+        else
+            mxk_prefetch_near(codes, CODES_AHEAD + line);
     mxk_prefetch_near(scales, SCALES_AHEAD);
 }
 
