@@ -50,12 +50,14 @@ static void schedule_batches(mxk_norm_schedule *schedule) {
 }
 
 /* Widening bf16 parameters once for each thread saves an eighth of the arithmetic. The second pass
- * has loops for both of its own or for neither. Long rows leave room for fewer. */
+ * has loops for both of its own or for neither. Long rows leave room for fewer. AVX-512 has
+ * arithmetic to spare, and measured a quarter slower with the larger parameters. */
 static void schedule_widening(mxk_norm_schedule *schedule) {
     enum { REPAYING_ROWS = 8 };
     const mxk_norm_job *job = schedule->job;
     const mxk_plane *own = schedule->parameters;
     memset(schedule->widens, 0, sizeof schedule->widens);
+    if (mxk_isa_includes(schedule->kernels->norm_isa, MXK_ISA_AVX512)) return;
     if (job->recipe.dtype != MXK_BF16 || job->rows < REPAYING_ROWS ||
         schedule->piece_width < job->width || stages_parameters(schedule))
         return;
