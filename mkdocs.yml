@@ -3,6 +3,7 @@ site_name: mxkit
 docs_dir: build/manual
 site_dir: build/site
 use_directory_urls: false # so that the site opens from the disk
+extra_css: [site.css]
 theme:
   font: false
   features: [content.code.copy, navigation.sections]

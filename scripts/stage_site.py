@@ -41,3 +41,4 @@ if __name__ == "__main__":
         old.unlink()
     for each in *ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"):
         stage(each, staged)
+    shutil.copy(ROOT / "docs/site.css", staged)
