@@ -93,7 +93,7 @@ __global__ void quantize_down(ARGUMENTS(down_arguments) a) {
     });
     if constexpr (DUAL)
         quantize_held<F>(
-            a.along, held, [&](int i) { return line_start + start + i * DOWN * grid.inner; },
+            a.along, held, [&](int i) { return line_start + start + grid.inner * i * DOWN; },
             [&](int i) { return i * DOWN + turn < rows; });
 }
 

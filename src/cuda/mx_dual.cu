@@ -97,13 +97,15 @@ mxk_status fetch_and_quantize_groups(const mxk_context *context, mxk_dual_job jo
     return quantize_groups(context, job);
 }
 
-} // namespace
-
-mxk_status run_mx_dual(const mxk_context *context, const mxk_dual_job &given) {
-    mxk_dual_job job = given;
-    if (job.groups) return fetch_and_quantize_groups(context, job);
+mxk_status quantize_whole(const mxk_context *context, mxk_dual_job job) {
     MXK_TRY(settle_global_scale(context, job));
     for (const mxk_mx_job *each : {&job.along, &job.down})
         if (each->target) MXK_TRY(zero_scale_padding(context, *each));
     return mxk_numel(mxk_first_of(&job)->source) ? quantize_both(context, job) : MXK_OK;
+}
+
+} // namespace
+
+mxk_status run_mx_dual(const mxk_context *context, const mxk_dual_job &job) {
+    return (job.groups ? fetch_and_quantize_groups : quantize_whole)(context, job);
 }

@@ -39,7 +39,7 @@ bool suits_dual_kernel(const mxk_dual_job &job);
 mxk_status launch_dual(const mxk_context *context, const mxk_dual_job &job);
 
 mxk_status launch_any_quantiser(const mxk_context *context, const mxk_mx_job &job,
-                                const quantize_arguments &a);
+                                const quantize_arguments &given);
 
 /* A thread takes runs of two packs, which halves its work on scales and addresses. A run is also
  * the least block, and what the Hadamard transform turns. */

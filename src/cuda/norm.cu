@@ -49,20 +49,7 @@ bool is_plain(const norm_arguments &a) {
     return all;
 }
 
-} // namespace
-
-mxk_status run_norm(const mxk_context *context, const mxk_norm_job &job) {
-    if (job.keeps_f32_sum)
-        return MXK_FAIL(MXK_ERROR_UNSUPPORTED, "round_sum is off, which only the CPU has");
-    MXK_TRY(require_aligned({job.x, job.residual, job.bias, job.weight, job.norm_bias, job.out,
-                             job.residual_out, job.mean, job.inv_std, job.variance}));
-    if (job.mx && !job.mx->scales) {
-        mxk_norm_job plain = job;
-        plain.mx = nullptr;
-        MXK_TRY(check_globals(*job.mx));
-        MXK_TRY(run_norm(context, plain));
-        return fake_quantize_result(context, *job.mx, job.out);
-    }
+mxk_status normalise(const mxk_context *context, const mxk_norm_job &job) {
     if (job.mx) MXK_TRY(begin_quantising(context, *job.mx));
     if (job.rows == 0) return MXK_OK;
     const norm_arguments a = arguments_of(job);
@@ -70,4 +57,19 @@ mxk_status run_norm(const mxk_context *context, const mxk_norm_job &job) {
     const bool fits = a.width <= int64_t(a.team) * HELD_PACKS * PACK;
     if (fits && is_usual_norm(a)) return launch_usual_norm(context, a);
     return (fits ? launch_norm<row_access::held> : launch_norm<row_access::streamed>)(context, a);
+}
+
+} // namespace
+
+mxk_status run_norm(const mxk_context *context, const mxk_norm_job &job) {
+    if (job.keeps_f32_sum)
+        return MXK_FAIL(MXK_ERROR_UNSUPPORTED, "round_sum is off, which only the CPU has");
+    MXK_TRY(require_aligned({job.x, job.residual, job.bias, job.weight, job.norm_bias, job.out,
+                             job.residual_out, job.mean, job.inv_std, job.variance}));
+    if (!job.mx || job.mx->scales) return normalise(context, job);
+    mxk_norm_job plain = job;
+    plain.mx = nullptr;
+    MXK_TRY(check_globals(*job.mx));
+    MXK_TRY(normalise(context, plain));
+    return fake_quantize_result(context, *job.mx, job.out);
 }

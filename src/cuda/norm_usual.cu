@@ -19,6 +19,13 @@ DEVICE bool is_inside(const norm_arguments &a, int i) {
     return i < HELD_PACKS / 2 || column_of(i) < int(a.width);
 }
 
+template <mxk_dtype T, format F>
+DEVICE void quantize_row(const norm_arguments &a, const pack<T> (&y)[HELD_PACKS]) {
+    quantize_held<F>(
+        a.mx, y, [&](int i) { return blockIdx.x * a.width + column_of(i); },
+        [&](int i) { return is_inside(a, i); });
+}
+
 /* Under format::other, the result is not quantised. */
 template <mxk_dtype T, bool CENTRES, bool ADDS, format F>
 __global__ void __launch_bounds__(LARGEST_TEAM, 1) normalise_usual(ARGUMENTS(norm_arguments) a) {
@@ -79,10 +86,7 @@ __global__ void __launch_bounds__(LARGEST_TEAM, 1) normalise_usual(ARGUMENTS(nor
         results[i] = F == format::other ? narrow<T>(y) : narrow_roughly<T>(y);
         if (F == format::other && is_inside(a, i)) store_pack(row_of(a.out), column, results[i]);
     }
-    if constexpr (F != format::other)
-        quantize_held<F>(
-            a.mx, results, [&](int i) { return number * a.width + column_of(i); },
-            [&](int i) { return is_inside(a, i); });
+    if constexpr (F != format::other) quantize_row<T, F>(a, results);
 }
 
 template <mxk_dtype T, bool ADDS>
