@@ -146,11 +146,10 @@ wheel:
 	CC=gcc scripts/wheel.sh $(VENV) $(DIST)
 
 # That architecture is the quickest to build, and enough to show that the module is packed.
-test-pip: export CUDAARCHS := 80-virtual
-test-pip: DIST := build/test-dist
-test-pip: all $(if $(filter git,$(ROUTE)),,wheel)
+test-pip: all
 	scripts/setup.sh python git
-	tests/pip_install.sh $(ROUTE) $(RELEASE)/mxkit-sample $(DIST)
+	$(if $(filter git,$(ROUTE)),,CUDAARCHS=80-virtual $(MAKE) --no-print-directory wheel DIST=build/test-dist)
+	CUDAARCHS=80-virtual tests/pip_install.sh $(ROUTE) $(RELEASE)/mxkit-sample build/test-dist
 
 cuda-tools: test-tools
 	scripts/setup.sh gcc fibers
