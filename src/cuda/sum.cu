@@ -5,9 +5,14 @@
 #include "cuda/views.cuh"
 #include "cuda/walk.cuh"
 
+extern "C" {
+#include "core/broadcast.h"
+}
+
 namespace {
 
-constexpr int BLOCK = 1024, LEAST_TERMS = 8; /* the second of a thread */
+constexpr int BLOCK = 1024;
+constexpr int LEAST_TERMS = 8; /* a sum gets more threads only while each has more than this */
 
 struct sum_arguments {
     mxk_dims sums, terms; /* with strides in bytes */
@@ -27,8 +32,9 @@ __global__ void __launch_bounds__(BLOCK) add_terms(ARGUMENTS(sum_arguments) a) {
                   start = offset_in(a.sums, number);
     double total = 0;
     if (a.terms.rank == 1) {
-        _Pragma("unroll 8") for (int64_t at = part; at < terms; at += a.parts) total +=
-            load_real<T>(a.source, start + at * a.terms.stride[0]);
+#pragma unroll 8
+        for (int64_t at = part; at < terms; at += a.parts)
+            total += load_real<T>(a.source, start + at * a.terms.stride[0]);
     } else {
         ROLLED
         for (int64_t at = part; at < terms; at += a.parts)
@@ -44,10 +50,9 @@ __global__ void __launch_bounds__(BLOCK) add_terms(ARGUMENTS(sum_arguments) a) {
 }
 
 unsigned summed_dimensions(const mxk_sum_job &job) {
-    const int added = job.source->rank - job.target->rank;
     unsigned summed = 0;
     for (int d = 0; d < job.source->rank; d++)
-        if (job.source->shape[d] != (d < added ? 1 : job.target->shape[d - added]))
+        if (job.source->shape[d] != mxk_size_from_end(job.target, d - job.source->rank))
             summed |= 1U << d;
     return summed;
 }

@@ -65,7 +65,7 @@ swiglu_arguments arguments_of(const mxk_swiglu_job &job, const mxk_tensor *out) 
         ::arguments_of(job.gating, job.x, job.up, out), view_of(out, out->rank - 1), job.codes, {}};
 }
 
-/* Or their static codes. */
+/* Writes y, or its static codes if the job has that quantiser. */
 mxk_status write_values(const mxk_context *context, const mxk_swiglu_job &job,
                         const mxk_tensor *out) {
     if (mxk_numel(out) == 0) return MXK_OK;
