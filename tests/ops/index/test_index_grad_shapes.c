@@ -16,15 +16,23 @@ typedef struct example {
     float arr, values[2], arr_grad, values_grad[2];
 } example;
 
-static void check_example(const example *e) {
+enum { WHOLE_ROW = 40 };
+
+/* In each of `width` columns, which share their indices. Whole rows have loops of their own. */
+static void check_example(const example *e, int width) {
     const bool is_torch = *e->op == 't';
-    float got[3];
-    const mxk_tensor arr = mxk_vector(&e->arr, MXK_F32, 1),
-                     values = mxk_vector(e->values, MXK_F32, 2),
-                     indices = mxk_vector((int32_t[]){0, 0}, MXK_I32, 2),
-                     out_grad = mxk_vector((float[]){12}, MXK_F32, 1);
-    mxk_tensor arr_grad = mxk_vector(got, MXK_F32, 1),
-               values_grad = mxk_vector(got + 1, MXK_F32, 2);
+    const float given[] = {e->arr, e->values[0], e->values[1], 12};
+    float inputs[4][WHOLE_ROW], got[3 * WHOLE_ROW];
+    for (int i = 0; i < 4 * WHOLE_ROW; i++)
+        inputs[i / WHOLE_ROW][i % WHOLE_ROW] = given[i / WHOLE_ROW];
+    const mxk_tensor arr = mxk_matrix(inputs[0], MXK_F32, 1, width),
+                     out_grad = mxk_matrix(inputs[3], MXK_F32, 1, width);
+    mxk_tensor values = mxk_matrix(inputs[1], MXK_F32, 2, width),
+               indices = mxk_matrix((int32_t[]){0, 0}, MXK_I32, 2, width),
+               arr_grad = mxk_matrix(got, MXK_F32, 1, width),
+               values_grad = mxk_matrix(got + width, MXK_F32, 2, width);
+    values.strides[0] = WHOLE_ROW;
+    indices.strides[0] = 1, indices.strides[1] = 0;
     const mxk_arg args[] = {IN(is_torch ? "self" : "arr", &arr),
                             IN(is_torch ? "index" : "indices", &indices),
                             IN(is_torch ? "src" : "values", &values),
@@ -35,8 +43,9 @@ static void check_example(const example *e) {
                             STRING("reduce", e->reduce),
                             INT("include_self", e->include_self)};
     assert_ok(call_by_name(NULL, e->op, args, COUNT(args) - (e->reduce ? 0 : 2)));
-    assert_bytes(got, (float[]){e->arr_grad, e->values_grad[0], e->values_grad[1]}, sizeof got,
-                 e->op);
+    const float expected[] = {e->arr_grad, e->values_grad[0], e->values_grad[1]};
+    for (int i = 0; i < 3 * width; i++)
+        assert_bytes(&got[i], &expected[i / width], sizeof *got, e->op);
 }
 
 TEST(worked_examples) {
@@ -65,7 +74,8 @@ TEST(worked_examples) {
         {paddle, "amax", 1, 2, {NAN, 5}, 0, {0, 12}},
         {torch, "amax", 1, 2, {NAN, 5}, NAN, {NAN, NAN}},
     };
-    for (int i = 0; i < COUNT(examples); i++) check_example(&examples[i]);
+    for (int i = 0; i < COUNT(examples); i++)
+        check_example(&examples[i], 1), check_example(&examples[i], WHOLE_ROW);
 }
 
 TEST(paddles_list_takes_an_absent_gradient) {
