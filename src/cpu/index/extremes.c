@@ -1,9 +1,6 @@
 #include "cpu/index/extremes.h"
 
-#define WITH_FLOAT(dtype, function, ...)                     \
-    ((dtype) == MXK_F32    ? function(MXK_F32, __VA_ARGS__)  \
-     : (dtype) == MXK_BF16 ? function(MXK_BF16, __VA_ARGS__) \
-                           : function(MXK_F16, __VA_ARGS__))
+#include "cpu/vec/with_dtype.h"
 
 void mxk_start_extremes(mxk_extremes *row, mxk_dtype dtype, mxk_reduce reduce, int64_t count) {
     row->dtype = dtype;
@@ -25,7 +22,7 @@ MXK_INLINE bool tally_as(mxk_dtype dtype, mxk_extremes *restrict row,
 }
 
 bool mxk_tally_extremes(mxk_extremes *row, const uint8_t *terms) {
-    return WITH_FLOAT(row->dtype, tally_as, row, terms);
+    return WITH_DTYPE(row->dtype, tally_as, row, terms);
 }
 
 MXK_INLINE void divide_as(mxk_dtype dtype, mxk_extremes *restrict row,
@@ -42,7 +39,7 @@ MXK_INLINE void divide_as(mxk_dtype dtype, mxk_extremes *restrict row,
 }
 
 void mxk_divide_among_ties(mxk_extremes *row, const uint8_t *gradients, const uint8_t *counted) {
-    WITH_FLOAT(row->dtype, divide_as, row, gradients, counted);
+    WITH_DTYPE(row->dtype, divide_as, row, gradients, counted);
 }
 
 MXK_INLINE void hand_out_as(mxk_dtype dtype, const mxk_extremes *restrict row,
@@ -59,5 +56,5 @@ MXK_INLINE void hand_out_as(mxk_dtype dtype, const mxk_extremes *restrict row,
 }
 
 void mxk_hand_out_to_ties(const mxk_extremes *row, const uint8_t *terms, uint8_t *terms_grad) {
-    WITH_FLOAT(row->dtype, hand_out_as, row, terms, terms_grad);
+    WITH_DTYPE(row->dtype, hand_out_as, row, terms, terms_grad);
 }

@@ -3,13 +3,8 @@
 #define MXKIT_CPU_VEC_VALUES_H
 
 #include "cpu/vec/vec.h"
+#include "cpu/vec/with_dtype.h"
 #include "formats/float.h"
-
-/* Calls function(dtype, ...) with a constant first argument. */
-#define WITH_DTYPE(dtype, function, ...)                    \
-    ((dtype) == MXK_BF16  ? function(MXK_BF16, __VA_ARGS__) \
-     : (dtype) == MXK_F16 ? function(MXK_F16, __VA_ARGS__)  \
-                          : function(MXK_F32, __VA_ARGS__))
 
 /* VEC_LANES elements from `index` on. */
 MXK_INLINE vecf load_values(mxk_dtype dtype, const uint8_t *array, int64_t index) {
