@@ -151,11 +151,11 @@ TEST(nothing_is_overwritten_unasked) {
     expect_run("umask 027 && " QUANTIZE " --force && ls -l out", 0, "-rw-r-----");
 }
 
+/* The output is reserved on disk at the start, so the run is made slow rather than large. */
 TEST(a_killed_run_leaves_nothing) {
-    write_tensors("in",
-                  &(test_tensor){"a.weight", "F32", "[1048576,65536]", INT64_C(1) << 38, NULL}, 1);
+    write_tensors("in", &(test_tensor){"a.weight", "F32", "[4096,65536]", 1 << 30, NULL}, 1);
     expect_refusal(
-        QUANTIZE
+        "MXKIT_ISA=scalar " QUANTIZE " --scale-rule mse --threads 1"
         " & until [ -s mxkit-partial-* ] || ! kill -0 $!; do sleep 0.01; done; kill $!; wait $!",
         128 + 15, "");
 }
