@@ -31,14 +31,15 @@ typedef enum mxk_index_kind { MXK_INDICES_PLAIN, MXK_INDICES_WRAP, MXK_INDICES_B
 enum {
     MXK_UPDATE_BATCH = 16,
     MXK_PREFETCH_STEP = 4,
-    MXK_DENSE_AHEAD = 128, /* updates; 96 to 256 measured alike on Zen 3 */
+    MXK_DENSE_AHEAD = 512, /* updates; up to 1024 measured alike on Zen 4, and 256 worse */
 };
 
 /* What each whole batch of updates prefetches. Asked for all at once, it would stall the CPU, and
- * memory would then idle while it works, which measured half as fast. */
+ * memory would then idle while it works, which measured half as fast. It goes to L2: to L1, where
+ * it displaces the line in use, a put took half as long again on Zen 4. */
 typedef struct mxk_prefetches {
     /* Offsets from `lines`, though they may lead to any tensor: `per_batch`, a multiple of the
-     * step. They go to L2: to L1, a put took up to half as long again on Zen 4. */
+     * step. */
     const int64_t *offsets;
     int per_batch;
     /* Dense operands need no list. A batch asks for the offsets and the values a little after its
@@ -74,9 +75,9 @@ MXK_INLINE void mxk_prefetch_batch(mxk_element_moves *moves, int64_t at, int siz
     if (upcoming->dense) {
         const int64_t later = at + MXK_DENSE_AHEAD;
         for (int i = 0; i < MXK_UPDATE_BATCH * 8; i += MXK_CACHE_LINE)
-            mxk_prefetch_near((const uint8_t *)moves->offsets, later * 8 + i);
+            mxk_prefetch((const uint8_t *)moves->offsets, later * 8 + i);
         for (int i = 0; i < MXK_UPDATE_BATCH * size; i += MXK_CACHE_LINE)
-            mxk_prefetch_near(moves->values, later * size + i);
+            mxk_prefetch(moves->values, later * size + i);
 #pragma GCC unroll 1
         for (int64_t i = 0; i < upcoming->share; i += MXK_CACHE_LINE)
             mxk_prefetch(moves->lines, upcoming->line + i);
