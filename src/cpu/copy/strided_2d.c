@@ -13,7 +13,9 @@ MXK_INLINE void copy_short_lines(const uint8_t *source, int64_t source_pitch, ui
     }
 }
 
-/* Lines that are too short to repay a call, in moves of 32 bytes. The last backs up to fit. */
+/* Lines that are too short to repay a call, in moves of 32 bytes. The last backs up to fit.
+ * Whole cache lines do repay one: with memcpy's wider moves, more of them are on their way at once.
+ */
 static void copy_medium_lines(const uint8_t *source, int64_t source_pitch, uint8_t *target,
                               int64_t target_pitch, int64_t lines, int64_t bytes) {
     enum { MOVE = 32 };
@@ -34,7 +36,7 @@ void mxk_copy_lines(const uint8_t *source, int64_t source_pitch, uint8_t *target
     copy_short_lines(source, source_pitch, target, target_pitch, lines, bytes, move)
     if (source_pitch == bytes && target_pitch == bytes)
         memcpy(target, source, (size_t)(lines * bytes));
-    else if (bytes > 256)
+    else if (bytes > 256 || bytes % MXK_CACHE_LINE == 0)
         for (int64_t line = 0; line < lines; line++)
             memcpy(target + line * target_pitch, source + line * source_pitch, (size_t)bytes);
     else if (bytes > 32)
