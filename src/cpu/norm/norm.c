@@ -7,12 +7,8 @@
 #include "cpu/norm/f32_sum.h"
 #include "cpu/norm/stats.h"
 
-enum {
-    /* The bytes of h in a batch. Half of this measured slower, because of the latency between the
-       passes, and more was no faster. */
-    BATCH_BYTES = 16384,
-    THREAD_GRAIN_ELEMENTS = 64 * 1024, /* about as much time as the least work for a thread in MX */
-};
+/* About as much time as the least work for a thread in MX. */
+enum { THREAD_GRAIN_ELEMENTS = 64 * 1024 };
 
 static void init_plane(mxk_plane *plane, const mxk_tensor *tensor, int split) {
     plane->data = NULL;
@@ -33,10 +29,22 @@ static bool stages_parameters(const mxk_norm_schedule *schedule) {
     return false;
 }
 
+/* Widening bf16 parameters once for each thread saves an eighth of the arithmetic. AVX-512 has
+ * arithmetic to spare, and measured a quarter slower with the larger parameters. */
+static bool tier_widens(const mxk_norm_schedule *schedule) {
+    return !mxk_isa_includes(schedule->kernels->norm_isa, MXK_ISA_AVX512);
+}
+
+/* The bytes of h in a batch. Each batch pays for the latency between its passes, so it takes
+ * whatever room is not kept for widened parameters. */
+static int64_t batch_bytes(const mxk_norm_schedule *schedule) {
+    return tier_widens(schedule) ? MXK_NORM_STAGE_BYTES / 2 : MXK_NORM_STAGE_BYTES;
+}
+
 static void schedule_batches(mxk_norm_schedule *schedule) {
     const int64_t width = schedule->job->width, size = schedule->x.bits / 8;
     const int64_t room = (MXK_NORM_STAGE_BYTES >> is_staged(&schedule->residual)) / size;
-    int64_t widest = room, rows = BATCH_BYTES / size / width;
+    int64_t widest = room, rows = batch_bytes(schedule) / size / width;
     if (is_transposed(&schedule->x) || is_transposed(&schedule->residual) ||
         is_transposed(&schedule->out) || is_transposed(&schedule->residual_out)) {
         rows = mxk_max(rows, MXK_CACHE_LINE / size);
@@ -49,16 +57,14 @@ static void schedule_batches(mxk_norm_schedule *schedule) {
         mxk_min(mxk_max(rows, 1), mxk_min(room / schedule->piece_width, MXK_BATCH_ROWS));
 }
 
-/* Widening bf16 parameters once for each thread saves an eighth of the arithmetic. The second pass
- * has loops for both of its own or for neither. Long rows leave room for fewer. AVX-512 has
- * arithmetic to spare, and measured a quarter slower with the larger parameters. */
+/* The second pass has loops for both of its parameters widened, or for neither. Long rows leave
+ * room for fewer. */
 static void schedule_widening(mxk_norm_schedule *schedule) {
     enum { REPAYING_ROWS = 8 };
     const mxk_norm_job *job = schedule->job;
     const mxk_plane *own = schedule->parameters;
     memset(schedule->widens, 0, sizeof schedule->widens);
-    if (mxk_isa_includes(schedule->kernels->norm_isa, MXK_ISA_AVX512)) return;
-    if (job->recipe.dtype != MXK_BF16 || job->rows < REPAYING_ROWS ||
+    if (!tier_widens(schedule) || job->recipe.dtype != MXK_BF16 || job->rows < REPAYING_ROWS ||
         schedule->piece_width < job->width || stages_parameters(schedule))
         return;
     const int64_t each = mxk_widened_count(job->width) * (int64_t)sizeof(float);
