@@ -1,6 +1,6 @@
 """Chats with a model whose weights stay packed. An empty line ends it.
 
-pip install 'mxkit[torch]'
+pip install '.[torch]'
 mxkit quantize SmolLM2 SmolLM2-nvfp4 --format nvfp4
 python chat.py SmolLM2-nvfp4
 """

@@ -1,6 +1,6 @@
 """Fine-tunes a Llama-like model twice, with MXFP4 weights and without, and converts both.
 
-pip install 'mxkit[torch]'
+pip install '.[torch]'
 python finetune.py HuggingFaceTB/SmolLM2-135M-Instruct book.txt
 """
 

@@ -4,7 +4,7 @@
 
 #include <mxkit/export.h>
 
-#define MXK_VERSION "0.1.0"
+#define MXK_VERSION "0.2.0"
 
 /* The MXK_VERSION of the library that is loaded, which may be newer than this header's. */
 MXK_API const char *mxk_version(void);

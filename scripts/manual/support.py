@@ -70,7 +70,8 @@ def _kernel_rows(op: str) -> Iterator[list[str]]:
             for device in DEVICES.values()
         ]
         dtypes = WHOLE_BYTES if own is moved else own
-        yield [call, _listed(dtypes), f"{ranks[0]}\N{EN DASH}{ranks[-1]}", *answers]
+        span = f"{ranks[0]}\N{EN DASH}{ranks[-1]}" if len(ranks) > 1 else str(ranks[0])
+        yield [call, _listed(dtypes), span, *answers]
 
 
 def _tables(op: str, words: dict[str, str]) -> str:

@@ -31,7 +31,7 @@ TEST(a_refused_plugin_registers_nothing) {
             "libmxkit.so is no plug-in");
     REFUSES(mxk_plugin_load, ("libm.so.6"), MXK_ERROR_VALUE, "./libm.so.6");
     REFUSES(mxk_plugin_load, (PLUGIN(OLD)), MXK_ERROR_UNSUPPORTED,
-            "built for mxkit 0.0.1, and this is " MXK_VERSION);
+            "built for mxkit 0.1.0, and this is " MXK_VERSION);
     REFUSES(mxk_plugin_load, (PLUGIN(BROKEN)), MXK_ERROR_VALUE, "kernel 2 of signer names no op");
     REFUSES(mxk_plugin_load, (PLUGIN(UNWILLING)), MXK_ERROR_DEVICE, "no card was found");
     REFUSES(mxk_plugin_load, (PLUGIN(SILENT)), MXK_ERROR_DRIVER,

@@ -39,9 +39,9 @@ def leaf(*shape):
 
 def assert_same_gradient(ours, theirs, x):
     got, expected = ours(x), theirs(x.double()).float()
-    pull = torch.randn_like(got)
+    upstream = torch.randn_like(got)
     torch.testing.assert_close(got, expected)
-    torch.testing.assert_close(*(torch.autograd.grad(y, x, pull)[0] for y in (got, expected)))
+    torch.testing.assert_close(*(torch.autograd.grad(y, x, upstream)[0] for y in (got, expected)))
 
 
 @pytest.mark.parametrize(("options", "formula"), FORMULAS)

@@ -37,10 +37,10 @@ def assert_gradients(norm, inputs, run=None, used=range(4), limit=None, **option
         for i, (a, b) in enumerate(zip(ours, formula(norm, inputs, **options), strict=True))
         if a is not None and i in used
     ]
-    pulls = [torch.randn(a.shape).to(a.dtype) for a, _ in pairs]
+    upstream = [torch.randn(a.shape).to(a.dtype) for a, _ in pairs]
     leaves = list(inputs.values())
     got, expected = (
-        torch.autograd.grad(list(outputs), leaves, pulls, materialize_grads=True)
+        torch.autograd.grad(list(outputs), leaves, upstream, materialize_grads=True)
         for outputs in zip(*pairs, strict=True)
     )
     for name, a, b in zip(inputs, got, expected, strict=True):
@@ -151,10 +151,10 @@ def test_fake_quantisation_is_straight_through(compiled):
     def run(x):
         return mxkit.mx_fake_quantize(x, "nvfp4", global_scale=1e-4)  # under which most saturate
 
-    (x,), pull = draw(["x"]).values(), torch.randn(70, 3, 40)
+    (x,), upstream = draw(["x"]).values(), torch.randn(70, 3, 40)
     y = (torch.compile(run, fullgraph=True, backend="aot_eager") if compiled else run)(x)
     assert torch.equal(y, run(x.detach()))
-    assert torch.equal(torch.autograd.grad(y, x, pull)[0], pull)
+    assert torch.equal(torch.autograd.grad(y, x, upstream)[0], upstream)
 
 
 @pytest.mark.parametrize("axis", [0, -1])
@@ -168,14 +168,14 @@ def test_the_gradient_is_turned_back(compiled, axis):
     matrix = torch.tensor(
         [[(-1) ** ((0xD7E8 >> i) + (i & j).bit_count()) / 4 for j in range(16)] for i in range(16)]
     )
-    (x,), pull = draw(["x"], (32, 3, 48)).values(), torch.randn(32, 3, 48)
+    (x,), upstream = draw(["x"], (32, 3, 48)).values(), torch.randn(32, 3, 48)
     turned = (x.movedim(axis, -1).unflatten(-1, (-1, 16)) @ matrix).flatten(-2).movedim(-1, axis)
-    expected = torch.autograd.grad(turned, x, pull)[0]
+    expected = torch.autograd.grad(turned, x, upstream)[0]
     function = torch.compile(run, fullgraph=True, backend="aot_eager") if compiled else run
     for seed in 1, 2, 3, 2**64 - 1:
         y = function(x, seed)
         assert torch.equal(y, run(x.detach(), seed))
-        torch.testing.assert_close(torch.autograd.grad(y, x, pull)[0], expected)
+        torch.testing.assert_close(torch.autograd.grad(y, x, upstream)[0], expected)
 
 
 @each_norm

@@ -28,11 +28,12 @@ def leaves(*shapes, dtype=torch.float64):
 
 def assert_same_gradients(ours, theirs, inputs, **tolerances):
     got, expected = ours(*inputs), theirs(*inputs)
-    pull = torch.randn(expected.shape).to(expected.dtype)
+    upstream = torch.randn(expected.shape).to(expected.dtype)
     torch.testing.assert_close(got, expected, equal_nan=True, **tolerances)
     if expected.requires_grad:
         both = (
-            torch.autograd.grad(y, inputs, pull, materialize_grads=True) for y in (got, expected)
+            torch.autograd.grad(y, inputs, upstream, materialize_grads=True)
+            for y in (got, expected)
         )
         torch.testing.assert_close(*both, equal_nan=True, **tolerances)
 
@@ -220,8 +221,8 @@ def test_what_has_no_derivative_raises(call):
 def paddle_gradients(function, arrays):
     inputs = [paddle.to_tensor(each, stop_gradient=False) for each in arrays]
     result = function(*inputs)
-    pull = np.arange(1.0, 1 + result.size).reshape(result.shape)
-    (result * paddle.to_tensor(pull).astype(result.dtype)).sum().backward()
+    upstream = np.arange(1.0, 1 + result.size).reshape(result.shape)
+    (result * paddle.to_tensor(upstream).astype(result.dtype)).sum().backward()
     return [result.numpy(), *(each.grad.numpy() for each in inputs)]
 
 
@@ -267,8 +268,8 @@ def test_paddles_tensors_get_what_pytorchs_do(function):
     inputs = leaves((2, 4), (2, 3))
     assert torch.autograd.gradcheck(lambda *t: function(torch, AT, *t), inputs)
     result = function(torch, AT, *inputs)
-    pull = torch.arange(1.0, 1 + result.numel()).double().reshape(result.shape)
-    expected = [result.detach(), *torch.autograd.grad(result, inputs, pull)]
+    upstream = torch.arange(1.0, 1 + result.numel()).double().reshape(result.shape)
+    expected = [result.detach(), *torch.autograd.grad(result, inputs, upstream)]
     at, arrays = paddle.to_tensor(AT.numpy()), [each.detach().numpy() for each in inputs]
     for got, wanted in zip(
         paddle_gradients(lambda *t: function(paddle, at, *t), arrays), expected, strict=True

@@ -22,9 +22,9 @@ def test_it_is_torchaos_layer_to_the_bit():
     ours = nn.Sequential(nn.Linear(96, 40, bias=False))
     ours[0].load_state_dict(theirs.state_dict())
     prepare_qat_(ours, "mxfp4", activations="mxfp4", scale_rule="rceil")
-    x, pull = torch.randn(64, 96, requires_grad=True), torch.randn(64, 40)
+    x, upstream = torch.randn(64, 96, requires_grad=True), torch.randn(64, 40)
     results = [
-        (y := layer(x), *torch.autograd.grad(y, [x, layer.weight], pull))
+        (y := layer(x), *torch.autograd.grad(y, [x, layer.weight], upstream))
         for layer in (ours[0], theirs)
     ]
     torch.testing.assert_close(*results, rtol=0, atol=0)

@@ -12,7 +12,7 @@
 
 #if KIND == OLD
 #undef MXK_VERSION
-#define MXK_VERSION "0.0.1"
+#define MXK_VERSION "0.1.0" /* the last release, whose jobs were laid out otherwise */
 #endif
 
 #if KIND == BROKEN

@@ -15,7 +15,7 @@ EPS = 1e-5
 
 class Problem:
     def __init__(self, centres: bool, rows: int, threads: int) -> None:
-        x, residual, *self.pulls = (normal(rows, COLUMNS, seed=i).bfloat16() for i in range(4))
+        x, residual, *self.upstream = (normal(rows, COLUMNS, seed=i).bfloat16() for i in range(4))
         parameters = [(1 + normal(COLUMNS, seed=i) / 8).bfloat16() for i in range(1 + centres)]
         self.centres = centres
         self.inputs = [each.requires_grad_() for each in (x, residual, *parameters)]
@@ -26,13 +26,13 @@ class Problem:
 
     def expected(self) -> torch.Tensor:
         inputs = [each.detach().float().requires_grad_() for each in self.inputs]
-        pulls = [each.float() for each in self.pulls]
-        return torch.autograd.grad(self.formula(*inputs), inputs[0], pulls)[0]
+        upstream = [each.float() for each in self.upstream]
+        return torch.autograd.grad(self.formula(*inputs), inputs[0], upstream)[0]
 
 
 def _prepared(p: Problem, forward: Callable[..., Any]) -> Prepared:
     def run() -> tuple[torch.Tensor, ...]:
-        return torch.autograd.grad(forward(*p.inputs), p.inputs, p.pulls)
+        return torch.autograd.grad(forward(*p.inputs), p.inputs, p.upstream)
 
     return Prepared(run, lambda: run()[0].float())
 

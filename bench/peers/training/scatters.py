@@ -14,7 +14,7 @@ class Problem(Forward):
     def __init__(self, reduce: str, layout: Layout, threads: int) -> None:
         super().__init__(reduce, layout, threads)
         self.inputs = [self.arr, self.values][: 1 if reduce == "take" else 2]
-        self.pull = normal(*(self.expanded if reduce == "take" else self.arr).shape, seed=3)
+        self.upstream = normal(*(self.expanded if reduce == "take" else self.arr).shape, seed=3)
         for each in self.inputs:
             each.requires_grad_()
 
@@ -32,7 +32,7 @@ class Problem(Forward):
 
 def _prepared(p: Problem, result: torch.Tensor) -> Prepared:
     def run() -> tuple[torch.Tensor, ...]:
-        return torch.autograd.grad(result, p.inputs, p.pull, retain_graph=True)
+        return torch.autograd.grad(result, p.inputs, p.upstream, retain_graph=True)
 
     # The values of an assignment differ by design.
     return Prepared(run, lambda: run()[0 if p.reduce == "assign" else -1])

@@ -17,16 +17,16 @@ class Moments:
     """Sums over tokens, of an input x and a shortfall y, each token with a weight t."""
 
     def __init__(self) -> None:
-        self._upper = self.pull = torch.zeros(())  # t x x' and t y x'
+        self._upper = self.cross = torch.zeros(())  # t x x' and t y x'
 
     def add(self, x: Tensor, shortfall: Tensor | None, weights: Tensor) -> None:
         width, weighted = x.shape[1], x * weights[:, None]
         if not self._upper.ndim:
-            self._upper, self.pull = x.new_zeros(width, width), x.new_zeros(())
+            self._upper, self.cross = x.new_zeros(width, width), x.new_zeros(())
         for at in range(0, width, _BAND):
             self._upper[at : at + _BAND, at:].addmm_(weighted[:, at : at + _BAND].T, x[:, at:])
         if shortfall is not None:
-            self.pull = torch.addmm(self.pull, shortfall.T, weighted)
+            self.cross = torch.addmm(self.cross, shortfall.T, weighted)
 
     def second(self) -> Tensor:
         return self._upper.triu() + self._upper.triu(1).T
@@ -51,12 +51,12 @@ class Fit:
         self._solver: Tensor | None = None
         self._factors: dict[int, tuple[Tensor, Tensor]] = {}
 
-    def refit(self, weight: Tensor, pull: Tensor) -> Tensor:
-        """The weight that best makes up for a shortfall, whose product with the input is `pull`."""
+    def refit(self, weight: Tensor, cross: Tensor) -> Tensor:
+        """The weight that best makes up for a shortfall, given its cross moments with the input."""
         if self._solver is None and not self.has_failed:
             self._solver = _cholesky(self._moments, _REFIT_DAMPING)
-        self.has_failed |= self._solver is None or not pull.isfinite().all()
-        return weight if self.has_failed else weight + torch.cholesky_solve(pull.T, self._solver).T
+        self.has_failed |= self._solver is None or not cross.isfinite().all()
+        return weight if self.has_failed else weight + torch.cholesky_solve(cross.T, self._solver).T
 
     def _factor_for(self, block: int) -> tuple[Tensor, Tensor]:
         """The largest inputs come first, while most columns are left to make up for them."""

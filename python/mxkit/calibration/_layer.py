@@ -139,17 +139,17 @@ class LayerRun:
             except _Reached as reached:
                 yield reached.args[0]
 
-    def _round(self, place: Place, fit: Fit, pull: Tensor | None) -> None:
-        """Leaves the values of the codes in the weight. `pull` has the same rows."""
+    def _round(self, place: Place, fit: Fit, cross: Tensor | None) -> None:
+        """Leaves the values of the codes in the weight. `cross` has the same rows."""
         weight = place.weight
         for planned, rows in self._matrices[place]:
-            best = weight[rows] if pull is None else fit.refit(weight[rows], pull[rows])
+            best = weight[rows] if cross is None else fit.refit(weight[rows], cross[rows])
             codes = fit.quantize(best, planned)
             self.codes.setdefault(planned.name, []).append(codes)
             weight[rows] = mx_dequantize(codes).to(weight.device)
             if fit.has_failed:
                 self.departures[planned.name] = "its inputs' moments are zero or not finite"
-            elif pull is None:
+            elif cross is None:
                 self.departures.setdefault(
                     planned.name, "an expert that saw fewer tokens than it has inputs"
                 )
@@ -166,12 +166,12 @@ class LayerRun:
         fit = Fit(second := moments.second())
         for layer in step.modules:
             # One product with the sums takes the place of one with each token.
-            pull = (
-                moments.pull - layer.weight @ second
+            cross = (
+                moments.cross - layer.weight @ second
                 if step.writes_stream
-                else layer.weight @ moments.pull
+                else layer.weight @ moments.cross
             )
-            self._round(Place(layer, "weight"), fit, pull)
+            self._round(Place(layer, "weight"), fit, cross)
 
     def _calibrate_experts(self, step: Step, windows: Iterator[tuple[_Seen, _Seen]]) -> None:
         (experts,) = step.modules
@@ -207,5 +207,5 @@ class LayerRun:
         if usual is None:
             size = second.diagonal().mean() / tokens if tokens else 1
             usual = torch.eye(columns, device=x.device) * size
-        pull = place.weight @ moments.pull if tokens >= columns else None
-        self._round(place, Fit(second + columns * usual), pull)
+        cross = place.weight @ moments.cross if tokens >= columns else None
+        self._round(place, Fit(second + columns * usual), cross)

@@ -25,11 +25,12 @@ def _last_gradients(stepper: Stepper, windows: Tensor, stream: Tensor) -> Tensor
     with torch.enable_grad():
         for logits in stepper.logits(windows, stream.requires_grad_()):
             # The gradient of the cross entropy.
-            pull = logits.detach().softmax(-1)
-            sums = pull.cumsum(-1)
+            gradient = logits.detach().softmax(-1)
+            sums = gradient.cumsum(-1)
             share = 1 - torch.rand(len(sums), 1, generator=generator)
-            pull[torch.arange(len(pull)), torch.searchsorted(sums, share * sums[:, -1:])[:, 0]] -= 1
-            logits.backward(pull)
+            drawn = torch.searchsorted(sums, share * sums[:, -1:])[:, 0]
+            gradient[torch.arange(len(gradient)), drawn] -= 1
+            logits.backward(gradient)
     return stream.grad
 
 
