@@ -80,7 +80,8 @@ def inferred(op, *args, **options):
 def test_dtypes_and_ranks(page, device):
     op, rows, _ = claims(page)
     for row, dtype, rank in itertools.product(rows, DTYPES, range(MAX_RANK + 1)):
-        least, most = map(int, row["Ranks"].split("\N{EN DASH}"))
+        ends = row["Ranks"].split("\N{EN DASH}")
+        least, most = int(ends[0]), int(ends[-1])
         listed = dtype in dtypes_of(row["Dtypes of the values"]) and least <= rank <= most
         if rank > 2 and dtype not in ("f32", "bool"):  # large tensors are slow to emulate
             continue
