@@ -2,6 +2,7 @@
 
 import os
 import re
+import resource
 import statistics
 import sys
 import time
@@ -47,9 +48,17 @@ def _seconds_of_others() -> float:
     return (user + nice + system) / os.sysconf("SC_CLK_TCK") - time.process_time()
 
 
+def _page_faults() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+
+
 def _sample(run: Callable[[], object], long_call: float) -> float:
-    """The first call warms the caches. One that outlasts any cache is a sample in itself."""
+    """The first call warms the caches. One that outlasts any cache is a sample in itself, unless
+    it had to grow the heap."""
+    faults = _page_faults()
     first = timeit.timeit(run, number=1)
+    if first > long_call and _page_faults() > faults:
+        first = timeit.timeit(run, number=1)
     if first > long_call:
         return first
     calls = max(3, int(0.005 / first))
