@@ -13,9 +13,7 @@ MXK_INLINE void copy_short_lines(const uint8_t *source, int64_t source_pitch, ui
     }
 }
 
-/* Lines that are too short to repay a call, in moves of 32 bytes. The last backs up to fit.
- * Whole cache lines do repay one: with memcpy's wider moves, more of them are on their way at once.
- */
+/* Lines that are too short to repay a call, in moves of 32 bytes. The last backs up to fit. */
 static void copy_medium_lines(const uint8_t *source, int64_t source_pitch, uint8_t *target,
                               int64_t target_pitch, int64_t lines, int64_t bytes) {
     enum { MOVE = 32 };
@@ -30,6 +28,7 @@ static void copy_medium_lines(const uint8_t *source, int64_t source_pitch, uint8
     }
 }
 
+/* Even a few whole cache lines go to memcpy, whose wider moves measured faster from DRAM. */
 void mxk_copy_lines(const uint8_t *source, int64_t source_pitch, uint8_t *target,
                     int64_t target_pitch, int64_t lines, int64_t bytes) {
 #define COPY_SHORT(move) \

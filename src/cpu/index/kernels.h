@@ -35,8 +35,8 @@ enum {
 };
 
 /* What each whole batch of updates prefetches. Asked for all at once, it would stall the CPU, and
- * memory would then idle while it works, which measured half as fast. It goes to L2: to L1, where
- * it displaces the line in use, a put took half as long again on Zen 4. */
+ * memory would then idle while it works, which measured half as fast. Prefetches go to L2: to L1,
+ * a put took half as long again on Zen 4. */
 typedef struct mxk_prefetches {
     /* Offsets from `lines`, though they may lead to any tensor: `per_batch`, a multiple of the
      * step. */

@@ -38,6 +38,7 @@ mxk_prefetches mxk_dense_prefetches(const mxk_index_schedule *schedule) {
     const int64_t bytes = schedule->job->length * schedule->size, updates = schedule->line_updates;
     const int lane = __builtin_ctz(~schedule->steps);
     if (upcoming.dense && lane < lines->rank && is_worth_prefetching(bytes, updates)) {
+        /* A line is used in no order, so all of it must arrive before its first update. */
         const int64_t lines_ahead = 1 + INT64_C(2) * MXK_DENSE_AHEAD / updates;
         upcoming.line = lines_ahead * lines->stride[lane] * schedule->size;
         upcoming.share = bytes / mxk_max(updates / MXK_UPDATE_BATCH, 1);
